@@ -1,24 +1,28 @@
 //! Drives the real planner through seeded schedules of faults, and holds it to the promises after each write.
 //!
 //! `SIMULATION_SEEDS=40000..50000` runs other schedules. A failure prints its seed and all that happened.
+//! `SIMULATION_RECORDS=dir` writes what the planner decided into one file for each seed; see [`record`].
 
 mod cases;
 mod cluster;
 mod faults;
+mod golden;
 mod promises;
+mod record;
 mod replica;
 mod sabotage;
 mod scenario;
 mod schedule;
 mod world;
 
-use std::{env, ops::Range, thread};
+use std::{env, fs, ops::Range, path::Path, thread};
 
 use self::{faults::UPSETS, schedule::Coverage};
 use super::plan;
 use crate::api::Phase;
 
 const SEEDS: Range<u64> = 0..10_000;
+const RECORDS: &str = "SIMULATION_RECORDS";
 
 fn chosen_seeds() -> Option<Range<u64>> {
     let text = env::var("SIMULATION_SEEDS").ok()?;
@@ -38,6 +42,9 @@ fn run_all(seeds: impl Iterator<Item = u64>) -> Tally {
     for seed in seeds {
         let world = schedule::run(seed, plan, false, &mut tally.coverage);
         tally.plans += world.plans;
+        if let (Some(folder), Some(record)) = (env::var_os(RECORDS), &world.record) {
+            fs::write(Path::new(&folder).join(format!("{seed}.txt")), record.lines.join("\n")).unwrap();
+        }
         tally.failures.extend(world.broken.map(|broken| (seed, format!("{:?}: {:.300}", broken.promise, broken.how))));
     }
     tally

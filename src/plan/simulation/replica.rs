@@ -75,6 +75,9 @@ impl World {
         self.ledger.note_plan(clock, seen.generation != self.cluster.live.resource.generation);
         let plan = (self.planner)(&seen, clock);
         self.plans += 1;
+        if let Some(record) = &mut self.record {
+            record.add(&plan);
+        }
         self.log(|| {
             format!("plan: {:?}", plan.writes.iter().map(|write| write.object.to_string()).collect::<Vec<_>>())
         });

@@ -8,6 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{
     cluster::Cluster,
     promises::{Broken, Ledger, Promise},
+    record::Record,
     replica::{Replica, Sent, Vault},
     scenario::*,
 };
@@ -53,6 +54,7 @@ pub struct World {
     pub broken: Option<Broken>,
     pub plans: usize,
     pub trace: Option<Vec<String>>,
+    pub record: Option<Record>,
 }
 
 pub fn ensure(holds: bool, promise: Promise, how: impl FnOnce() -> String) -> Result<(), Broken> {
@@ -79,6 +81,7 @@ impl World {
             broken: None,
             plans: 0,
             trace: None,
+            record: std::env::var_os(super::RECORDS).map(|_| Record::default()),
         };
         world.install();
         world.edit_spec(|_| ());
