@@ -12,6 +12,7 @@ mod manifests;
 mod material;
 mod plan;
 mod telemetry;
+mod template;
 mod vault;
 
 pub use cli::main;

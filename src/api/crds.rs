@@ -4,7 +4,10 @@ use kube::CustomResourceExt;
 use schemars::{Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value, json};
 
-use super::{SecretSource, VaultConnection};
+use super::{
+    SecretSource, VaultConnection,
+    sources::{ca_issuer_kinds, leaf_issuer_kinds},
+};
 
 pub(super) const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
 pub(super) const DNS_SUBDOMAIN: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
@@ -42,8 +45,8 @@ pub(super) fn spec_rules() -> Value {
     };
     let at = |field: &str, rule: &str, message: &str| json!({"rule": rule, "message": message, "fieldPath": field});
     json!([
-        issuer_fits("certificate", &["ca", "vaultPki", "vault", "secret"]),
-        issuer_fits("ca", &["ca", "vault", "secret"]),
+        issuer_fits("certificate", &leaf_issuer_kinds()),
+        issuer_fits("ca", &ca_issuer_kinds()),
         at(
             ".secrets",
             "!has(self.secrets) || self.secrets.all(s, !has(s.include) || s.include.all(n, n in self.sources))",

@@ -10,12 +10,12 @@ pub const WORKLOADS: usize = 32;
 pub const NAMES: usize = 100;
 /// Labels or annotations on one Secret.
 pub const METADATA: usize = 64;
-pub const TEMPLATE_BYTES: usize = 16 * 1024;
+pub const TEMPLATE_BYTES: usize = crate::template::MAX_TEXT_BYTES;
 /// In all Secrets of one SecretSource, since each plan renders them all.
 pub const TEMPLATES: usize = 256;
 pub const BCRYPT_HASHES: usize = 64;
 pub const VALUE_BYTES: usize = 64 * 1024;
 pub const PATH_BYTES: usize = 1024;
-pub const PASSWORD_LENGTH: u32 = 4096;
+pub const PASSWORD_LENGTH: u32 = crate::material::LONGEST_PASSWORD;
 /// What the API server accepts as the data of one Secret.
 pub const SECRET_BYTES: usize = 1024 * 1024;

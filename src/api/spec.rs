@@ -1,12 +1,14 @@
 //! The spec of a SecretSource. Defaults live in the accessors, so a stored spec equals the applied one.
 
-use std::{borrow::Cow, collections::BTreeMap, fmt};
+use std::{borrow::Cow, collections::BTreeMap};
 
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{SecretSourceStatus, Source, Span, crds::*, limits};
+use super::{RestartSpec, Role, SecretSourceStatus, SecretSpec, Source, Span, TargetSpec, crds::*, limits};
+
+const DEFAULT_CONNECTION: &str = "default";
 
 /// What one or more Secrets are made of, and who must trust their certificates.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -79,6 +81,14 @@ impl SecretSourceSpec {
         self.deletion_policy == Some(DeletionPolicy::Delete)
     }
 
+    pub fn vault_connection(&self) -> &str {
+        self.vault_auth.as_ref().map_or(DEFAULT_CONNECTION, VaultAuth::connection)
+    }
+
+    pub fn adopt(&self) -> Adopt {
+        self.adopt.unwrap_or_default()
+    }
+
     pub fn is_issuer(&self, name: &str) -> bool {
         self.sources.values().any(|source| source.issuer() == Some(name))
     }
@@ -102,14 +112,14 @@ impl SecretSourceSpec {
     /// The source that holds the root behind `name`'s `ca.crt`, if `name` takes part in a chain of trust.
     pub fn root_of<'a>(&'a self, name: &'a str) -> Option<&'a str> {
         let top = self.lineage(name).last()?;
-        match self.sources.get(top)? {
-            Source::Ca(_) | Source::Certificate(_) | Source::VaultPki(_) => Some(top),
-            Source::Vault(_) | Source::Secret(_) => {
+        match self.sources.get(top)?.role() {
+            Role::X509(_) | Role::RemoteIssuer(_) => Some(top),
+            Role::Fetched(_) => {
                 let feeds =
                     |target: &TargetSpec| target.from.as_deref().map_or(self.sources.len() == 1, |from| from == top);
                 (self.is_issuer(top) || self.ca_bundles.iter().any(feeds)).then_some(top)
             }
-            _ => None,
+            Role::Leased(_) | Role::Generated(_) => None,
         }
     }
 
@@ -142,180 +152,7 @@ pub struct VaultAuth {
 
 impl VaultAuth {
     pub fn connection(&self) -> &str {
-        self.connection.as_deref().unwrap_or("default")
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(extend("x-kubernetes-validations" = [
-    rule("(has(self.include) && size(self.include) > 0) || (has(self.data) && size(self.data) > 0)", "needs include or data"),
-    rule("!has(self.type) || !(self.type in ['kubernetes.io/service-account-token', 'bootstrap.kubernetes.io/token', 'secretsource.dev/state'])", "type must not be a token type or the state's type"),
-    rule("!has(self.name) || !self.name.endsWith('-secretsource-state')", "name must not end with -secretsource-state"),
-]))]
-pub struct SecretSpec {
-    /// Default: the SecretSource's name.
-    #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
-    pub name: Option<String>,
-    /// Default: kubernetes.io/tls when the keys hold tls.crt and tls.key, else Opaque. An existing Secret keeps its type.
-    #[serde(rename = "type")]
-    #[schemars(length(min = 1, max = 253))]
-    pub type_: Option<String>,
-    /// Labels to put on the Secret.
-    #[serde(default)]
-    #[schemars(extend("maxProperties" = limits::METADATA))]
-    pub labels: BTreeMap<String, String>,
-    /// Annotations to put on the Secret.
-    #[serde(default)]
-    #[schemars(extend("maxProperties" = limits::METADATA))]
-    pub annotations: BTreeMap<String, String>,
-    /// Own only the named keys of somebody else's Secret, and wait for it to exist.
-    pub merge: Option<bool>,
-    /// Sources whose main fields all become keys.
-    #[serde(default)]
-    #[schemars(length(max = limits::SOURCES), inner(length(max = 40)))]
-    pub include: Vec<String>,
-    /// Single keys.
-    #[serde(default)]
-    #[schemars(extend("maxProperties" = limits::KEYS, "x-kubernetes-validations" = [
-        rule("self.all(key, key.matches('^[-._a-zA-Z0-9]+$'))", "a key has only letters, digits, '-', '_' and '.'"),
-    ]))]
-    pub data: BTreeMap<String, KeySpec>,
-}
-
-impl SecretSpec {
-    pub fn name<'a>(&'a self, owner: &'a str) -> &'a str {
-        self.name.as_deref().unwrap_or(owner)
-    }
-
-    pub fn merges(&self) -> bool {
-        self.merge == Some(true)
-    }
-}
-
-/// One key: exactly one of from, template and value.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(extend("x-kubernetes-validations" = [
-    rule("(has(self.from) ? 1 : 0) + (has(self.template) ? 1 : 0) + (has(self.value) ? 1 : 0) == 1", "needs exactly one of from, template and value"),
-    rule("!has(self.field) || has(self.from)", "field needs from"),
-]))]
-pub struct KeySpec {
-    /// The source to copy a field of.
-    #[schemars(length(max = 40))]
-    pub from: Option<String>,
-    /// The field to copy. It may be left out where the source has one main field.
-    #[schemars(length(min = 1, max = 1024))]
-    pub field: Option<String>,
-    /// A Jinja template over the sources' fields.
-    #[schemars(length(max = limits::TEMPLATE_BYTES))]
-    pub template: Option<String>,
-    /// A fixed value that is not secret.
-    #[schemars(length(max = limits::VALUE_BYTES))]
-    pub value: Option<String>,
-    /// Decodes the result: base64.
-    pub decode: Option<Decode>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Decode {
-    Base64,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(extend("x-kubernetes-validations" = [
-    rule("self.kind == 'ConfigMap' || !(has(self.key) || has(self.__namespace__))", "key and namespace are only for a ConfigMap"),
-    rule("!has(self.webhooks) || self.kind.endsWith('WebhookConfiguration')", "webhooks is only for a webhook configuration"),
-]))]
-pub struct TargetSpec {
-    /// The source whose ca.crt is written. It may be left out where only one root is in play.
-    #[schemars(length(max = 40))]
-    pub from: Option<String>,
-    /// The kind of the target.
-    pub kind: TargetKind,
-    /// The name of the target.
-    #[schemars(length(max = 253), pattern(OBJECT_NAME))]
-    pub name: String,
-    /// The ConfigMap's namespace. Default: the SecretSource's.
-    #[schemars(length(max = 63), pattern(DNS_LABEL))]
-    pub namespace: Option<String>,
-    /// The ConfigMap's key. Default: ca.crt.
-    #[schemars(length(max = 253), pattern(SECRET_KEY))]
-    pub key: Option<String>,
-    /// The entries to fill, by name. Default: every entry that consents.
-    #[schemars(length(min = 1, max = limits::WEBHOOKS), inner(length(max = 253), pattern(DNS_SUBDOMAIN)))]
-    pub webhooks: Option<Vec<String>>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-pub enum TargetKind {
-    MutatingWebhookConfiguration,
-    ValidatingWebhookConfiguration,
-    CustomResourceDefinition,
-    #[serde(rename = "APIService")]
-    ApiService,
-    ConfigMap,
-}
-
-impl TargetKind {
-    pub const ALL: [Self; 5] = [
-        Self::MutatingWebhookConfiguration,
-        Self::ValidatingWebhookConfiguration,
-        Self::CustomResourceDefinition,
-        Self::ApiService,
-        Self::ConfigMap,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::MutatingWebhookConfiguration => "MutatingWebhookConfiguration",
-            Self::ValidatingWebhookConfiguration => "ValidatingWebhookConfiguration",
-            Self::CustomResourceDefinition => "CustomResourceDefinition",
-            Self::ApiService => "APIService",
-            Self::ConfigMap => "ConfigMap",
-        }
-    }
-
-    pub fn has_webhooks(self) -> bool {
-        matches!(self, Self::MutatingWebhookConfiguration | Self::ValidatingWebhookConfiguration)
-    }
-}
-
-impl fmt::Display for TargetKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct RestartSpec {
-    /// Deployment, StatefulSet or DaemonSet.
-    pub kind: WorkloadKind,
-    /// The workload's name, in this namespace.
-    #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
-    pub name: String,
-    /// The Secrets whose changes roll it out. Default: those that its pod template refers to.
-    #[schemars(length(min = 1, max = limits::SECRETS), inner(length(max = 253), pattern(DNS_SUBDOMAIN)))]
-    pub secrets: Option<Vec<String>>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-pub enum WorkloadKind {
-    Deployment,
-    StatefulSet,
-    DaemonSet,
-}
-
-impl WorkloadKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Deployment => "Deployment",
-            Self::StatefulSet => "StatefulSet",
-            Self::DaemonSet => "DaemonSet",
-        }
+        self.connection.as_deref().unwrap_or(DEFAULT_CONNECTION)
     }
 }
 

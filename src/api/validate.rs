@@ -1,12 +1,14 @@
 //! The rules for a spec: all that the CRD enforces, and those that a schema cannot say.
 
-use std::{collections::BTreeSet, fmt, net::IpAddr};
+use std::{collections::BTreeSet, fmt};
 
-use super::{limits, *};
-use crate::material::template;
+use super::{
+    limits,
+    names::{is_metadata_key, is_source_name},
+    *,
+};
+use crate::template::{Template, Templates};
 
-const SHORTEST_LIFE: Span = Span::seconds(10);
-const REFUSED_TYPES: [&str; 3] = ["kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token", STATE_TYPE];
 /// What deployment tools recognise their objects by.
 const TRACKING_KEYS: [&str; 6] = [
     "app.kubernetes.io/instance",
@@ -31,66 +33,22 @@ impl fmt::Display for Invalid {
     }
 }
 
-pub fn is_secret_key(key: &str) -> bool {
-    (1..=253).contains(&key.len())
-        && key != "."
-        && !key.starts_with("..")
-        && key.bytes().all(|b| b.is_ascii_alphanumeric() || b"-._".contains(&b))
-}
-
-pub fn is_label(text: &str) -> bool {
-    text.len() <= 63 && !text.contains('.') && is_subdomain(text)
-}
-
-pub fn is_subdomain(text: &str) -> bool {
-    text.len() <= 253
-        && text.split('.').all(|part| {
-            !part.is_empty()
-                && !part.starts_with('-')
-                && !part.ends_with('-')
-                && part.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-')
-        })
-}
-
-fn is_dns_name(text: &str) -> bool {
-    let part_fits = |part: &str| {
-        (1..=63).contains(&part.len()) && part.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
-    };
-    text.len() <= 253 && text.strip_prefix("*.").unwrap_or(text).split('.').all(part_fits)
-}
-
-fn is_uri(text: &str) -> bool {
-    text.len() <= 1024
-        && text.bytes().all(|b| b.is_ascii_graphic())
-        && text.split_once(':').is_some_and(|(scheme, rest)| {
-            scheme.starts_with(|c: char| c.is_ascii_alphabetic())
-                && scheme.bytes().all(|b| b.is_ascii_alphanumeric() || b"+-.".contains(&b))
-                && !rest.is_empty()
-        })
-}
-
-fn is_source_name(name: &str) -> bool {
-    name.len() <= 40
-        && name.starts_with(|c: char| c.is_ascii_alphabetic())
-        && !name.ends_with('_')
-        && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
-}
-
-fn is_metadata_key(key: &str) -> bool {
-    let (prefix, name) = key.split_once('/').unwrap_or(("a", key));
-    let edge = |c: char| c.is_ascii_alphanumeric();
-    is_subdomain(prefix) && name.len() <= 63 && is_secret_key(name) && name.starts_with(edge) && name.ends_with(edge)
-}
-
-struct Checker<'a> {
-    spec: &'a SecretSourceSpec,
+/// Collects the broken rules of one spec.
+pub struct Checker<'a> {
+    pub spec: &'a SecretSourceSpec,
     found: Vec<Invalid>,
+    templates: Templates,
 }
 
 impl SecretSourceSpec {
     /// Every broken rule of the SecretSource called `name`.
     pub fn validate(&self, name: &str) -> Vec<Invalid> {
-        let mut check = Checker { spec: self, found: Vec::new() };
+        self.check(name).err().unwrap_or_default()
+    }
+
+    /// The same, and gives the parsed templates of a valid spec, which planning needs.
+    pub fn check(&self, name: &str) -> Result<Templates, Vec<Invalid>> {
+        let mut check = Checker { spec: self, found: Vec::new(), templates: Templates::new() };
         check.need(!self.sources.is_empty(), "sources", "needs at least one source");
         check.at_most(self.sources.len(), limits::SOURCES, "sources");
         check.at_most(self.secrets.as_ref().map_or(0, Vec::len), limits::SECRETS, "secrets");
@@ -106,43 +64,45 @@ impl SecretSourceSpec {
         if check.found.is_empty() {
             check.need(self.refresh_interval() >= Span::seconds(1), "refreshInterval", "must be at least 1s");
             check.vault_auth();
-            self.sources.iter().for_each(|(name, source)| check.source(name, source));
+            for (name, source) in &self.sources {
+                check.source(name, source);
+            }
             check.secrets(name);
             check.targets();
             check.restarts(name);
         }
-        check.found
+        if check.found.is_empty() { Ok(check.templates) } else { Err(check.found) }
     }
 }
 
 impl Checker<'_> {
-    fn need(&mut self, holds: bool, field: impl fmt::Display, message: impl fmt::Display) {
+    pub fn need(&mut self, holds: bool, field: impl fmt::Display, message: impl fmt::Display) {
         if !holds {
             self.found.push(Invalid { field: format!("spec.{field}"), message: message.to_string() });
         }
     }
 
-    fn at_most(&mut self, size: usize, limit: usize, field: impl fmt::Display) {
+    pub fn at_most(&mut self, size: usize, limit: usize, field: impl fmt::Display) {
         self.need(size <= limit, field, format_args!("has a size of {size}, and the limit is {limit}"));
     }
 
-    fn each(&mut self, items: &[String], fits: fn(&str) -> bool, field: impl fmt::Display, what: &str) {
+    pub fn each(&mut self, items: &[String], fits: fn(&str) -> bool, field: impl fmt::Display, what: &str) {
         self.at_most(items.len(), limits::NAMES, &field);
         for (i, item) in items.iter().enumerate() {
             self.need(fits(item), format_args!("{field}[{i}]"), format_args!("must be {what}"));
         }
     }
 
-    fn name(&mut self, name: Option<&str>, fits: fn(&str) -> bool, field: impl fmt::Display) {
+    pub fn name(&mut self, name: Option<&str>, fits: fn(&str) -> bool, field: impl fmt::Display) {
         self.need(name.is_none_or(fits), field, "is not a valid name");
     }
 
-    fn text(&mut self, text: Option<&str>, limit: usize, field: impl fmt::Display) {
+    pub fn text(&mut self, text: Option<&str>, limit: usize, field: impl fmt::Display) {
         let fits = text.is_none_or(|text| (1..=limit).contains(&text.chars().count()));
         self.need(fits, field, format_args!("must have 1 to {limit} characters"));
     }
 
-    fn path(&mut self, path: Option<&str>, field: impl fmt::Display) {
+    pub fn path(&mut self, path: Option<&str>, field: impl fmt::Display) {
         if let Some(Err(why)) = path.map(check_vault_path) {
             self.need(false, field, why);
         }
@@ -159,107 +119,12 @@ impl Checker<'_> {
     fn source(&mut self, name: &str, source: &Source) {
         let at = &format!("sources.{name}");
         self.need(is_source_name(name), at, "a source's name is up to 40 letters, digits and underscores, starts with a letter and does not end with an underscore");
-        match source {
-            Source::Vault(vault) => {
-                self.path(Some(&vault.path), format_args!("{at}.vault.path"));
-                self.need(vault.version != Some(0), format_args!("{at}.vault.version"), "must be at least 1");
-            }
-            Source::VaultLease(lease) => self.path(Some(&lease.path), format_args!("{at}.vaultLease.path")),
-            Source::VaultPki(pki) => {
-                self.path(Some(&pki.mount), format_args!("{at}.vaultPki.mount"));
-                self.path(Some(&format!("sign/{}", pki.role)), format_args!("{at}.vaultPki.role"));
-                self.need(!pki.role.contains('/'), format_args!("{at}.vaultPki.role"), "must not hold a slash");
-            }
-            Source::Secret(secret) => {
-                self.secret_name(&secret.name, format_args!("{at}.secret.name"));
-                self.name(secret.namespace.as_deref(), is_label, format_args!("{at}.secret.namespace"));
-            }
-            Source::Password(password) => self.password(password, &format!("{at}.password")),
-            Source::Key(key) => {
-                self.key_format(key.algorithm, key.format, &format!("{at}.key"));
-                self.path(key.persist.as_deref(), format_args!("{at}.key.persist"));
-            }
-            Source::Ca(ca) => self.ca(name, ca, &format!("{at}.ca")),
-            Source::Certificate(certificate) => self.certificate(name, certificate, &format!("{at}.certificate")),
-        }
+        source.kind().validate(self, name, &format!("{at}.{}", source.kind_name()));
     }
 
-    fn secret_name(&mut self, name: &str, field: impl fmt::Display) {
+    pub fn secret_name(&mut self, name: &str, field: impl fmt::Display) {
         self.name(Some(name), is_subdomain, &field);
         self.need(!name.ends_with(STATE_SUFFIX), field, format_args!("must not end with {STATE_SUFFIX}"));
-    }
-
-    fn password(&mut self, password: &PasswordSource, at: &str) {
-        let PasswordSource { length, alphabet, characters, bytes, encoding, persist } = password;
-        self.need(alphabet.is_none() || characters.is_none(), at, "alphabet and characters exclude each other");
-        let as_text = length.is_some() || alphabet.is_some() || characters.is_some();
-        self.need(bytes.is_none() || !as_text, at, "bytes excludes length, alphabet and characters");
-        self.need(encoding.is_none() || bytes.is_some(), at, "encoding needs bytes");
-        for (field, size) in [("length", length), ("bytes", bytes)] {
-            let fits = size.is_none_or(|size| (1..=limits::PASSWORD_LENGTH).contains(&size));
-            self.need(fits, format_args!("{at}.{field}"), format_args!("must be 1 to {}", limits::PASSWORD_LENGTH));
-        }
-        if let Some(characters) = characters {
-            let fits = characters.chars().count() <= 256 && characters.chars().collect::<BTreeSet<_>>().len() >= 2;
-            self.need(fits, format_args!("{at}.characters"), "must have 2 to 256 different characters");
-        }
-        self.path(persist.as_deref(), format_args!("{at}.persist"));
-    }
-
-    fn key_format(&mut self, algorithm: Option<Algorithm>, format: Option<KeyFormat>, at: &str) {
-        let impossible = (algorithm, format) == (Some(Algorithm::Ed25519), Some(KeyFormat::Pkcs1));
-        self.need(!impossible, format_args!("{at}.format"), "PKCS1 does not exist for algorithm Ed25519");
-    }
-
-    /// What a CA and a certificate have in common.
-    fn x509(&mut self, name: &str, settings: &CaSource, default_life: Span, at: &str) {
-        self.key_format(settings.algorithm, settings.format, at);
-        let field = format_args!("{at}.format");
-        self.need(settings.format != Some(KeyFormat::OpenSsh), field, "OpenSSH is only for a key source");
-        self.text(settings.common_name.as_deref(), 64, format_args!("{at}.commonName"));
-        self.text(settings.organization.as_deref(), 64, format_args!("{at}.organization"));
-        self.each(&settings.dns_names, is_dns_name, format_args!("{at}.dnsNames"), "a DNS name");
-        let life = settings.duration.unwrap_or(default_life);
-        self.need(life >= SHORTEST_LIFE, format_args!("{at}.duration"), "must be at least 10s");
-        let fits = settings.renew_before.is_none_or(|before| before > Span::seconds(0) && before < life);
-        self.need(fits, format_args!("{at}.renewBefore"), "must be more than 0s and less than duration");
-        if let Some(issuer) = &settings.issuer {
-            let field = format_args!("{at}.issuer");
-            let signs = matches!(
-                self.spec.sources.get(issuer),
-                Some(Source::Ca(_) | Source::VaultPki(_) | Source::Vault(_) | Source::Secret(_))
-            );
-            self.need(signs, field, "must name a source of kind ca, vaultPki, vault or secret");
-            self.need(self.spec.lineage(name).count() <= 8, field, "issuers form a cycle, or a chain of more than 8");
-        }
-    }
-
-    fn ca(&mut self, name: &str, ca: &CaSource, at: &str) {
-        self.x509(name, ca, CaSource::DEFAULT_DURATION, at);
-        self.path(ca.persist.as_deref(), format_args!("{at}.persist"));
-        match ca.issuer.as_ref().and_then(|issuer| self.spec.sources.get(issuer)) {
-            Some(Source::VaultPki(_)) => {
-                self.need(false, format_args!("{at}.issuer"), "a Vault PKI role signs only leaf certificates")
-            }
-            Some(Source::Ca(issuer)) => self.need(
-                ca.persist.is_none() || issuer.persist.is_some(),
-                format_args!("{at}.persist"),
-                "needs persist on its issuer too, or another cluster could not use it",
-            ),
-            _ => {}
-        }
-    }
-
-    fn certificate(&mut self, name: &str, certificate: &CertificateSource, at: &str) {
-        self.x509(name, &certificate.common_settings(), CertificateSource::DEFAULT_DURATION, at);
-        let CertificateSource { services, dns_names, ip_addresses, uris, common_name, .. } = certificate;
-        self.each(services, is_label, format_args!("{at}.services"), "a Service's name");
-        let is_ip = |text: &str| text.parse::<IpAddr>().is_ok();
-        self.each(ip_addresses, is_ip, format_args!("{at}.ipAddresses"), "an IP address");
-        self.each(uris, is_uri, format_args!("{at}.uris"), "a URI");
-        self.at_most(certificate.usages.len(), 2, format_args!("{at}.usages"));
-        let named = common_name.is_some() || [services, dns_names, ip_addresses, uris].iter().any(|l| !l.is_empty());
-        self.need(named, at, "needs one of services, dnsNames, ipAddresses, uris or commonName");
     }
 
     fn secrets(&mut self, owner: &str) {
@@ -271,7 +136,7 @@ impl Checker<'_> {
             self.secret_name(name, format_args!("{at}.name"));
             self.need(names.insert(name), format_args!("{at}.name"), "each Secret needs a name of its own");
             self.need(!(secret.include.is_empty() && secret.data.is_empty()), at, "needs include or data");
-            let type_fits = secret.type_.as_deref().is_none_or(|type_| !REFUSED_TYPES.contains(&type_));
+            let type_fits = secret.type_.as_deref().is_none_or(|type_| !is_reserved_type(type_));
             self.need(type_fits, format_args!("{at}.type"), "must not be a token type or the state's type");
             self.metadata(secret, at);
             self.at_most(secret.data.len(), limits::KEYS, format_args!("{at}.data"));
@@ -280,7 +145,7 @@ impl Checker<'_> {
                 let field = format_args!("{at}.include");
                 let source = self.spec.sources.get(name);
                 self.need(source.is_some(), field, format_args!("{name} is not a source"));
-                for (key, _) in source.and_then(|source| source.included(name)).unwrap_or_default() {
+                for IncludedKey { key, .. } in source.and_then(|source| source.included(name)).unwrap_or_default() {
                     let others: Vec<_> = secret.include.iter().map(String::as_str).collect();
                     let message = format!(
                         "key {key} of source {name} is also set by data or by another of {}; give one of them another key under data, or a Secret of its own",
@@ -289,7 +154,9 @@ impl Checker<'_> {
                     self.need(keys.insert(key), field, message);
                 }
             }
-            secret.data.iter().for_each(|(key, recipe)| self.key(key, recipe, &format!("{at}.data.{key}")));
+            for (key, recipe) in &secret.data {
+                self.key(key, recipe, &format!("{at}.data.{key}"));
+            }
         }
     }
 
@@ -321,13 +188,20 @@ impl Checker<'_> {
                 self.need(fits, format_args!("{at}.field"), format_args!("must be one of {}", fields.join(", ")));
             }
         }
-        match template.as_deref().map(template::variables) {
-            Some(Err(error)) => self.need(false, format_args!("{at}.template"), error),
-            Some(Ok(names)) => names.iter().for_each(|name| {
-                let known = self.spec.sources.contains_key(name);
-                self.need(known, format_args!("{at}.template"), format_args!("{name} is not a source"))
-            }),
-            None => {}
+        if let Some(text) = template {
+            self.template(text, &format!("{at}.template"));
+        }
+    }
+
+    fn template(&mut self, text: &str, at: &str) {
+        match Template::parse(text) {
+            Ok(template) => {
+                for name in template.variables() {
+                    self.need(self.spec.sources.contains_key(name), at, format_args!("{name} is not a source"));
+                }
+                self.templates.insert(text.into(), template);
+            }
+            Err(error) => self.need(false, at, error),
         }
     }
 
@@ -344,10 +218,14 @@ impl Checker<'_> {
             self.name(target.namespace.as_deref(), is_label, format_args!("{at}.namespace"));
             self.name(target.key.as_deref(), is_secret_key, format_args!("{at}.key"));
             let plain = target.key.is_none() && target.namespace.is_none();
-            self.need(plain || target.kind == TargetKind::ConfigMap, at, "key and namespace are only for a ConfigMap");
+            self.need(
+                plain || target.kind.shape() == TargetShape::Keys,
+                at,
+                "key and namespace are only for a ConfigMap",
+            );
             if let Some(webhooks) = &target.webhooks {
                 let field = format_args!("{at}.webhooks");
-                self.need(target.kind.has_webhooks(), field, "is only for a webhook configuration");
+                self.need(target.kind.shape() == TargetShape::Webhooks, field, "is only for a webhook configuration");
                 self.need(!webhooks.is_empty(), field, "must not be empty");
                 self.at_most(webhooks.len(), limits::WEBHOOKS, field);
                 self.each(webhooks, is_subdomain, field, "a webhook's name");

@@ -122,22 +122,7 @@ fn target(TargetStatus { kind, namespace, name, source, entries, state, message 
 }
 
 fn source(name: &str, source: &Source, status: &SecretSourceStatus, now: Timestamp) -> Tree {
-    let mut text = inert(&match source {
-        Source::Vault(VaultSource { path, version: Some(version) }) => {
-            format!("{name}: Vault {path}, version {version}")
-        }
-        Source::Vault(vault) => format!("{name}: Vault {}", vault.path),
-        Source::VaultLease(lease) => format!("{name}: Vault lease {}", lease.path),
-        Source::VaultPki(pki) => format!("{name}: Vault PKI {}, role {}", pki.mount, pki.role),
-        Source::Secret(SecretRef { name: secret, namespace: Some(namespace) }) => {
-            format!("{name}: Secret {namespace}/{secret}")
-        }
-        Source::Secret(secret) => format!("{name}: Secret {}", secret.name),
-        Source::Password(_) => format!("{name}: password"),
-        Source::Key(_) => format!("{name}: key"),
-        Source::Ca(_) => format!("{name}: CA"),
-        Source::Certificate(_) => format!("{name}: certificate"),
-    });
+    let mut text = inert(&format!("{name}: {}", source.kind().describe()));
     text.extend(source.issuer().map(|issuer| format!(" from {}", inert(issuer))));
     let mut details = Vec::new();
     if let Some(CertificateStatus { not_after, renewal_time, .. }) =

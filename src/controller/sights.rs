@@ -71,7 +71,7 @@ pub fn watches(context: &Context) -> Vec<Watch<Feed>> {
         selector: if tag == Feed::Sources { context.selector.clone() } else { String::new() },
         whole: !matches!(tag, Feed::Objects(_)),
     };
-    let kinds = TargetKind::ALL.into_iter().map(Kind::Target).chain([Kind::Secret]);
+    let kinds = TargetKind::ALL.iter().copied().map(Kind::Target).chain([Kind::Secret]);
     let objects = kinds.map(|kind| watch(Feed::Objects(kind), Resource::of(kind), bundle_kind(kind).is_some()));
     objects
         .chain([

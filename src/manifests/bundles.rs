@@ -21,7 +21,7 @@ pub struct Bundle<'a> {
 }
 
 pub fn target_kind(object: &Object) -> Option<TargetKind> {
-    TargetKind::ALL.into_iter().find(|kind| {
+    TargetKind::ALL.iter().copied().find(|kind| {
         let group = match kind {
             TargetKind::ConfigMap => "",
             TargetKind::ApiService => "apiregistration.k8s.io",

@@ -39,7 +39,7 @@ impl Output<'_> {
     pub fn keys(&self) -> BTreeMap<String, Option<&str>> {
         let included = self.secret.include.iter().flat_map(|name| {
             let keys = self.spec.sources.get(name).and_then(|source| source.included(name)).unwrap_or_default();
-            keys.into_iter().map(|(key, _)| (key, Some(name.as_str())))
+            keys.into_iter().map(|included| (included.key, Some(name.as_str())))
         });
         included.chain(self.secret.data.iter().map(|(key, recipe)| (key.clone(), recipe.from.as_deref()))).collect()
     }
@@ -149,7 +149,7 @@ impl Component {
         let keys = output.keys();
         let generated = |key: &str| {
             let root = keys.get(key).and_then(|source| output.spec.root_of((*source)?));
-            root.and_then(|root| output.spec.sources.get(root)).is_some_and(Source::is_generated)
+            root.and_then(|root| output.spec.sources.get(root)).is_some_and(Source::is_made_here)
         };
         let entries = secret::entries(rendered).into_iter().filter(|(key, _)| generated(key));
         entries.filter_map(|(_, entry)| entry.value()).flat_map(|pem| Certificate::salvage(&pem)).collect()

@@ -58,7 +58,7 @@ impl<'de> Deserialize<'de> for Hidden {
 /// The named values of a source, or the data of a Secret.
 pub type Fields = BTreeMap<String, Hidden>;
 
-pub(super) fn encode_base64(bytes: &[u8]) -> String {
+pub fn encode_base64(bytes: &[u8]) -> String {
     STANDARD.encode(bytes)
 }
 

@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 use aws_lc_rs::signature::{self, UnparsedPublicKey};
 use jiff::Timestamp;
 use rcgen::PublicKeyData;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use x509_parser::oid_registry as oid;
 use x509_parser::prelude::{
@@ -17,7 +18,6 @@ use x509_parser::prelude::{
 };
 
 use super::{Error, PrivateKey, armor, because, public_digest};
-use crate::api::Usage;
 
 const LABEL: &str = "CERTIFICATE";
 const DAMAGED: &str = "a certificate is damaged";
@@ -35,6 +35,13 @@ pub struct Profile {
     pub ip_addresses: BTreeSet<IpAddr>,
     pub uris: BTreeSet<String>,
     pub usages: BTreeSet<Usage>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Usage {
+    Server,
+    Client,
 }
 
 /// Parsed once and cheap to clone; equal when the DER is; PEM text in JSON.

@@ -8,20 +8,61 @@ use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::rsa::KeySize;
 use aws_lc_rs::signature::{self, EcdsaKeyPair, EcdsaSigningAlgorithm, Ed25519KeyPair, KeyPair, RsaKeyPair};
 use rcgen::{PublicKeyData, SignatureAlgorithm, SigningKey};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{Error, Hidden, armor, because, openssh};
-use crate::api::{Algorithm, KeyFormat};
 
 pub(super) const UNUSABLE: &str =
     "the private key is damaged, or is not ECDSA (P-256, P-384, P-521), Ed25519 or RSA (2048 to 8192 bits)";
 pub(super) const ENCRYPTED: &str = "the private key is encrypted; supply it without a passphrase";
 pub(super) const UNWRITABLE: &str = "the key could not be encoded";
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum Algorithm {
+    #[default]
+    #[serde(rename = "ECDSA-P256")]
+    EcdsaP256,
+    #[serde(rename = "ECDSA-P384")]
+    EcdsaP384,
+    Ed25519,
+    #[serde(rename = "RSA-2048")]
+    Rsa2048,
+    #[serde(rename = "RSA-3072")]
+    Rsa3072,
+    #[serde(rename = "RSA-4096")]
+    Rsa4096,
+}
+
+impl Algorithm {
+    pub fn is_rsa(self) -> bool {
+        matches!(self, Self::Rsa2048 | Self::Rsa3072 | Self::Rsa4096)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum KeyFormat {
+    #[default]
+    #[serde(rename = "PKCS8")]
+    Pkcs8,
+    #[serde(rename = "PKCS1")]
+    Pkcs1,
+    #[serde(rename = "OpenSSH")]
+    OpenSsh,
+}
+
 /// Cheap to clone.
 #[derive(Clone)]
 pub struct PrivateKey {
     pub(super) pair: Arc<Pair>,
     format: KeyFormat,
+}
+
+/// Two keys are equal when their public halves are.
+impl PartialEq for PrivateKey {
+    fn eq(&self, other: &Self) -> bool {
+        self.pair.der_bytes() == other.pair.der_bytes()
+    }
 }
 
 impl PrivateKey {

@@ -1,4 +1,4 @@
-//! Passwords, keys, certificates, PEM and templates. No I/O and no clock.
+//! Passwords, keys, certificates and PEM. No I/O and no clock.
 
 mod armor;
 mod bytes;
@@ -7,14 +7,15 @@ mod key;
 mod openssh;
 mod passwords;
 mod signing;
-pub mod template;
 #[cfg(test)]
 mod tests;
 
-pub use bytes::{Fields, Hidden, decode_base64, hex, keyed_digest, public_digest, random};
-pub use certificate::{Certificate, Profile};
-pub use key::PrivateKey;
-pub use passwords::{bcrypt, find_bcrypt, password};
+pub use bytes::{Fields, Hidden, decode_base64, encode_base64, hex, keyed_digest, public_digest, random};
+pub use certificate::{Certificate, Profile, Usage};
+pub use key::{Algorithm, KeyFormat, PrivateKey};
+pub use passwords::{
+    Alphabet, Encoding, LONGEST_PASSWORD, PasswordShape, bcrypt, check_bcrypt_input, find_bcrypt, password,
+};
 pub use signing::{BACKDATE, issue, signing_request};
 
 /// Says what is wrong without quoting the input.
@@ -23,7 +24,7 @@ pub use signing::{BACKDATE, issue, signing_request};
 pub struct Error(pub String);
 
 impl Error {
-    fn new(message: impl Into<String>) -> Self {
+    pub fn new(message: impl Into<String>) -> Self {
         Self(message.into())
     }
 }

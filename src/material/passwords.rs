@@ -4,36 +4,73 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use ::bcrypt::{HashParts, Version};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::bytes::encode_base64;
 use super::{Error, Hidden, because, hex, random};
-use crate::api::{Alphabet, Encoding, PasswordSource, limits};
 
-pub fn password(settings: &PasswordSource) -> Result<Hidden, Error> {
-    let length = settings.bytes.or(settings.length).unwrap_or(PasswordSource::DEFAULT_LENGTH);
-    if !(1..=limits::PASSWORD_LENGTH).contains(&length) {
-        return Err(Error(format!("the length must be from 1 to {}", limits::PASSWORD_LENGTH)));
-    }
-    let length = length as usize;
-    if settings.bytes.is_none() {
-        return draw(&alphabet(settings), length);
-    }
-    let bytes = random(length)?;
-    Ok(match settings.encoding.unwrap_or_default() {
-        Encoding::Base64 => Hidden::new(encode_base64(bytes.expose())),
-        Encoding::Hex => Hidden::new(hex(bytes.expose())),
-        Encoding::Raw => bytes,
-    })
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Alphabet {
+    #[default]
+    Alphanumeric,
+    Hex,
+    Printable,
 }
 
-/// Without repeats, which would make a character more likely than the others.
-fn alphabet(settings: &PasswordSource) -> Vec<char> {
-    let ascii = '!'..='~';
-    match (&settings.characters, settings.alphabet.unwrap_or_default()) {
-        (Some(characters), _) => characters.chars().collect::<BTreeSet<_>>().into_iter().collect(),
-        (None, Alphabet::Alphanumeric) => ascii.filter(char::is_ascii_alphanumeric).collect(),
-        (None, Alphabet::Hex) => ('0'..='9').chain('a'..='f').collect(),
-        (None, Alphabet::Printable) => ascii.collect(),
+impl Alphabet {
+    pub fn characters(self) -> BTreeSet<char> {
+        let ascii = '!'..='~';
+        match self {
+            Self::Alphanumeric => ascii.filter(char::is_ascii_alphanumeric).collect(),
+            Self::Hex => ('0'..='9').chain('a'..='f').collect(),
+            Self::Printable => ascii.collect(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Encoding {
+    #[default]
+    Base64,
+    Hex,
+    Raw,
+}
+
+/// The most characters, or random bytes, in a password.
+pub const LONGEST_PASSWORD: u32 = 4096;
+
+/// What a password is drawn from.
+pub enum PasswordShape {
+    /// The alphabet is a set, since a repeat would make one character more likely than the others.
+    Characters {
+        alphabet: BTreeSet<char>,
+        length: u32,
+    },
+    Bytes {
+        encoding: Encoding,
+        length: u32,
+    },
+}
+
+pub fn password(shape: &PasswordShape) -> Result<Hidden, Error> {
+    let (PasswordShape::Characters { length, .. } | PasswordShape::Bytes { length, .. }) = *shape;
+    if !(1..=LONGEST_PASSWORD).contains(&length) {
+        return Err(Error(format!("the length must be from 1 to {LONGEST_PASSWORD}")));
+    }
+    let length = length as usize;
+    match shape {
+        PasswordShape::Characters { alphabet, .. } => draw(&Vec::from_iter(alphabet.iter().copied()), length),
+        PasswordShape::Bytes { encoding, .. } => {
+            let bytes = random(length)?;
+            Ok(match encoding {
+                Encoding::Base64 => Hidden::new(encode_base64(bytes.expose())),
+                Encoding::Hex => Hidden::new(hex(bytes.expose())),
+                Encoding::Raw => bytes,
+            })
+        }
     }
 }
 
@@ -62,7 +99,7 @@ const HASH_BYTES: usize = 60;
 const FOUND_HASHES: usize = 16;
 
 /// bcrypt ignores what follows the 72nd byte, so a longer input would match others.
-pub(super) fn check_bcrypt_input(input: &[u8]) -> Result<(), Error> {
+pub fn check_bcrypt_input(input: &[u8]) -> Result<(), Error> {
     match input.len() {
         ..=72 => Ok(()),
         _ => Err(Error::new("bcrypt takes at most 72 bytes")),

@@ -8,8 +8,7 @@ use rcgen::{
 use time::OffsetDateTime;
 
 use super::key::Pair;
-use super::{Certificate, Error, PrivateKey, Profile, armor, because, hex, random};
-use crate::api::Usage;
+use super::{Certificate, Error, PrivateKey, Profile, Usage, armor, because, hex, random};
 
 /// How far `notBefore` lies in the past, for clocks that are behind.
 pub const BACKDATE: SignedDuration = SignedDuration::from_mins(5);

@@ -8,7 +8,7 @@ use super::{
     planner::Planner,
     state::Persistence,
     targets::Target,
-    values::{complete, persist_path},
+    values::complete,
 };
 use crate::{
     api::{Adopt, Source, VALUE},
@@ -43,7 +43,7 @@ impl<'a> Planner<'a> {
         self.begin_recovery(outputs, targets);
         self.bar_sources(outputs);
         // A source that now comes from elsewhere has nothing left to lose.
-        let is_kept_here = |source: &Source| source.is_generated() && persist_path(source).is_none();
+        let is_kept_here = |source: &Source| source.is_made_here() && source.persist_path().is_none();
         self.state.lost.retain(|name| self.spec.sources.get(name).is_none_or(is_kept_here));
         if !self.recovering && self.spec.adopt.unwrap_or_default() == Adopt::Never {
             return;
@@ -113,7 +113,7 @@ impl<'a> Planner<'a> {
     fn bar_sources(&mut self, outputs: &[Output]) {
         let required = self.spec.adopt == Some(Adopt::Required);
         for name in
-            self.spec.sources.keys().filter(|name| self.spec.sources.get(*name).is_some_and(Source::is_generated))
+            self.spec.sources.keys().filter(|name| self.spec.sources.get(*name).is_some_and(Source::is_made_here))
         {
             if self.has_material(name) || self.recovering {
                 continue;
@@ -214,7 +214,7 @@ impl<'a> Planner<'a> {
             }
             values.insert(name.into(), fields);
         }
-        if let Some(path) = persist_path(source).filter(|_| !self.recovering) {
+        if let Some(path) = source.persist_path().filter(|_| !self.recovering) {
             let record = Persistence { path: path.into(), adopted: true, ..Persistence::default() };
             self.state.persisted.insert(name.into(), record);
         }
@@ -243,7 +243,7 @@ impl<'a> Planner<'a> {
     fn was_published(&self, name: &str, outputs: &[Output]) -> bool {
         let Some(source) = self.spec.sources.get(name) else { return false };
         // An ask is the answer to a loss, and Vault still has what was persisted.
-        if (!self.recovering && self.state.asked.contains_key(name)) || persist_path(source).is_some() {
+        if (!self.recovering && self.state.asked.contains_key(name)) || source.persist_path().is_some() {
             return false;
         }
         let is_value = matches!(source, Source::Password(_) | Source::Key(_));

@@ -42,7 +42,7 @@ impl<'a> Planner<'a> {
         let members: Vec<_> =
             self.spec.sources.iter().filter(|(name, _)| self.spec.root_of(name) == Some(root)).collect();
         let open: Vec<_> =
-            members.iter().filter(|(name, source)| source.is_generated() && self.is_open(name)).collect();
+            members.iter().filter(|(name, source)| source.is_made_here() && self.is_open(name)).collect();
         if open.is_empty() {
             return;
         }

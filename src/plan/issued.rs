@@ -122,7 +122,7 @@ impl<'a> Planner<'a> {
             }
         };
         let want = Want::new(self.state.asked.get(name), needed);
-        let persist = super::values::persist_path(source);
+        let persist = source.persist_path();
         if want == Want::Nothing && persist.is_none() {
             return Ok(());
         }
@@ -180,7 +180,7 @@ impl<'a> Planner<'a> {
         if let Some((own, authority)) = own_root.zip(self.state.authorities.get(root)) {
             self.renewals.insert(name, own.renewal_time(&authority.active.pair));
         }
-        if due && self.spec.sources.get(root).is_some_and(|root| !root.is_generated()) {
+        if due && self.spec.sources.get(root).is_some_and(|root| !root.is_made_here()) {
             let message = format!(
                 "source {name} cannot be renewed past {limit}, when its CA expires; replace the CA of source {root}"
             );
@@ -233,7 +233,7 @@ impl<'a> Planner<'a> {
             None => {
                 if issuer != root {
                     self.state.asked.entry(issuer.into()).or_default();
-                } else if self.spec.sources.get(root).is_some_and(Source::is_generated)
+                } else if self.spec.sources.get(root).is_some_and(Source::is_made_here)
                     && let Some(authority) =
                         self.state.authorities.get_mut(root).filter(|authority| authority.staged.is_none())
                 {

@@ -8,12 +8,11 @@ use super::{
     state::{Claim, State},
 };
 use crate::{
-    api::{Adopt, CA_CRT, STATE_TYPE, SecretSpec, SecretState, Source},
+    api::{Adopt, CA_CRT, STATE_TYPE, SecretSpec, SecretState, Source, TOKEN_TYPES},
     fault::Fault,
-    material::{public_digest, template},
+    material::public_digest,
+    template::Template,
 };
-
-pub(super) const TOKEN_TYPES: [&str; 2] = ["kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token"];
 
 /// One Secret of the spec.
 pub(super) struct Output<'a> {
@@ -161,7 +160,7 @@ fn uses<'a>(seen: &'a Observed, spec: &'a SecretSpec) -> Vec<Use<'a>> {
     for name in &spec.include {
         match seen.spec.sources.get(name).and_then(|source| source.included(name)) {
             Some(fields) => {
-                uses.extend(fields.into_iter().map(|(key, field)| Use {
+                uses.extend(fields.into_iter().map(|crate::api::IncludedKey { key, field }| Use {
                     source: name,
                     key: Some(key),
                     how: How::Copy(field),
@@ -177,7 +176,7 @@ fn uses<'a>(seen: &'a Observed, spec: &'a SecretSpec) -> Vec<Use<'a>> {
             uses.push(Use { source: name, key: Some(key.clone()), how });
         }
         if let Some(text) = &recipe.template {
-            let names = template::variables(text).unwrap_or_default();
+            let names = Template::parse(text).map(|t| t.variables().clone()).unwrap_or_default();
             let sources = seen.spec.sources.keys().filter(|name| names.contains(*name));
             uses.extend(sources.map(|source| Use { source, key: Some(key.clone()), how: How::Template(text) }));
         }
@@ -187,7 +186,7 @@ fn uses<'a>(seen: &'a Observed, spec: &'a SecretSpec) -> Vec<Use<'a>> {
 
 fn recipe(seen: &Observed, spec: &SecretSpec, uses: &[Use]) -> String {
     let names: BTreeSet<_> = uses.iter().map(|used| used.source).collect();
-    let fetched = names.iter().filter_map(|name| seen.spec.sources.get(*name)).filter(|source| !source.is_generated());
+    let fetched = names.iter().filter_map(|name| seen.spec.sources.get(*name)).filter(|source| !source.is_made_here());
     digest(&(
         spec.include.iter().collect::<BTreeSet<_>>(),
         &spec.data,

@@ -17,7 +17,8 @@ use super::{
 use crate::{
     api::{Adopt, CA_CRT, KeySpec, Source, TLS_CRT, TLS_KEY, is_secret_key, limits},
     fault::{Fault, Listed},
-    material::{Certificate, Fields, Hidden, PrivateKey, decode_base64, find_bcrypt, keyed_digest, template},
+    material::{Certificate, Fields, Hidden, PrivateKey, decode_base64, find_bcrypt, keyed_digest},
+    template::Template,
 };
 
 /// One Secret of the spec, and what it should hold.
@@ -141,7 +142,10 @@ impl<'a> Planner<'a> {
     fn included(&self, name: &str, sources: &Sources) -> Result<Fields, Gap> {
         let values = lookup(name, sources)?;
         if let Some(fields) = self.spec.sources.get(name).and_then(|source| source.included(name)) {
-            return fields.into_iter().map(|(key, field)| Ok((key, self.field(name, values, field)?))).collect();
+            return fields
+                .into_iter()
+                .map(|crate::api::IncludedKey { key, field }| Ok((key, self.field(name, values, field)?)))
+                .collect();
         }
         let unfit: Vec<_> =
             values.fields.keys().filter(|key| !is_secret_key(key)).map(|key| format!("{key:.80?}")).collect();
@@ -158,7 +162,7 @@ impl<'a> Planner<'a> {
     fn field(&self, name: &str, values: &Values, field: &str) -> Result<Hidden, Gap> {
         values.fields.get(field).cloned().ok_or_else(|| match self.spec.sources.get(name) {
             // An adopted certificate without its key is about to be replaced.
-            Some(source) if source.is_generated() => {
+            Some(source) if source.is_made_here() => {
                 Gap::Source(self.why_absent(name).at(format_args!("source {name}")))
             }
             _ if values.nulls.iter().any(|null| null == field) => {
@@ -238,7 +242,7 @@ impl<'a> Planner<'a> {
             let inputs = Arc::new(Mutex::new(Vec::new()));
             let (known, found) = (self.state.hashes.clone(), inputs.clone());
             let (secret, place) = (self.state.key.clone(), format!("{}/{key}", output.object.name));
-            let result = template::render(text, &context, move |input| {
+            let result = Template::parse(text).map_err(broken)?.render(&context, move |input| {
                 let id = keyed_digest(&secret, [place.as_bytes(), input.expose()]);
                 let hash = known.get(&id).cloned().unwrap_or_default();
                 found.lock().unwrap_or_else(PoisonError::into_inner).push((id, input.clone()));
@@ -275,7 +279,7 @@ impl<'a> Planner<'a> {
     /// Adopting a Secret must not change a generated value in it, as it would if the source had another already.
     fn check_agreement(&self, output: &Output, data: &Fields) -> Result<(), Fault> {
         let adopting = output.held.is_none() && self.spec.adopt.unwrap_or_default() != Adopt::Never;
-        let generated = |name| self.spec.sources.get(name).is_some_and(Source::is_generated);
+        let generated = |name| self.spec.sources.get(name).is_some_and(Source::is_made_here);
         let copies = output
             .uses
             .iter()
@@ -301,7 +305,7 @@ impl<'a> Planner<'a> {
     ) -> Result<Option<(String, Timestamp)>, Fault> {
         let (Some(chain), Some(key)) = (data.get(TLS_CRT), data.get(TLS_KEY)) else { return Ok(None) };
         let place = |key: &str| output.uses.iter().find(|used| used.key.as_deref() == Some(key));
-        let generated = |name| self.spec.sources.get(name).is_some_and(Source::is_generated);
+        let generated = |name| self.spec.sources.get(name).is_some_and(Source::is_made_here);
         if let (Some(a), Some(b)) = (place(TLS_CRT), place(TLS_KEY))
             && (a.source, a.how, b.how) == (b.source, How::Copy(TLS_CRT), How::Copy(TLS_KEY))
             && generated(a.source)

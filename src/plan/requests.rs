@@ -49,7 +49,7 @@ impl<'a> Planner<'a> {
         if let Some(name) = request.strip_prefix(ROTATE_SOURCE) {
             match spec.sources.get_key_value(name) {
                 Some((name, Source::Ca(ca))) if ca.issuer.is_none() => verdict.roots.push(name),
-                Some((name, source)) if source.is_generated() || matches!(source, Source::VaultLease(_)) => {
+                Some((name, source)) if source.is_made_here() || matches!(source, Source::VaultLease(_)) => {
                     verdict.others.push(name);
                 }
                 Some(_) => {

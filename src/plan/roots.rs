@@ -86,7 +86,7 @@ impl<'a> Planner<'a> {
                 Some(source @ (Source::Ca(_) | Source::Certificate(_))) if self.may_make(name) => {
                     self.keep_own_root(name, source, outputs)
                 }
-                Some(source) if !source.is_generated() && !self.barred.contains_key(name) => {
+                Some(source) if !source.is_made_here() && !self.barred.contains_key(name) => {
                     self.keep_supplied_root(name, source)
                 }
                 _ => Ok(()),
@@ -122,7 +122,7 @@ impl<'a> Planner<'a> {
             let pair = planner.make_pair(name, &settings, None)?;
             Ok(Root { anchors: vec![pair.chain.first().clone()], pair, values: None })
         };
-        match super::values::persist_path(source) {
+        match source.persist_path() {
             None if want == Want::Nothing => return Ok(()),
             None => {
                 let root = make(self)?;

@@ -7,13 +7,13 @@ use std::{
 
 use super::{
     errand::{Answer, Errand, Reply, Values, VaultRead},
-    layout::{Output, TOKEN_TYPES, origin},
+    layout::{Output, origin},
     planner::{Planner, unexpected_answer},
     state::{Authority, Fetched, Pair},
 };
 use crate::{
     api::{
-        CA_CRT, STATE_TYPE, SecretRef, Source, TLS_CRT, TLS_KEY,
+        CA_CRT, STATE_TYPE, SecretRef, Source, TLS_CRT, TLS_KEY, TOKEN_TYPES,
         annotations::{ALLOW, grants},
     },
     fault::Fault,

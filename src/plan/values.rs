@@ -43,15 +43,6 @@ pub(super) fn complete(source: &Source, found: &Fields) -> Result<Option<Fields>
     Ok(Some(pair(PRIVATE, private, PUBLIC, public)))
 }
 
-pub(super) fn persist_path(source: &Source) -> Option<&str> {
-    match source {
-        Source::Password(password) => password.persist.as_deref(),
-        Source::Key(key) => key.persist.as_deref(),
-        Source::Ca(ca) => ca.persist.as_deref(),
-        _ => None,
-    }
-}
-
 impl<'a> Planner<'a> {
     pub(super) fn keep_values(&mut self) {
         for (name, source) in &self.spec.sources {
@@ -69,7 +60,7 @@ impl<'a> Planner<'a> {
     fn keep_value(&mut self, name: &'a str, source: &'a Source) -> Result<(), Fault> {
         let current = self.state.values_like(source).get(name).cloned();
         let want = Want::new(self.state.asked.get(name), current.is_none());
-        let (fields, done) = match persist_path(source) {
+        let (fields, done) = match source.persist_path() {
             None if want == Want::Nothing => return Ok(()),
             None => (self.make_value(name, source, current.as_ref())?, true),
             Some(path) => {
@@ -99,7 +90,7 @@ impl<'a> Planner<'a> {
                 Fields::from([(PRIVATE.into(), key.to_pem(format)?), (PUBLIC.into(), key.public(format)?)])
             }
             Source::Password(settings) => {
-                let value = material::password(settings)?;
+                let value = material::password(&settings.shape())?;
                 let previous = old.and_then(|old| old.get(VALUE)).unwrap_or(&value).clone();
                 Fields::from([(VALUE.into(), value), (PREVIOUS.into(), previous)])
             }

@@ -36,7 +36,7 @@ impl<'g, 'a> Group<'g, 'a> {
     ) -> Vec<Self> {
         // A Vault path that a placeholder names can be read twice, so it ties no Secrets together.
         let ties = |source: &SourceId| {
-            sources.drafts.get(*source).is_some_and(|d| d.source.is_generated() || !d.stored.is_empty())
+            sources.drafts.get(*source).is_some_and(|d| d.source.is_made_here() || !d.stored.is_empty())
         };
         let mut sets: Vec<(Vec<&Secret>, BTreeSet<String>)> = Vec::new();
         for secret in secrets {
@@ -123,7 +123,7 @@ impl<'g, 'a> Group<'g, 'a> {
         let mut all = true;
         for (secret, slot, recipe) in self.recipes() {
             let hidden = recipe.references().any(|to| {
-                let generated = self.sources.drafts.get(to.source).is_some_and(|draft| draft.source.is_generated());
+                let generated = self.sources.drafts.get(to.source).is_some_and(|draft| draft.source.is_made_here());
                 generated && ![CA_CRT, PUBLIC].contains(&&*to.field) && !is_copied(to.source, &to.field)
             });
             if hidden && !secret.is_new {
@@ -208,7 +208,7 @@ impl<'g, 'a> Group<'g, 'a> {
         workload.restart(&self.secrets).or_else(|| {
             let is_pair = |recipe: &Recipe| {
                 let renewed =
-                    |source: SourceId| self.sources.drafts.get(source).is_some_and(|draft| draft.source.is_generated());
+                    |source: SourceId| self.sources.drafts.get(source).is_some_and(|draft| draft.source.is_made_here());
                 recipe.references().any(|to| to.field == TLS_KEY && renewed(to.source))
             };
             self.recipes().find(|(secret, _, recipe)| workload.uses(secret) && is_pair(recipe))?;

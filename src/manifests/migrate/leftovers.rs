@@ -33,7 +33,7 @@ fn traces<'a>(replaced: &[&'a Secret], sources: &Sources) -> Vec<Trace<'a>> {
             .filter_map(|to| sources.drafts.get(to.source))
             .peekable();
         let is_literal = drafts.peek().is_none();
-        let generated = drafts.any(|draft| draft.source.is_generated());
+        let generated = drafts.any(|draft| draft.source.is_made_here());
         // A PEM block may be indented elsewhere. Its last full line is unlike any other block's.
         let blocks = pki::blocks(&slot.value.a);
         let line =

@@ -50,13 +50,13 @@ pub fn names(
                 .flat_map(|recipe| recipe.references());
             for source in references.flat_map(|reference| sources.lineage(reference.source)) {
                 let Some(draft) = sources.drafts.get(source).filter(|_| !names.contains_key(&source)) else { continue };
-                let is_own = draft.source.is_generated() || !draft.stored.is_empty();
+                let is_own = draft.source.is_made_here() || !draft.stored.is_empty();
                 let wish = word(&format!(
                     "{}_{}",
                     if is_own { distinct(secret.object.name(), owner) } else { "" },
                     draft.hint
                 ));
-                let inherits = |name: &String| direct_only && draft.source.is_generated() && retired.contains(name);
+                let inherits = |name: &String| direct_only && draft.source.is_made_here() && retired.contains(name);
                 let free = |name: &String| !names.values().any(|taken| taken == name) && !inherits(name);
                 let name = std::iter::once(wish.clone()).chain((2..).map(|n| format!("{wish}_{n}"))).find(free);
                 names.extend(name.map(|name| (source, name)));

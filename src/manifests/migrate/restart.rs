@@ -35,7 +35,7 @@ pub fn checksums<'a>(renders: &Renders<'a>, secrets: &[Secret<'a>], report: &mut
     let (has_config, of_configs) =
         (configs.clone().count() > 0, configs.flat_map(template_checksums).collect::<BTreeSet<_>>());
     let workload = |object: &'a Object| {
-        let kinds = [WorkloadKind::Deployment, WorkloadKind::StatefulSet, WorkloadKind::DaemonSet];
+        let kinds = WorkloadKind::ALL.iter().copied();
         let kind = kinds.into_iter().find(|kind| object.is("apps", kind.name()))?;
         let namespace = renders.namespace_of(object);
         let uses = secrets_named(object.root.at("spec.template.spec"));

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use super::{Options, migrate};
 use crate::{
     manifests::{Component, check, read::objects, scan::base64},
-    material::{Fields, Hidden, template},
+    material::{Fields, Hidden},
+    template::Template,
 };
 
 /// What a migration gave, with nothing borrowed.
@@ -94,6 +95,9 @@ impl Outcome {
 /// A key's template, through the controller's own engine.
 fn rendered(key: &Value, source: &str, fields: &[(&str, &str)]) -> String {
     let fields: Fields = fields.iter().map(|(name, value)| (name.to_string(), Hidden::new(*value))).collect();
-    let text = template::render(key["template"].as_str().unwrap(), &[(source, &fields)].into(), Clone::clone).unwrap();
+    let text = Template::parse(key["template"].as_str().unwrap())
+        .unwrap()
+        .render(&[(source, &fields)].into(), Clone::clone)
+        .unwrap();
     String::from_utf8(text.expose().into()).unwrap()
 }

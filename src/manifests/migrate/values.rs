@@ -125,7 +125,7 @@ impl Cutter<'_, '_> {
 
     /// Vault holds text, so bytes that are not are stored as base64.
     fn whole(&self, reference: Reference) -> Recipe {
-        let stored = self.sources.drafts.get(reference.source).is_some_and(|draft| !draft.source.is_generated());
+        let stored = self.sources.drafts.get(reference.source).is_some_and(|draft| !draft.source.is_made_here());
         Recipe {
             pieces: vec![Piece::Reference(reference)],
             decode: stored && str::from_utf8(&self.slot.value.a).is_err(),

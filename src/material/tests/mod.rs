@@ -3,8 +3,6 @@
 mod certificates;
 mod garbage;
 mod keys;
-mod template_limits;
-mod templates;
 mod values;
 
 use std::fs;
@@ -16,7 +14,6 @@ use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
 
 use super::*;
-use crate::api::{Algorithm, KeyFormat, Usage};
 
 const CANARY: &str = "canary-7f3a";
 const YEAR: SignedDuration = SignedDuration::from_hours(365 * 24);

@@ -1,14 +1,8 @@
-//! Hidden bytes, digests, passwords and bcrypt.
+//! Hidden bytes, digests and bcrypt.
 
-use std::collections::BTreeMap;
-
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::*;
-
-fn generate(settings: Value) -> Result<Vec<u8>, Error> {
-    password(&serde_json::from_value(settings).unwrap()).map(|value| value.expose().to_vec())
-}
 
 #[test]
 fn secret_bytes_show_in_no_debug_text_and_no_parse_error() {
@@ -44,43 +38,6 @@ fn digests_are_what_openssl_computes_and_keep_parts_apart() {
     bench.write("parts", b"\0\0\0\0\0\0\0\x02ab\0\0\0\0\0\0\0\x01c");
     assert_eq!(digest(["ab", "c"]), bench.run("openssl dgst -sha256 -hmac key -r parts")[..32]);
     assert_ne!(digest(["ab", "c"]), digest(["a", "bc"]));
-}
-
-#[test]
-fn a_password_uses_each_character_of_its_alphabet_equally_often() {
-    let printable: String = (0x21..=0x7e_u8).map(char::from).collect();
-    let alphanumeric: String = printable.chars().filter(char::is_ascii_alphanumeric).collect();
-    for (mut settings, alphabet) in [
-        (json!({}), alphanumeric.as_str()),
-        (json!({"alphabet": "hex"}), "0123456789abcdef"),
-        (json!({"alphabet": "printable"}), &printable),
-        (json!({"characters": "aaaé🔑a"}), "aé🔑"),
-    ] {
-        settings["length"] = json!(4096);
-        let mut counts = BTreeMap::<char, f64>::new();
-        let rounds = alphabet.chars().count();
-        for _ in 0..rounds {
-            let text = String::from_utf8(generate(settings.clone()).unwrap()).unwrap();
-            assert_eq!(text.chars().count(), 4096);
-            text.chars().for_each(|character| *counts.entry(character).or_default() += 1.0);
-        }
-        assert_eq!(counts.keys().collect::<String>(), alphabet);
-        // Eight standard deviations. Taking a remainder would be off by 860 for 62 characters.
-        assert!(counts.values().all(|count| (count - 4096.0).abs() < 512.0), "{counts:?}");
-    }
-}
-
-#[test]
-fn a_password_has_the_length_and_encoding_asked_for() {
-    assert_eq!(generate(json!({})).unwrap().len(), 32);
-    assert_ne!(generate(json!({})), generate(json!({})));
-    assert_eq!(decode_base64(&generate(json!({"bytes": 16})).unwrap()).unwrap().expose().len(), 16);
-    assert_eq!(generate(json!({"bytes": 16, "encoding": "raw"})).unwrap().len(), 16);
-    let hex = generate(json!({"bytes": 16, "encoding": "hex"})).unwrap();
-    assert!(hex.len() == 32 && hex.iter().all(u8::is_ascii_hexdigit));
-    for settings in [json!({"length": 0}), json!({"bytes": u32::MAX}), json!({"characters": "aa"})] {
-        generate(settings).unwrap_err();
-    }
 }
 
 /// Of `hunter2`, made by libxcrypt.

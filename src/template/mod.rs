@@ -30,6 +30,8 @@ mod context;
 mod filters;
 mod json;
 mod rules;
+#[cfg(test)]
+mod tests;
 mod tokens;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -38,14 +40,15 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 
 use minijinja::syntax::SyntaxConfig;
-use minijinja::{AutoEscape, Environment, ErrorKind, Template, UndefinedBehavior};
+use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior};
 
 use self::context::Context;
 use self::rules::Outline;
-use super::{Error, Fields, Hidden};
-use crate::api::limits;
+use crate::material::{Error, Fields, Hidden};
 
-const MAX_BYTES: usize = limits::SECRET_BYTES;
+pub const MAX_TEXT_BYTES: usize = 16 * 1024;
+/// What a Secret can hold.
+const MAX_BYTES: usize = 1024 * 1024;
 
 /// Comparing a long text costs one step whatever its length, and so does indexing it, which is slower still.
 /// Only a loop can do either often, so it gets less fuel.
@@ -61,15 +64,40 @@ fn environment(fuel: u64) -> Environment<'static> {
     environment
 }
 
-/// The top-level names that a template reads. An error for bad syntax or a template past the limits.
-pub fn variables(template: &str) -> Result<BTreeSet<String>, Error> {
-    let outline = rules::check(template)?;
-    contain_panic(|| compile(template, &outline))?;
-    Ok(outline.variables.into_iter().map(str::to_owned).collect())
+/// A template that has passed the rules.
+#[derive(Debug)]
+pub struct Template {
+    text: String,
+    variables: BTreeSet<String>,
 }
 
-/// `bcrypt` maps an input to its hash. It must be stable, so the caller supplies it.
-pub fn render(
+/// The templates of one spec, by their text.
+pub type Templates = BTreeMap<String, Template>;
+
+impl Template {
+    /// Gives an error for bad syntax, and for a template past the limits.
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        let outline = rules::check(text)?;
+        contain_panic(|| compile(text, &outline))?;
+        Ok(Self { text: text.into(), variables: outline.variables.into_iter().map(str::to_owned).collect() })
+    }
+
+    /// The top-level names that it reads.
+    pub fn variables(&self) -> &BTreeSet<String> {
+        &self.variables
+    }
+
+    /// `bcrypt` maps an input to its hash. It must be stable, so the caller supplies it.
+    pub fn render(
+        &self,
+        sources: &BTreeMap<&str, &Fields>,
+        bcrypt: impl Fn(&Hidden) -> Hidden + Send + Sync + 'static,
+    ) -> Result<Hidden, Error> {
+        render(&self.text, sources, bcrypt)
+    }
+}
+
+fn render(
     template: &str,
     sources: &BTreeMap<&str, &Fields>,
     bcrypt: impl Fn(&Hidden) -> Hidden + Send + Sync + 'static,
@@ -93,7 +121,7 @@ pub fn render(
     }
 }
 
-fn compile<'a>(template: &'a str, outline: &Outline<'_>) -> Result<Template<'a, 'a>, Error> {
+fn compile<'a>(template: &'a str, outline: &Outline<'_>) -> Result<minijinja::Template<'a, 'a>, Error> {
     let [plain, looping, indexing] = &*ENVIRONMENTS;
     let environment = match outline {
         Outline { has_subscript_in_loop: true, .. } => indexing,

@@ -17,7 +17,8 @@ pub fn render(text: &str) -> Result<String, String> {
     let db: Fields = fields.into_iter().map(|(name, value)| (name.to_owned(), Hidden::new(value))).collect();
     static BIG: LazyLock<Fields> = LazyLock::new(|| [("value".to_owned(), Hidden::new("é,".repeat(200_000)))].into());
     let hash = |input: &Hidden| Hidden::new(format!("hash({})", hex(input.expose())));
-    let output = template::render(text, &BTreeMap::from([("db", &db), ("big", &*BIG)]), hash);
+    let output = Template::parse(text)
+        .and_then(|template| template.render(&BTreeMap::from([("db", &db), ("big", &*BIG)]), hash));
     output.map(|output| String::from_utf8(output.expose().to_vec()).unwrap()).map_err(|error| error.0)
 }
 
@@ -142,7 +143,7 @@ fn the_variables_are_the_names_that_a_template_does_not_bind() {
         ("{% filter indent(width=a.n) %}{{ range(2) | join }}{{ true }}{% endfilter %}", "a"),
         ("{{ range.x }} {{ a.if ~ a.is ~ b.in }}", "a b range"),
     ] {
-        assert_eq!(Vec::from_iter(template::variables(text).unwrap()).join(" "), expected, "{text}");
+        assert_eq!(Vec::from_iter(Template::parse(text).unwrap().variables().clone()).join(" "), expected, "{text}");
     }
-    assert!(template::variables("{% if a %}").unwrap_err().0.starts_with("line 1: syntax error"));
+    assert!(Template::parse("{% if a %}").unwrap_err().0.starts_with("line 1: syntax error"));
 }

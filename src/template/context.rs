@@ -8,8 +8,7 @@ use minijinja::value::{Enumerator, Object, ObjectExt, ObjectRepr};
 use minijinja::{State, Value};
 
 use super::refusal;
-use crate::material::passwords::check_bcrypt_input;
-use crate::material::{Fields, Hidden};
+use crate::material::{Fields, Hidden, check_bcrypt_input};
 
 const MAX_BCRYPT_CALLS: usize = 16;
 /// How filters find the `Rendering`. No template can spell this name.

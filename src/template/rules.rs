@@ -7,8 +7,7 @@ use std::ops::RangeInclusive;
 
 use super::tokens::Token::{Number, Sign, Text, Word};
 use super::tokens::{self, Tag, Token};
-use super::{Error, at_line, filters};
-use crate::api::limits;
+use super::{Error, MAX_TEXT_BYTES, at_line, filters};
 
 const MAX_BLOCKS: usize = 8;
 /// Each `elif` nests in the one before it.
@@ -46,8 +45,8 @@ impl Outline<'_> {
 }
 
 pub fn check(template: &str) -> Result<Outline<'_>, Error> {
-    if template.len() > limits::TEMPLATE_BYTES {
-        return Err(Error(format!("the template is past the limit of {} KiB", limits::TEMPLATE_BYTES / 1024)));
+    if template.len() > MAX_TEXT_BYTES {
+        return Err(Error(format!("the template is past the limit of {} KiB", MAX_TEXT_BYTES / 1024)));
     }
     let mut checker = Checker::default();
     for tag in tokens::tags(template)? {

@@ -12,7 +12,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 use super::context::{Binary, Rendering};
 use super::{MAX_BYTES, json, refusal};
-use crate::material::bytes::{decode_base64, encode_base64};
+use crate::material::{decode_base64, encode_base64};
 
 const MAX_ITEMS: usize = 10_000;
 const BYTES_PER_STEP: usize = 64;

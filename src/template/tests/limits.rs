@@ -4,7 +4,7 @@ use std::thread;
 
 use proptest::prelude::*;
 
-use super::templates::render;
+use super::language::render;
 use super::*;
 
 const WORK: &str = "too much work";

@@ -1,0 +1,107 @@
+//! The Secrets that a SecretSource publishes.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    crds::{DNS_SUBDOMAIN, rule},
+    limits,
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [
+    rule("(has(self.include) && size(self.include) > 0) || (has(self.data) && size(self.data) > 0)", "needs include or data"),
+    rule("!has(self.type) || !(self.type in ['kubernetes.io/service-account-token', 'bootstrap.kubernetes.io/token', 'secretsource.dev/state'])", "type must not be a token type or the state's type"),
+    rule("!has(self.name) || !self.name.endsWith('-secretsource-state')", "name must not end with -secretsource-state"),
+]))]
+pub struct SecretSpec {
+    /// Default: the SecretSource's name.
+    #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
+    pub name: Option<String>,
+    /// Default: kubernetes.io/tls when the keys hold tls.crt and tls.key, else Opaque. An existing Secret keeps its type.
+    #[serde(rename = "type")]
+    #[schemars(length(min = 1, max = 253))]
+    pub type_: Option<String>,
+    /// Labels to put on the Secret.
+    #[serde(default)]
+    #[schemars(extend("maxProperties" = limits::METADATA))]
+    pub labels: BTreeMap<String, String>,
+    /// Annotations to put on the Secret.
+    #[serde(default)]
+    #[schemars(extend("maxProperties" = limits::METADATA))]
+    pub annotations: BTreeMap<String, String>,
+    /// Own only the named keys of somebody else's Secret, and wait for it to exist.
+    pub merge: Option<bool>,
+    /// Sources whose main fields all become keys.
+    #[serde(default)]
+    #[schemars(length(max = limits::SOURCES), inner(length(max = 40)))]
+    pub include: Vec<String>,
+    /// Single keys.
+    #[serde(default)]
+    #[schemars(extend("maxProperties" = limits::KEYS, "x-kubernetes-validations" = [
+        rule("self.all(key, key.matches('^[-._a-zA-Z0-9]+$'))", "a key has only letters, digits, '-', '_' and '.'"),
+    ]))]
+    pub data: BTreeMap<String, KeySpec>,
+}
+
+impl SecretSpec {
+    pub fn name<'a>(&'a self, owner: &'a str) -> &'a str {
+        self.name.as_deref().unwrap_or(owner)
+    }
+
+    pub fn merges(&self) -> bool {
+        self.merge == Some(true)
+    }
+}
+
+/// One key: exactly one of from, template and value.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [
+    rule("(has(self.from) ? 1 : 0) + (has(self.template) ? 1 : 0) + (has(self.value) ? 1 : 0) == 1", "needs exactly one of from, template and value"),
+    rule("!has(self.field) || has(self.from)", "field needs from"),
+]))]
+pub struct KeySpec {
+    /// The source to copy a field of.
+    #[schemars(length(max = 40))]
+    pub from: Option<String>,
+    /// The field to copy. It may be left out where the source has one main field.
+    #[schemars(length(min = 1, max = 1024))]
+    pub field: Option<String>,
+    /// A Jinja template over the sources' fields.
+    #[schemars(length(max = limits::TEMPLATE_BYTES))]
+    pub template: Option<String>,
+    /// A fixed value that is not secret.
+    #[schemars(length(max = limits::VALUE_BYTES))]
+    pub value: Option<String>,
+    /// Decodes the result: base64.
+    pub decode: Option<Decode>,
+}
+
+/// How the value of one key is made from sources.
+pub enum KeyEncoding<'a> {
+    Field { source: &'a str, field: Option<&'a str> },
+    Template(&'a str),
+    Literal(&'a str),
+}
+
+impl KeySpec {
+    /// The one way that a valid spec sets.
+    pub fn encoding(&self) -> KeyEncoding<'_> {
+        let Self { from, field, template, value, decode: _ } = self;
+        match (from, template) {
+            (Some(source), _) => KeyEncoding::Field { source, field: field.as_deref() },
+            (None, Some(text)) => KeyEncoding::Template(text),
+            (None, None) => KeyEncoding::Literal(value.as_deref().unwrap_or_default()),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Decode {
+    Base64,
+}

@@ -1,0 +1,77 @@
+//! The kinds of source. Each has a file that says which [`Role`] it plays and which rules it must keep.
+
+mod key;
+mod password;
+mod role;
+mod secret;
+mod vault;
+mod x509;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{EnumIter, IntoStaticStr};
+
+pub use self::{key::*, password::*, role::*, secret::*, vault::*, x509::*};
+use super::{SecretSourceSpec, crds::exactly_one_of, validate::Checker};
+
+/// Where values come from. Exactly one kind is set.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, EnumIter, IntoStaticStr)]
+#[serde(rename_all = "camelCase")]
+#[strum(serialize_all = "camelCase")]
+#[schemars(transform = exactly_one_of)]
+pub enum Source {
+    /// A secret in a Vault KV engine, version 1 or 2. Its fields are its keys.
+    Vault(VaultSource),
+    /// Leased credentials from a Vault secrets engine, renewed and replaced in time.
+    VaultLease(LeaseSource),
+    /// A Vault PKI role, as the issuer of certificates whose keys are made in the cluster.
+    VaultPki(PkiSource),
+    /// Another Secret. Its fields are its keys.
+    Secret(SecretRef),
+    /// A random value, generated once. Fields: value, previous.
+    Password(PasswordSource),
+    /// A key pair, generated once. Fields: private, public.
+    Key(KeySource),
+    /// A certificate authority. Fields: ca.crt, tls.crt, tls.key.
+    Ca(CaSource),
+    /// A leaf certificate. Fields: tls.crt, tls.key, ca.crt.
+    Certificate(CertificateSource),
+}
+
+/// What the settings of each kind of source must say about themselves.
+pub trait SourceKind {
+    fn role(&self) -> Role<'_>;
+
+    /// Where it comes from, in a few words, for the command line.
+    fn describe(&self) -> String;
+
+    /// The name of the connection that it is read through, if it has one.
+    fn connection<'s>(&self, spec: &'s SecretSourceSpec) -> Option<&'s str>;
+
+    /// Notes each broken rule of the source called `name`. `at` is the path to these settings in the spec.
+    fn validate(&self, check: &mut Checker, name: &str, at: &str);
+}
+
+impl Source {
+    pub fn kind(&self) -> &dyn SourceKind {
+        match self {
+            Self::Vault(kind) => kind,
+            Self::VaultLease(kind) => kind,
+            Self::VaultPki(kind) => kind,
+            Self::Secret(kind) => kind,
+            Self::Password(kind) => kind,
+            Self::Key(kind) => kind,
+            Self::Ca(kind) => kind,
+            Self::Certificate(kind) => kind,
+        }
+    }
+
+    /// As a spec spells it, such as `vaultPki`.
+    pub fn kind_name(&self) -> &'static str {
+        self.into()
+    }
+
+    pub fn role(&self) -> Role<'_> {
+        self.kind().role()
+    }
+}

@@ -1,0 +1,136 @@
+//! The `password` source.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Generated, Role, SourceKind};
+use crate::{
+    api::{SecretSourceSpec, crds::rule, limits, validate::Checker},
+    material::{Alphabet, Encoding, PasswordShape},
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [
+    rule("!(has(self.alphabet) && has(self.characters))", "alphabet and characters exclude each other"),
+    rule("!has(self.bytes) || !(has(self.length) || has(self.alphabet) || has(self.characters))", "bytes excludes length, alphabet and characters"),
+    rule("!has(self.encoding) || has(self.bytes)", "encoding needs bytes"),
+]))]
+pub struct PasswordSource {
+    /// How many characters. Default: 32.
+    #[schemars(range(min = 1, max = limits::PASSWORD_LENGTH))]
+    pub length: Option<u32>,
+    /// The characters to draw from: alphanumeric (default), hex or printable.
+    pub alphabet: Option<Alphabet>,
+    /// The characters to draw from, spelled out.
+    #[schemars(length(min = 2, max = 256))]
+    pub characters: Option<String>,
+    /// How many random bytes, in place of length.
+    #[schemars(range(min = 1, max = limits::PASSWORD_LENGTH))]
+    pub bytes: Option<u32>,
+    /// How the bytes are written: base64 (default), hex or raw.
+    pub encoding: Option<Encoding>,
+    /// A KV v2 path that keeps the value, so that it outlives the cluster.
+    #[schemars(length(min = 1, max = limits::PATH_BYTES))]
+    pub persist: Option<String>,
+}
+
+impl PasswordSource {
+    pub const DEFAULT_LENGTH: u32 = 32;
+
+    pub fn shape(&self) -> PasswordShape {
+        if let Some(length) = self.bytes {
+            return PasswordShape::Bytes { encoding: self.encoding.unwrap_or_default(), length };
+        }
+        let alphabet = match &self.characters {
+            Some(characters) => characters.chars().collect(),
+            None => self.alphabet.unwrap_or_default().characters(),
+        };
+        PasswordShape::Characters { alphabet, length: self.length.unwrap_or(Self::DEFAULT_LENGTH) }
+    }
+}
+
+impl SourceKind for PasswordSource {
+    fn role(&self) -> Role<'_> {
+        Role::Generated(Generated::Password(self))
+    }
+
+    fn describe(&self) -> String {
+        "password".into()
+    }
+
+    fn connection<'s>(&self, _: &'s SecretSourceSpec) -> Option<&'s str> {
+        None
+    }
+
+    fn validate(&self, check: &mut Checker, _: &str, at: &str) {
+        let Self { length, alphabet, characters, bytes, encoding, persist } = self;
+        check.need(alphabet.is_none() || characters.is_none(), at, "alphabet and characters exclude each other");
+        let as_text = length.is_some() || alphabet.is_some() || characters.is_some();
+        check.need(bytes.is_none() || !as_text, at, "bytes excludes length, alphabet and characters");
+        check.need(encoding.is_none() || bytes.is_some(), at, "encoding needs bytes");
+        for (field, size) in [("length", length), ("bytes", bytes)] {
+            let fits = size.is_none_or(|size| (1..=limits::PASSWORD_LENGTH).contains(&size));
+            check.need(fits, format_args!("{at}.{field}"), format_args!("must be 1 to {}", limits::PASSWORD_LENGTH));
+        }
+        if let Some(characters) = characters {
+            let fits = characters.chars().count() <= 256 && characters.chars().collect::<BTreeSet<_>>().len() >= 2;
+            check.need(fits, format_args!("{at}.characters"), "must have 2 to 256 different characters");
+        }
+        check.path(persist.as_deref(), format_args!("{at}.persist"));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use serde_json::{Value, json};
+
+    use super::PasswordSource;
+    use crate::material::{Error, decode_base64, password};
+
+    fn generate(settings: Value) -> Result<Vec<u8>, Error> {
+        password(&serde_json::from_value::<PasswordSource>(settings).unwrap().shape())
+            .map(|value| value.expose().to_vec())
+    }
+
+    #[test]
+    fn a_password_uses_each_character_of_its_alphabet_equally_often() {
+        let printable: String = (0x21..=0x7e_u8).map(char::from).collect();
+        let alphanumeric: String = printable.chars().filter(char::is_ascii_alphanumeric).collect();
+        for (mut settings, alphabet) in [
+            (json!({}), alphanumeric.as_str()),
+            (json!({"alphabet": "hex"}), "0123456789abcdef"),
+            (json!({"alphabet": "printable"}), &printable),
+            (json!({"characters": "aaaé🔑a"}), "aé🔑"),
+        ] {
+            settings["length"] = json!(4096);
+            let mut counts = BTreeMap::<char, f64>::new();
+            let rounds = alphabet.chars().count();
+            for _ in 0..rounds {
+                let text = String::from_utf8(generate(settings.clone()).unwrap()).unwrap();
+                assert_eq!(text.chars().count(), 4096);
+                text.chars().for_each(|character| *counts.entry(character).or_default() += 1.0);
+            }
+            assert_eq!(counts.keys().collect::<String>(), alphabet);
+            // Eight standard deviations. Taking a remainder would be off by 860 for 62 characters.
+            assert!(counts.values().all(|count| (count - 4096.0).abs() < 512.0), "{counts:?}");
+        }
+    }
+
+    #[test]
+    fn a_password_has_the_length_and_encoding_asked_for() {
+        assert_eq!(generate(json!({})).unwrap().len(), 32);
+        assert_ne!(generate(json!({})), generate(json!({})));
+        assert_eq!(decode_base64(&generate(json!({"bytes": 16})).unwrap()).unwrap().expose().len(), 16);
+        assert_eq!(generate(json!({"bytes": 16, "encoding": "raw"})).unwrap().len(), 16);
+        let hex = generate(json!({"bytes": 16, "encoding": "hex"})).unwrap();
+        assert!(hex.len() == 32 && hex.iter().all(u8::is_ascii_hexdigit));
+        for settings in [json!({"length": 0}), json!({"bytes": u32::MAX}), json!({"characters": "aa"})] {
+            generate(settings).unwrap_err();
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! The sources that Vault serves: `vault`, `vaultLease` and `vaultPki`.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Fetched, Location, RemoteIssuer, Role, SourceKind};
+use crate::api::{SecretSourceSpec, crds::free_object, limits, validate::Checker};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct VaultSource {
+    /// The path as `vault kv get` takes it, such as secret/apps/db.
+    #[schemars(length(min = 1, max = limits::PATH_BYTES))]
+    pub path: String,
+    /// A fixed KV v2 version. Default: the newest.
+    #[schemars(range(min = 1))]
+    pub version: Option<u32>,
+}
+
+impl SourceKind for VaultSource {
+    fn role(&self) -> Role<'_> {
+        Role::Fetched(Fetched::Remote(Location::Vault(self.clone())))
+    }
+
+    fn describe(&self) -> String {
+        match self.version {
+            Some(version) => format!("Vault {}, version {version}", self.path),
+            None => format!("Vault {}", self.path),
+        }
+    }
+
+    fn connection<'s>(&self, spec: &'s SecretSourceSpec) -> Option<&'s str> {
+        Some(spec.vault_connection())
+    }
+
+    fn validate(&self, check: &mut Checker, _: &str, at: &str) {
+        check.path(Some(&self.path), format_args!("{at}.path"));
+        check.need(self.version != Some(0), format_args!("{at}.version"), "must be at least 1");
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LeaseSource {
+    /// The path that issues credentials, such as database/creds/app.
+    #[schemars(length(min = 1, max = limits::PATH_BYTES))]
+    pub path: String,
+    /// Sent as the JSON body, which makes the request a POST.
+    #[schemars(schema_with = "free_object")]
+    #[serde(default)]
+    pub parameters: Option<BTreeMap<String, serde_json::Value>>,
+}
+
+impl LeaseSource {
+    /// The parameters as JSON, if there are any.
+    pub fn body(&self) -> Option<String> {
+        self.parameters.as_ref().map(|parameters| serde_json::json!(parameters).to_string())
+    }
+}
+
+impl SourceKind for LeaseSource {
+    fn role(&self) -> Role<'_> {
+        Role::Leased(self)
+    }
+
+    fn describe(&self) -> String {
+        format!("Vault lease {}", self.path)
+    }
+
+    fn connection<'s>(&self, spec: &'s SecretSourceSpec) -> Option<&'s str> {
+        Some(spec.vault_connection())
+    }
+
+    fn validate(&self, check: &mut Checker, _: &str, at: &str) {
+        check.path(Some(&self.path), format_args!("{at}.path"));
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PkiSource {
+    /// Where the PKI engine is mounted.
+    #[schemars(length(min = 1, max = limits::PATH_BYTES))]
+    pub mount: String,
+    /// The role that signs.
+    #[schemars(length(min = 1, max = 253))]
+    pub role: String,
+}
+
+impl SourceKind for PkiSource {
+    fn role(&self) -> Role<'_> {
+        Role::RemoteIssuer(RemoteIssuer::Vault(self.clone()))
+    }
+
+    fn describe(&self) -> String {
+        format!("Vault PKI {}, role {}", self.mount, self.role)
+    }
+
+    fn connection<'s>(&self, spec: &'s SecretSourceSpec) -> Option<&'s str> {
+        Some(spec.vault_connection())
+    }
+
+    fn validate(&self, check: &mut Checker, _: &str, at: &str) {
+        check.path(Some(&self.mount), format_args!("{at}.mount"));
+        check.path(Some(&format!("sign/{}", self.role)), format_args!("{at}.role"));
+        check.need(!self.role.contains('/'), format_args!("{at}.role"), "must not hold a slash");
+    }
+}

@@ -1,0 +1,218 @@
+//! The `ca` and `certificate` sources.
+
+use std::net::IpAddr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Role, Source, SourceKind, X509, key::validate_format, leaf_issuer_kinds};
+use crate::{
+    api::{
+        SecretSourceSpec, Span,
+        crds::{DNS_LABEL, DNS_NAME, URI, openssh_rule, pkcs1_rule, rule},
+        is_label, limits,
+        names::{is_dns_name, is_uri},
+        validate::Checker,
+    },
+    material::{Algorithm, KeyFormat, Usage},
+};
+
+const SHORTEST_LIFE: Span = Span::seconds(10);
+const LONGEST_CHAIN: usize = 8;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [pkcs1_rule(), openssh_rule()]))]
+pub struct CaSource {
+    /// The subject's common name. Default: made from the namespace and the source's name.
+    #[schemars(length(min = 1, max = 64))]
+    pub common_name: Option<String>,
+    /// The subject's organization.
+    #[schemars(length(min = 1, max = 64))]
+    pub organization: Option<String>,
+    /// DNS names in the CA's own certificate.
+    #[serde(default)]
+    #[schemars(length(max = limits::NAMES), inner(length(max = 253), pattern(DNS_NAME)))]
+    pub dns_names: Vec<String>,
+    /// How long it is valid. Default: 3650d.
+    pub duration: Option<Span>,
+    /// How long before its end it is rotated. Default: a third of its life.
+    pub renew_before: Option<Span>,
+    /// Default: ECDSA-P256.
+    pub algorithm: Option<Algorithm>,
+    /// PKCS8 (default) or PKCS1 (SEC1 for ECDSA).
+    pub format: Option<KeyFormat>,
+    /// The source that signs it, which makes it an intermediate.
+    #[schemars(length(max = 40))]
+    pub issuer: Option<String>,
+    /// A KV v2 path that keeps the CA, so that it outlives the cluster.
+    #[schemars(length(min = 1, max = limits::PATH_BYTES))]
+    pub persist: Option<String>,
+}
+
+impl CaSource {
+    pub const DEFAULT_DURATION: Span = Span::days(3650);
+}
+
+impl SourceKind for CaSource {
+    fn role(&self) -> Role<'_> {
+        Role::X509(X509::Ca(self))
+    }
+
+    fn describe(&self) -> String {
+        "CA".into()
+    }
+
+    fn connection<'s>(&self, _: &'s SecretSourceSpec) -> Option<&'s str> {
+        None
+    }
+
+    fn validate(&self, check: &mut Checker, name: &str, at: &str) {
+        validate_common(check, name, self, Self::DEFAULT_DURATION, at);
+        check.path(self.persist.as_deref(), format_args!("{at}.persist"));
+        match self.issuer.as_ref().and_then(|issuer| check.spec.sources.get(issuer)).map(Source::role) {
+            Some(Role::RemoteIssuer(issuer)) => {
+                let message = format!("a {} PKI role signs only leaf certificates", issuer.provider());
+                check.need(false, format_args!("{at}.issuer"), message);
+            }
+            Some(Role::X509(X509::Ca(issuer))) => check.need(
+                self.persist.is_none() || issuer.persist.is_some(),
+                format_args!("{at}.persist"),
+                "needs persist on its issuer too, or another cluster could not use it",
+            ),
+            _ => {}
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [
+    pkcs1_rule(),
+    openssh_rule(),
+    rule(
+        "has(self.commonName) || (has(self.services) && size(self.services) > 0) || (has(self.dnsNames) && size(self.dnsNames) > 0) || (has(self.ipAddresses) && size(self.ipAddresses) > 0) || (has(self.uris) && size(self.uris) > 0)",
+        "needs one of services, dnsNames, ipAddresses, uris or commonName",
+    ),
+]))]
+pub struct CertificateSource {
+    /// Services in this namespace. Each stands for its four cluster DNS names.
+    #[serde(default)]
+    #[schemars(length(max = limits::NAMES), inner(length(max = 63), pattern(DNS_LABEL)))]
+    pub services: Vec<String>,
+    /// DNS names. The first label may be a wildcard.
+    #[serde(default)]
+    #[schemars(length(max = limits::NAMES), inner(length(max = 253), pattern(DNS_NAME)))]
+    pub dns_names: Vec<String>,
+    /// IPv4 or IPv6 addresses.
+    #[serde(default)]
+    #[schemars(length(max = limits::NAMES), inner(length(max = 45)), extend("x-kubernetes-validations" = [
+        rule("self.all(a, isIP(a))", "each must be an IP address"),
+    ]))]
+    pub ip_addresses: Vec<String>,
+    /// URIs, such as SPIFFE ids.
+    #[serde(default)]
+    #[schemars(length(max = limits::NAMES), inner(length(max = 1024), pattern(URI)))]
+    pub uris: Vec<String>,
+    /// The subject's common name. Default: a DNS name that fits in 64 characters.
+    #[schemars(length(min = 1, max = 64))]
+    pub common_name: Option<String>,
+    /// The subject's organization.
+    #[schemars(length(min = 1, max = 64))]
+    pub organization: Option<String>,
+    /// server, client or both. Default: [server].
+    #[serde(default)]
+    #[schemars(length(max = 2))]
+    pub usages: Vec<Usage>,
+    /// How long it is valid. Default: 365d.
+    pub duration: Option<Span>,
+    /// How long before its end it is renewed. Default: a third of its life.
+    pub renew_before: Option<Span>,
+    /// Default: ECDSA-P256.
+    pub algorithm: Option<Algorithm>,
+    /// PKCS8 (default) or PKCS1 (SEC1 for ECDSA).
+    pub format: Option<KeyFormat>,
+    /// The source that signs it. Default: a private CA of its own.
+    #[schemars(length(max = 40))]
+    pub issuer: Option<String>,
+}
+
+impl CertificateSource {
+    pub const DEFAULT_DURATION: Span = Span::days(365);
+
+    /// The settings that a CA has too.
+    pub fn common_settings(&self) -> CaSource {
+        let Self { common_name, organization, dns_names, duration, renew_before, algorithm, format, issuer, .. } =
+            self.clone();
+        CaSource {
+            common_name,
+            organization,
+            dns_names,
+            duration,
+            renew_before,
+            algorithm,
+            format,
+            issuer,
+            persist: None,
+        }
+    }
+}
+
+impl SourceKind for CertificateSource {
+    fn role(&self) -> Role<'_> {
+        Role::X509(X509::Leaf(self))
+    }
+
+    fn describe(&self) -> String {
+        "certificate".into()
+    }
+
+    fn connection<'s>(&self, _: &'s SecretSourceSpec) -> Option<&'s str> {
+        None
+    }
+
+    fn validate(&self, check: &mut Checker, name: &str, at: &str) {
+        validate_common(check, name, &self.common_settings(), Self::DEFAULT_DURATION, at);
+        let Self { services, dns_names, ip_addresses, uris, common_name, .. } = self;
+        check.each(services, is_label, format_args!("{at}.services"), "a Service's name");
+        let is_ip = |text: &str| text.parse::<IpAddr>().is_ok();
+        check.each(ip_addresses, is_ip, format_args!("{at}.ipAddresses"), "an IP address");
+        check.each(uris, is_uri, format_args!("{at}.uris"), "a URI");
+        check.at_most(self.usages.len(), 2, format_args!("{at}.usages"));
+        let named = common_name.is_some() || [services, dns_names, ip_addresses, uris].iter().any(|l| !l.is_empty());
+        check.need(named, at, "needs one of services, dnsNames, ipAddresses, uris or commonName");
+    }
+}
+
+/// The rules that a CA and a certificate have in common.
+fn validate_common(check: &mut Checker, name: &str, settings: &CaSource, default_life: Span, at: &str) {
+    validate_format(check, settings.algorithm, settings.format, at);
+    let field = format_args!("{at}.format");
+    check.need(settings.format != Some(KeyFormat::OpenSsh), field, "OpenSSH is only for a key source");
+    check.text(settings.common_name.as_deref(), 64, format_args!("{at}.commonName"));
+    check.text(settings.organization.as_deref(), 64, format_args!("{at}.organization"));
+    check.each(&settings.dns_names, is_dns_name, format_args!("{at}.dnsNames"), "a DNS name");
+    let life = settings.duration.unwrap_or(default_life);
+    check.need(life >= SHORTEST_LIFE, format_args!("{at}.duration"), "must be at least 10s");
+    let fits = settings.renew_before.is_none_or(|before| before > Span::seconds(0) && before < life);
+    check.need(fits, format_args!("{at}.renewBefore"), "must be more than 0s and less than duration");
+    if let Some(issuer) = &settings.issuer {
+        let field = format_args!("{at}.issuer");
+        let kinds = leaf_issuer_kinds();
+        let signs = check.spec.sources.get(issuer).is_some_and(|issuer| kinds.contains(&issuer.kind_name()));
+        check.need(signs, field, format_args!("must name a source of kind {}", one_of(&kinds)));
+        check.need(
+            check.spec.lineage(name).count() <= LONGEST_CHAIN,
+            field,
+            format_args!("issuers form a cycle, or a chain of more than {LONGEST_CHAIN}"),
+        );
+    }
+}
+
+/// `a, b or c`
+fn one_of(words: &[&str]) -> String {
+    match words {
+        [others @ .., last] if !others.is_empty() => format!("{} or {last}", others.join(", ")),
+        _ => words.concat(),
+    }
+}

@@ -1,0 +1,13 @@
+mod language;
+mod limits;
+
+use proptest::test_runner::{Config, RngSeed};
+
+use super::Template;
+use crate::material::{Fields, Hidden, hex};
+
+const CANARY: &str = "canary-7f3a";
+
+fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
