@@ -7,12 +7,12 @@ mod api;
 mod cli;
 mod cluster;
 mod controller;
-mod fault;
 mod manifests;
 mod material;
+mod model;
 mod plan;
+mod providers;
 mod telemetry;
 mod template;
-mod vault;
 
 pub use cli::main;

@@ -17,7 +17,7 @@ use crate::{
         migrate::{HEADER, Migration, Options, POST_RENDERER, migrate},
     },
     material::Hidden,
-    vault::push::{Session, push},
+    providers::vault::push::{Session, push},
 };
 
 #[derive(clap::Args)]

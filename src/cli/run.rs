@@ -21,8 +21,8 @@ use crate::{
     cluster::{Cluster, leader::Elector},
     controller::{self, Context},
     material,
+    providers::Providers,
     telemetry::{self, LogFormat, metrics},
-    vault::Vaults,
 };
 
 /// For each thing that is tidied up at the end.
@@ -103,7 +103,7 @@ impl Args {
     fn context(&self, cluster: &Cluster) -> Arc<Context> {
         Arc::new(Context {
             cluster: cluster.clone(),
-            vaults: Vaults::new(cluster.client()),
+            providers: Providers::new(cluster.client()),
             cluster_domain: self.cluster_domain.trim_matches('.').into(),
             namespace: self.watch_namespace.clone().unwrap_or_default(),
             selector: self.selector.clone().unwrap_or_default(),
@@ -145,7 +145,7 @@ async fn serve(args: &Args, cluster: &ClusterArgs) -> Result<(), Error> {
             metrics::leading(false);
             // Connections and credentials may change unseen while we stand by.
             let former = std::mem::replace(&mut context, args.context(&cluster));
-            tokio::spawn(async move { former.vaults.shut_down().await });
+            tokio::spawn(async move { former.providers.shut_down().await });
         }
     };
     let result = tokio::select! {
@@ -161,6 +161,6 @@ async fn serve(args: &Args, cluster: &ClusterArgs) -> Result<(), Error> {
     {
         tracing::warn!("cannot hand the Lease over; it will run out");
     }
-    _ = timeout(FAREWELL, context.vaults.shut_down()).await;
+    _ = timeout(FAREWELL, context.providers.shut_down()).await;
     result
 }

@@ -12,8 +12,7 @@ use tracing::{Instrument, field::Empty, info_span};
 
 use crate::{
     api::{TargetKind, WorkloadKind},
-    fault::{Fault, Listed},
-    plan::observed::{Kind, ObjectRef},
+    model::{Fault, Kind, Listed, ObjectRef, Reason},
 };
 
 pub(super) const MANAGER: &str = "secretsource";
@@ -237,15 +236,15 @@ fn failure(code: u16, body: &[u8]) -> Failure {
     let refused = |reason, why: String| Failure::Refused(Fault::retry(reason, why));
     if let Some(name) = named(&message, "failed calling webhook ") {
         return refused(
-            "AdmissionFailed",
+            Reason::AdmissionFailed,
             format!("the API server cannot call admission webhook {name}; mend it, or exempt this object from it"),
         );
     }
     if let Some(name) = named(&message, "admission webhook ") {
-        return refused("AdmissionDenied", format!("admission webhook {name} denies the write"));
+        return refused(Reason::AdmissionDenied, format!("admission webhook {name} denies the write"));
     }
     if let Some(name) = named(&message, "AdmissionPolicy ") {
-        return refused("AdmissionDenied", format!("admission policy {name} denies the write"));
+        return refused(Reason::AdmissionDenied, format!("admission policy {name} denies the write"));
     }
     let mut fields: Vec<_> =
         details.causes.into_iter().map(|cause| cause.field).filter(|field| !field.is_empty()).collect();
@@ -254,16 +253,18 @@ fn failure(code: u16, body: &[u8]) -> Failure {
         404 => Failure::NotFound,
         409 | 410 => Failure::Conflict,
         403 if message.contains("exceeded quota") => {
-            refused("Forbidden", "a ResourceQuota of the namespace is used up".into())
+            refused(Reason::Forbidden, "a ResourceQuota of the namespace is used up".into())
         }
-        403 if message.contains("being terminated") => refused("Forbidden", "its namespace is being deleted".into()),
-        403 => refused("Forbidden", "the API server forbids the request; check the controller's RBAC".into()),
-        413 => refused("TooLarge", "the API server finds it too large".into()),
+        403 if message.contains("being terminated") => {
+            refused(Reason::Forbidden, "its namespace is being deleted".into())
+        }
+        403 => refused(Reason::Forbidden, "the API server forbids the request; check the controller's RBAC".into()),
+        413 => refused(Reason::TooLarge, "the API server finds it too large".into()),
         422 if !fields.is_empty() => {
-            refused("WriteRefused", format!("the API server finds these fields invalid: {}", Listed(&fields)))
+            refused(Reason::WriteRefused, format!("the API server finds these fields invalid: {}", Listed(&fields)))
         }
         401 | 408 | 429 | 501.. => Failure::Unavailable(format!("the API server answered {code}")),
-        _ => refused("WriteRefused", format!("the API server refuses the request with status {code}")),
+        _ => refused(Reason::WriteRefused, format!("the API server refuses the request with status {code}")),
     }
 }
 

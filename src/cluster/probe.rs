@@ -22,7 +22,7 @@ use tokio::net::TcpStream;
 use super::api::{Call, Cluster, Failure, Resource, escape};
 use crate::{
     material::Certificate,
-    plan::errand::{Served, ServicePort},
+    model::{ServicePort, tasks::Served},
 };
 
 const DEADLINE: Duration = Duration::from_secs(3);

@@ -9,10 +9,7 @@ use super::api::{Call, Cluster, Failure, MANAGER, parse};
 use crate::{
     api::{TargetKind, WorkloadKind},
     material::{Fields, Hidden},
-    plan::{
-        errand::ServicePort,
-        observed::{Entry, Kind, LiveSecret, LiveTarget, LiveWorkload, Meta, ObjectRef, SOLE_ENTRY},
-    },
+    model::{Entry, Kind, LiveSecret, LiveTarget, LiveWorkload, Meta, ObjectRef, SOLE_ENTRY, ServicePort},
 };
 
 pub enum Live {

@@ -12,8 +12,7 @@ use super::{
 };
 use crate::{
     api::{SecretSourceSpec, SecretSourceStatus, annotations::request_name},
-    fault::Fault,
-    plan::{Event, observed::Owner},
+    model::{Event, Fault, Owner, Reason},
 };
 
 /// Spec and status stay text until they are needed: that is smaller, and one that cannot be parsed stops no watch.
@@ -53,7 +52,7 @@ impl Declared {
     /// The spec, not yet validated.
     pub fn spec(&self) -> Result<SecretSourceSpec, Fault> {
         serde_json::from_str(&self.spec)
-            .map_err(|error| Fault::stalled("InvalidSpec", format!("the spec cannot be read: {error}")))
+            .map_err(|error| Fault::stalled(Reason::InvalidSpec, format!("the spec cannot be read: {error}")))
     }
 
     pub fn status(&self) -> SecretSourceStatus {
@@ -104,8 +103,8 @@ impl Cluster {
         let body = json!({
             "metadata": {"generateName": format!("{:.40}-", name.replace('.', "-"))},
             "eventTime": format!("{:.6}", Timestamp::now()),
-            "type": if event.warning { "Warning" } else { "Normal" },
-            "reason": event.reason,
+            "type": if event.severity == crate::model::Severity::Warning { "Warning" } else { "Normal" },
+            "reason": event.reason.name(),
             "action": "Reconcile",
             "note": event.message,
             "reportingController": "secretsource.dev/controller",

@@ -15,7 +15,7 @@ use serde_json::value::RawValue;
 use tokio::{sync::mpsc, time::timeout};
 
 use super::api::{Call, Cluster, Failure, JSON, METADATA, Resource, escape, parse};
-use crate::api::GROUP;
+use crate::{api::GROUP, model::Reason};
 
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const PAGE_BYTES: usize = 512 * 1024;
@@ -126,7 +126,7 @@ impl<T: Copy> Watch<T> {
                 Ok(()) => (backoff, last_problem) = (pauses.build(), String::new()),
                 Err(Failure::Conflict) => version = None,
                 Err(problem) => {
-                    if matches!(&problem, Failure::Refused(fault) if fault.reason == "Forbidden") {
+                    if matches!(&problem, Failure::Refused(fault) if fault.reason == Reason::Forbidden) {
                         (version, pause) = (None, Duration::from_secs(5));
                         _ = sights.send((self.tag, Sight::Forbidden)).await;
                     }

@@ -12,12 +12,8 @@ use super::{
 };
 use crate::{
     api::{STATE_TYPE, TargetKind},
-    fault::Fault,
-    plan::{
-        observed::{Kind, SOLE_ENTRY},
-        state::STATE_KEY,
-        write::{Change, MetaPatch, Write},
-    },
+    model::Mark,
+    model::{Change, Fault, Kind, MetaPatch, Reason, SOLE_ENTRY, Write, state::STATE_KEY},
 };
 
 const MERGE: &str = "application/merge-patch+json";
@@ -61,12 +57,12 @@ fn body(write: &Write) -> Result<Value, Fault> {
             Some(_) => json!({"metadata": metadata(meta), "data": data}),
             None => json!({"metadata": metadata(meta), "data": data, "type": type_}),
         },
-        (Change::Target { bundles, marks, order }, Kind::Target(kind)) => {
+        (Change::Target { bundles, mark, order }, Kind::Target(kind)) => {
             let mut body = bundle_fields(kind, bundles, order);
-            body["metadata"] = json!({"annotations": marks});
+            body["metadata"] = json!({"annotations": {Mark::annotation(&mark.owner): mark.to_string()}});
             body
         }
-        (Change::Target { .. }, _) => return Err(Fault::stalled("Internal", "it is not a target")),
+        (Change::Target { .. }, _) => return Err(Fault::stalled(Reason::Internal, "it is not a target")),
         (Change::Meta(patch), _) => json!({"metadata": metadata(patch)}),
         (Change::Restart { annotation, token }, _) => {
             json!({"spec": {"template": {"metadata": {"annotations": {annotation: token}}}}})
@@ -93,9 +89,9 @@ fn took_effect(change: &Change, live: &Live) -> bool {
         (Change::Secret { data, meta, .. }, Live::Secret(live)) => {
             data.iter().all(|(key, value)| live.data.get(key) == value.as_ref()) && has_meta(meta)
         }
-        (Change::Target { bundles, marks, .. }, Live::Target(live)) => {
+        (Change::Target { bundles, mark, .. }, Live::Target(live)) => {
             bundles.iter().all(|(name, bundle)| live.entries.get(name).is_some_and(|entry| entry.bundle == *bundle))
-                && marks.iter().all(|(key, mark)| live.meta.annotations.get(key) == Some(mark))
+                && live.meta.annotations.get(&Mark::annotation(&mark.owner)) == Some(&mark.to_string())
         }
         (Change::Meta(patch), _) => has_meta(patch),
         (Change::Restart { annotation, token }, Live::Workload(live)) => {
@@ -123,7 +119,7 @@ impl Cluster {
         };
         let undone = || {
             Fault::retry(
-                "WriteUndone",
+                Reason::WriteUndone,
                 "an admission webhook or policy changes what we write; exempt the controller from it",
             )
         };

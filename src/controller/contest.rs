@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::{fault::Fault, plan::observed::ObjectRef};
+use crate::model::{Fault, ObjectRef, Reason};
 
 const BURST: u32 = 10;
 const PACE: Duration = Duration::from_secs(5);
@@ -33,7 +33,7 @@ impl Contest {
     fn fault(&self) -> Fault {
         let who = self.manager.as_ref().map_or("another writer".into(), |manager| format!("field manager {manager}"));
         Fault::waiting(
-            "Contested",
+            Reason::Contested,
             format!("{who} keeps changing it, so repairs are slowed down; stop it from doing so"),
         )
     }
@@ -86,7 +86,7 @@ impl Contests {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::observed::Kind;
+    use crate::model::Kind;
 
     #[test]
     fn repairs_pass_in_a_burst_and_then_at_a_pace_that_names_the_other_manager() {

@@ -9,18 +9,14 @@ use super::{
 };
 use crate::{
     cluster::Failure,
-    plan::{
-        errand::VaultCall,
-        observed::{ObjectRef, Owner},
-        write::release,
-    },
+    model::{ObjectRef, Owner, release, tasks::*},
 };
 
 /// The leases to revoke when the object with this UID is gone.
 #[derive(Clone)]
 pub struct Leases {
     pub uid: Arc<str>,
-    pub revocations: Vec<VaultCall>,
+    pub revocations: Vec<RevokeLease>,
 }
 
 pub struct Departure {
@@ -59,7 +55,7 @@ impl Departure {
         if let Some((access, leases)) =
             self.leases.as_ref().filter(|(_, leases)| current.is_none_or(|current| current.uid != leases.uid))
         {
-            let calls = leases.revocations.iter().map(|call| context.vaults.call(&access.caller, call));
+            let calls = leases.revocations.iter().map(|call| context.providers.revoke_lease(&access.caller, call));
             for fault in futures::future::join_all(calls).await.into_iter().filter_map(Result::err) {
                 tracing::warn!(secretsource = %self.owner, "a lease is left to end by itself: {fault}");
             }

@@ -16,11 +16,7 @@ use super::{
     tracked::Running,
 };
 use crate::{
-    fault::Fault,
-    plan::{
-        errand::{Answer, Errand},
-        observed::{Kind, ObjectRef, Owner},
-    },
+    model::{Kind, ObjectRef, Owner, Ownership, tasks::*},
     telemetry::metrics,
 };
 
@@ -41,7 +37,7 @@ pub struct Queues {
 pub enum Done {
     Watch,
     Reconcile(Owner, Seat, Box<Outcome>),
-    Errand { owner: Owner, id: u64, pool: usize, seat: Seat, result: Result<Answer, Fault> },
+    Errand { owner: Owner, id: u64, pool: usize, seat: Seat, result: AnyReply },
 }
 
 impl Queues {
@@ -59,11 +55,11 @@ impl Queues {
 
     pub fn enqueue_job(&mut self, owner: &Owner, job: &mut Job, lane: Lane) {
         let [reads, calls, computing, probes] = &mut self.errands;
-        let queue = match *job.errand {
-            Errand::Read { .. } => reads,
-            Errand::Call { .. } => calls,
-            Errand::Key { .. } | Errand::Request { .. } | Errand::Bcrypt { .. } => computing,
-            Errand::Probe { .. } => probes,
+        let queue = match job.errand.policy().pool {
+            Pool::Reads => reads,
+            Pool::Calls => calls,
+            Pool::Compute => computing,
+            Pool::Probes => probes,
         };
         if !matches!(job.phase, Phase::Queued(queued) if queued <= lane) {
             job.phase = Phase::Queued(lane);
@@ -152,10 +148,12 @@ impl Controller {
         self.tasks.spawn(async move { Done::Reconcile(owner, seat, Box::new(reconcile.run(&context).await)) });
     }
 
-    fn rivals(&self, owner: &Owner, object: &ObjectRef) -> Vec<(ObjectRef, crate::plan::mark::Mark)> {
+    fn rivals(&self, owner: &Owner, object: &ObjectRef) -> Vec<Ownership> {
         let others = self.index.readers(object).filter(|reader| *reader != owner);
         others
-            .filter_map(|other| Some((object.clone(), self.tracked.get(other)?.reading(object)?.held_mark()?)))
+            .filter_map(|other| {
+                Some(Ownership { object: object.clone(), mark: self.tracked.get(other)?.reading(object)?.held_mark()? })
+            })
             .collect()
     }
 

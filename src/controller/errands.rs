@@ -1,37 +1,20 @@
 //! The planner's errands: run once, retried, or repeated at each refresh.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 use tracing::Span;
 
 use super::{Context, Controller, backoff, queue::Lane, tracked::Access};
-use crate::{
-    fault::{Class, Fault},
-    material::{self, PrivateKey},
-    plan::{
-        errand::{Answer, Errand, Reply},
-        is_denial,
-        observed::Owner,
-    },
-};
-
-const SECOND: Duration = Duration::from_secs(1);
-const LONGEST_RETRY: Duration = Duration::from_secs(60);
-const LONGEST_PROBE_PAUSE: Duration = Duration::from_secs(30);
+use crate::model::{Class, Fault, Owner, Reason, tasks::*};
 
 /// Behind a longer queue an errand gets a trace of its own, since each open span takes memory.
 const TRACED_BACKLOG: usize = 100;
 
 pub struct Job {
     pub id: u64,
-    pub errand: Arc<Errand>,
-    reply: Option<Reply>,
+    pub errand: AnyTask,
+    reply: Option<AnyReply>,
     /// The reply is from before an edit or a `refresh`. It only serves to fall back on.
     outdated: bool,
     pub phase: Phase,
@@ -62,57 +45,42 @@ impl Job {
 
     /// A call that failed may be a lease about to end; a read can wait.
     pub fn repeat_lane(&self) -> Lane {
-        if matches!(*self.errand, Errand::Read { .. }) { Lane::Routine } else { Lane::New }
+        if self.is_read() { Lane::Routine } else { Lane::New }
+    }
+
+    fn is_read(&self) -> bool {
+        self.errand.policy().repeat == Repeat::EachRefresh
     }
 
     fn has_failed(&self) -> bool {
-        self.reply.as_ref().is_some_and(|reply| reply.fault.is_some())
+        self.reply.as_ref().is_some_and(|reply| reply.fault().is_some())
     }
 
     /// Takes a result in, plans the next run, and gives whether the planner would see a difference.
-    fn settle(&mut self, result: Result<Answer, Fault>, interval: Duration, origin: Instant) -> bool {
+    fn settle(&mut self, result: AnyReply, interval: Duration, origin: Instant) -> bool {
         let now = Instant::now();
         let last = self.reply.take();
-        let reply = match result {
-            Ok(answer) => Reply { answer: Some(answer), fault: None },
-            Err(fault) => {
-                let answer = last.as_ref().and_then(|last| last.answer.clone()).filter(|_| !is_denial(&fault));
-                Reply { answer, fault: Some(fault) }
+        let reply = result.following(last.as_ref());
+        let changed = self.outdated || last.is_none_or(|last| last != reply);
+        let Policy { repeat, retry, .. } = self.errand.policy();
+        let is_probe = repeat == Repeat::Poll;
+        self.repeats =
+            if reply.fault().is_some() || (is_probe && !changed) { self.repeats.saturating_add(1) } else { 0 };
+        let next = match (repeat, reply.fault()) {
+            (Repeat::Poll, _) => Some(now + backoff(self.repeats / 4, retry.first, retry.longest)),
+            (Repeat::EachRefresh, Some(fault)) if fault.class != Class::Stalled => {
+                Some(now + backoff(self.repeats, retry.first, retry.longest.min(interval)))
             }
-        };
-        let changed =
-            self.outdated || last.is_none_or(|last| last.fault != reply.fault || !same(&last.answer, &reply.answer));
-        let is_probe = matches!(*self.errand, Errand::Probe { .. });
-        self.repeats = if reply.fault.is_some() || (is_probe && !changed) { self.repeats.saturating_add(1) } else { 0 };
-        let next = match (&*self.errand, &reply.fault) {
-            (Errand::Probe { .. }, _) => Some(now + backoff(self.repeats / 4, SECOND, LONGEST_PROBE_PAUSE)),
-            (Errand::Read { .. }, Some(fault)) if fault.class != Class::Stalled => {
-                Some(now + backoff(self.repeats, SECOND, LONGEST_RETRY.min(interval)))
+            (Repeat::EachRefresh, _) => Some(next_refresh(self.errand.subject_hash(), interval, origin, now)),
+            (Repeat::Never, Some(fault)) if fault.class != Class::Stalled => {
+                Some(now + backoff(self.repeats, retry.first, retry.longest))
             }
-            (Errand::Read { read, .. }, _) => {
-                Some(next_refresh(BuildHasherDefault::<DefaultHasher>::new().hash_one(read), interval, origin, now))
-            }
-            (_, Some(fault)) if fault.class != Class::Stalled => {
-                Some(now + backoff(self.repeats, SECOND / 2, LONGEST_RETRY))
-            }
-            (_, Some(_)) => Some(now + interval.max(LONGEST_RETRY)),
-            (_, None) => None,
+            (Repeat::Never, Some(_)) => Some(now + interval.max(retry.longest)),
+            (Repeat::Never, None) => None,
         };
         self.since = next.unwrap_or(now);
         (self.reply, self.outdated, self.phase) = (Some(reply), false, next.map_or(Phase::Done, Phase::Until));
         changed
-    }
-}
-
-fn same(a: &Option<Answer>, b: &Option<Answer>) -> bool {
-    match (a, b) {
-        (None, None) => true,
-        (Some(Answer::Kv(a)), Some(Answer::Kv(b))) => a == b,
-        (Some(Answer::Persisted(a)), Some(Answer::Persisted(b))) => a == b,
-        (Some(Answer::Revoked(a)), Some(Answer::Revoked(b))) => a == b,
-        (Some(Answer::Chain(a)), Some(Answer::Chain(b))) => a == b,
-        (Some(Answer::Served(a)), Some(Answer::Served(b))) => a == b,
-        _ => false,
     }
 }
 
@@ -123,38 +91,39 @@ fn next_refresh(path_hash: u64, interval: Duration, origin: Instant, now: Instan
     origin + Duration::from_millis(elapsed + interval - (elapsed + path_hash % interval) % interval)
 }
 
-pub fn replies(jobs: &[Job]) -> BTreeMap<Errand, Reply> {
-    jobs.iter()
-        .filter(|job| !job.outdated)
-        .filter_map(|job| Some(((*job.errand).clone(), job.reply.clone()?)))
-        .collect()
+pub fn replies(jobs: &[Job]) -> Replies {
+    jobs.iter().filter(|job| !job.outdated).filter_map(|job| job.reply.clone()).collect()
 }
 
-pub async fn perform(context: &Context, access: &Access, errand: Arc<Errand>, since: Instant) -> Result<Answer, Fault> {
-    match &*errand {
-        Errand::Read { read, .. } => context.vaults.read(&access.caller, read, since.into_std()).await,
-        Errand::Call { call, .. } => context.vaults.call(&access.caller, call).await,
-        Errand::Probe { service, .. } => {
-            let served = context.cluster.probe(service).await;
-            served.map(Answer::Served).map_err(|failure| Fault::retry("ProbeFailed", failure.to_string()))
+pub async fn perform(context: &Context, access: &Access, errand: AnyTask, since: Instant) -> AnyReply {
+    let (providers, caller, since) = (&context.providers, &access.caller, since.into_std());
+    match &errand {
+        AnyTask::Fetch(task) => AnyReply::new(task, providers.fetch(caller, task, since).await),
+        AnyTask::ReadPersisted(task) => AnyReply::new(task, providers.read_persisted(caller, task, since).await),
+        AnyTask::WritePersisted(task) => AnyReply::new(task, providers.write_persisted(caller, task).await),
+        AnyTask::ReadIssuer(task) => AnyReply::new(task, providers.read_issuer(caller, task, since).await),
+        AnyTask::Sign(task) => AnyReply::new(task, providers.sign(caller, task).await),
+        AnyTask::TakeLease(task) => AnyReply::new(task, providers.take_lease(caller, task).await),
+        AnyTask::CheckLease(task) => AnyReply::new(task, providers.check_lease(caller, task, since).await),
+        AnyTask::RenewLease(task) => AnyReply::new(task, providers.renew_lease(caller, task).await),
+        AnyTask::RevokeLease(task) => AnyReply::new(task, providers.revoke_lease(caller, task).await),
+        AnyTask::GenerateKey(task) => compute(task, GenerateKey::run).await,
+        AnyTask::GenerateRequest(task) => compute(task, GenerateRequest::run).await,
+        AnyTask::Bcrypt(task) => compute(task, Bcrypt::run).await,
+        AnyTask::Probe(task) => {
+            let served = context.cluster.probe(&task.service).await;
+            AnyReply::new(task, served.map_err(|failure| Fault::retry(Reason::ProbeFailed, failure.to_string())))
         }
-        _ => tokio::task::spawn_blocking(move || compute(&errand))
-            .await
-            .unwrap_or_else(|_| Err(Fault::retry("Internal", "it was cut short"))),
     }
 }
 
-fn compute(errand: &Errand) -> Result<Answer, Fault> {
-    Ok(match errand {
-        Errand::Key { algorithm, .. } => Answer::Key(PrivateKey::generate(*algorithm)?),
-        Errand::Request { algorithm, profile, .. } => {
-            let key = PrivateKey::generate(*algorithm)?;
-            let request = material::signing_request(profile, &key)?;
-            Answer::Request(key, request)
-        }
-        Errand::Bcrypt { input, candidates } => Answer::Hash(material::bcrypt(input, candidates)?),
-        _ => Answer::Done,
-    })
+async fn compute<T>(task: &Arc<T>, run: fn(&T) -> Result<T::Answer, Fault>) -> AnyReply
+where
+    T: Task<Answer: Send> + Send + Sync + 'static,
+{
+    let moved = task.clone();
+    let result = tokio::task::spawn_blocking(move || run(&moved)).await;
+    AnyReply::new(task, result.unwrap_or_else(|_| Err(Fault::retry(Reason::Internal, "it was cut short"))))
 }
 
 impl Controller {
@@ -162,19 +131,18 @@ impl Controller {
     pub(super) fn set_errands(
         &mut self,
         owner: &Owner,
-        mut wanted: BTreeSet<Errand>,
+        mut wanted: BTreeSet<AnyTask>,
         complete: bool,
         lane: Lane,
         span: &Span,
     ) {
         let Some(tracked) = self.tracked.get_mut(owner) else { return };
-        tracked.jobs.retain(|job| wanted.remove(&*job.errand) || !complete);
+        tracked.jobs.retain(|job| wanted.remove(&job.errand) || !complete);
         tracked.jobs.reserve_exact(wanted.len());
         for errand in wanted {
             self.errands_begun += 1;
-            let since = if matches!(errand, Errand::Read { turn: 0, .. }) { tracked.changed } else { Instant::now() };
-            let (errand, cause) =
-                (Arc::new(errand), (self.queues.errands_waiting() < TRACED_BACKLOG).then(|| span.clone()));
+            let since = if errand.follows_a_change() { Instant::now() } else { tracked.changed };
+            let (errand, cause) = (errand, (self.queues.errands_waiting() < TRACED_BACKLOG).then(|| span.clone()));
             let mut job = Job {
                 id: self.errands_begun,
                 errand,
@@ -190,12 +158,12 @@ impl Controller {
         }
     }
 
-    pub(super) fn finish_errand(&mut self, owner: &Owner, id: u64, lane: Lane, result: Result<Answer, Fault>) {
+    pub(super) fn finish_errand(&mut self, owner: &Owner, id: u64, lane: Lane, result: AnyReply) {
         let Some(tracked) = self.tracked.get_mut(owner) else { return };
         let Some((job, access)) = tracked.jobs.iter_mut().find(|job| job.id == id).zip(tracked.access.as_ref()) else {
             return;
         };
-        if job.phase != Phase::Running(job.since) && (matches!(*job.errand, Errand::Read { .. }) || result.is_err()) {
+        if job.phase != Phase::Running(job.since) && (job.is_read() || result.fault().is_some()) {
             // It was asked for again meanwhile, and this result may be from before that.
             return self.queues.enqueue_job(owner, job, lane.min(Lane::New));
         }
@@ -218,7 +186,7 @@ impl Controller {
     /// The same, in no hurry, for all who use a connection that has changed.
     pub(super) fn reconnect(&mut self, connection: &str) {
         let users = self.tracked.iter().filter(|(_, tracked)| {
-            tracked.access.as_ref().is_some_and(|access| access.caller.auth.connection() == connection)
+            tracked.access.as_ref().is_some_and(|access| access.caller.uses_connection(connection))
         });
         let now = Instant::now();
         users
@@ -230,8 +198,7 @@ impl Controller {
 
     fn repeat_errands(&mut self, owner: &Owner, lane: Lane, since: Instant) {
         let Some(tracked) = self.tracked.get_mut(owner) else { return };
-        for job in tracked.jobs.iter_mut().filter(|job| matches!(*job.errand, Errand::Read { .. }) || job.has_failed())
-        {
+        for job in tracked.jobs.iter_mut().filter(|job| job.is_read() || job.has_failed()) {
             (job.since, job.repeats) = (since, 0);
             job.outdated |= lane == Lane::Urgent;
             if !matches!(job.phase, Phase::Running(_)) {
@@ -250,7 +217,7 @@ mod tests {
         let (origin, interval) = (Instant::now(), Duration::from_secs(300));
         let first = next_refresh(12_345, interval, origin, origin);
         assert!(first > origin && first <= origin + interval);
-        assert_eq!(next_refresh(12_345, interval, origin, first - SECOND), first);
+        assert_eq!(next_refresh(12_345, interval, origin, first - Duration::from_secs(1)), first);
         assert_eq!(next_refresh(12_345, interval, origin, first), first + interval);
         assert_ne!(next_refresh(54_321, interval, origin, origin), first);
     }

@@ -6,10 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use crate::plan::{
-    mark::Mark,
-    observed::{Kind, ObjectRef, Owner},
-};
+use crate::model::{Kind, Mark, ObjectRef, Owner};
 
 /// `None`: the object did not exist.
 pub type Version = Option<Arc<str>>;

@@ -30,12 +30,12 @@ use self::{
     sights::Feeds,
     tracked::Tracked,
 };
-use crate::{cluster::Cluster, plan::observed::Owner, vault::Vaults};
+use crate::{cluster::Cluster, model::Owner, providers::Providers};
 
 /// What the controller works with, and on what.
 pub struct Context {
     pub cluster: Cluster,
-    pub vaults: Vaults,
+    pub providers: Providers,
     pub cluster_domain: Arc<str>,
     /// Empty for all.
     pub namespace: String,

@@ -11,11 +11,9 @@ use super::{
 use crate::{
     api::{Adopt, STATE_TYPE},
     cluster::{Failure, Live},
-    fault::Fault,
-    plan::{
-        observed::{LiveSecret, ObjectRef, Observed, Stored},
+    model::{
+        Change, Fault, LiveSecret, ObjectRef, Observed, Reason, Stored,
         state::{STATE_KEY, State},
-        write::Change,
     },
 };
 
@@ -81,7 +79,7 @@ pub fn take_in(seen: &mut Observed, versions: &mut Versions, object: ObjectRef, 
 fn open_state(live: &LiveSecret) -> Result<Arc<State>, Fault> {
     if live.type_ != STATE_TYPE {
         return Err(Fault::stalled(
-            "StateDamaged",
+            Reason::StateDamaged,
             format!("it is not of type {STATE_TYPE}; delete it, or rename the SecretSource"),
         ));
     }

@@ -1,9 +1,6 @@
 //! One reconcile: observe, then plan and apply until nothing is left to write, then report.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
@@ -19,19 +16,14 @@ use super::{
     tracked::Access,
 };
 use crate::{
-    api::{READY, STALLED, SecretSourceSpec, SecretSourceStatus, Source},
+    api::{Fetched, READY, Role, STALLED, SecretSourceSpec, SecretSourceStatus},
     cluster::{Failure, source::Declared},
-    fault::{Fault, Listed},
-    plan::{
-        self, Event, Plan,
-        errand::{Errand, Reply},
-        mark::Mark,
-        observed::{Kind, ObjectRef, Observed, Owner, Stored},
-        report,
-        write::{Change, Write},
-    },
+    model::{Change, Event, Fault, Kind, Listed, Mark, ObjectRef, Observed, Owner, Reason, Stored, Write, tasks::*},
+    model::{Ownership, Severity},
+    plan::{self, Plan, report},
+    providers::Caller,
     telemetry::metrics,
-    vault::Caller,
+    template::Templates,
 };
 
 /// A whole rotation with no waiting takes about 20 plans.
@@ -47,8 +39,8 @@ pub struct Reconcile {
     /// Secrets that the watch has not seen.
     pub absent: Vec<ObjectRef>,
     pub before: Vec<Reading>,
-    pub rivals: Vec<(ObjectRef, Mark)>,
-    pub replies: BTreeMap<Errand, Reply>,
+    pub rivals: Vec<Ownership>,
+    pub replies: Replies,
     pub access: Option<Arc<Access>>,
     pub contests: Contests,
 }
@@ -69,7 +61,7 @@ pub struct Outcome {
     pub declared: Option<Declared>,
     /// `None` if they are not known any better than before.
     pub readings: Option<Vec<Reading>>,
-    pub errands: BTreeSet<Errand>,
+    pub errands: BTreeSet<AnyTask>,
     pub wake: Option<Timestamp>,
     pub access: Option<Arc<Access>>,
     pub contests: Contests,
@@ -117,31 +109,32 @@ impl Reconcile {
     /// Gives a word for how things stand.
     async fn converge(&mut self, context: &Context, outcome: &mut Outcome) -> Result<&'static str, Failure> {
         let (previous, generation) = (self.declared.status(), self.declared.generation);
-        let validate = |spec: SecretSourceSpec| match aside(&spec, || spec.validate(&self.owner.name)) {
-            problems if problems.is_empty() => Ok(spec),
-            problems => Err(Fault::stalled("InvalidSpec", Listed(&problems).to_string())),
+        let validate = |spec: SecretSourceSpec| match aside(&spec, || spec.check(&self.owner.name)) {
+            Ok(templates) => Ok((spec, templates)),
+            Err(problems) => Err(Fault::stalled(Reason::InvalidSpec, Listed(&problems).to_string())),
         };
-        let spec = match std::mem::replace(&mut self.spec, Ok(SecretSourceSpec::default())).and_then(validate) {
-            _ if self.declared.deleting => return Err(Failure::NotFound),
-            Ok(spec) if spec.suspend != Some(true) => Arc::new(spec),
-            Ok(_) => {
-                outcome.wake = previous.not_after.filter(|end| *end > Timestamp::now());
-                return self
-                    .report(context, &previous, report::suspended(&previous, generation, Timestamp::now()))
-                    .await;
-            }
-            Err(fault) => {
-                return self
-                    .report(context, &previous, report::halted(&previous, generation, &fault, Timestamp::now()))
-                    .await;
-            }
-        };
-        let mut seen = self.blank(context, spec, previous);
+        let (spec, templates) =
+            match std::mem::replace(&mut self.spec, Ok(SecretSourceSpec::default())).and_then(validate) {
+                _ if self.declared.deleting => return Err(Failure::NotFound),
+                Ok((spec, templates)) if spec.suspend != Some(true) => (Arc::new(spec), Arc::new(templates)),
+                Ok(_) => {
+                    outcome.wake = previous.not_after.filter(|end| *end > Timestamp::now());
+                    return self
+                        .report(context, &previous, report::suspended(&previous, generation, Timestamp::now()))
+                        .await;
+                }
+                Err(fault) => {
+                    return self
+                        .report(context, &previous, report::halted(&previous, generation, &fault, Timestamp::now()))
+                        .await;
+                }
+            };
+        let mut seen = self.blank(context, spec, templates, previous);
         let only_fetches = seen.spec.ca_bundles.is_empty()
-            && seen.spec.sources.values().all(|source| matches!(source, Source::Vault(_)));
+            && seen.spec.sources.values().all(|source| matches!(source.role(), Role::Fetched(Fetched::Remote(_))));
         if only_fetches && seen.replies.is_empty() {
             // Nothing can be done before Vault answers, so nothing needs to be read yet.
-            outcome.errands = plan_now(&seen).errands;
+            outcome.errands = plan_now(&seen).tasks;
             if !outcome.errands.is_empty() {
                 return Ok("waiting");
             }
@@ -149,7 +142,7 @@ impl Reconcile {
 
         let mut versions = self.observe(context, &mut seen, only_fetches).await?;
         let result = self.apply_plans(context, &mut seen, &mut versions, outcome).await;
-        let holds = result.as_ref().map(|plan| plan.holds.as_slice()).ok();
+        let holds = result.as_ref().map(|plan| plan.owned.as_slice()).ok();
         outcome.readings = Some(self.readings(versions, holds));
         outcome.leases = plan::final_revocations(&seen)
             .map(|revocations| Box::new(Leases { uid: self.declared.uid.clone(), revocations }));
@@ -157,9 +150,9 @@ impl Reconcile {
         outcome.wake = plan.wake;
         // An answer that the state could not take must not be thrown away: it may be a lease.
         if !seen.refused.contains_key(&self.owner.state_secret()) {
-            outcome.errands = plan.errands;
+            outcome.errands = plan.tasks;
         }
-        if seen.refused.values().chain(seen.unreadable.values()).any(|fault| fault.reason != "Contested") {
+        if seen.refused.values().chain(seen.unreadable.values()).any(|fault| fault.reason != Reason::Contested) {
             outcome.end = End::Refused;
         }
         match plan.status {
@@ -169,30 +162,27 @@ impl Reconcile {
     }
 
     /// An observation without objects.
-    fn blank(&mut self, context: &Context, spec: Arc<SecretSourceSpec>, previous: SecretSourceStatus) -> Observed {
-        let caller =
-            Caller { namespace: self.owner.namespace.to_string(), auth: spec.vault_auth.clone().unwrap_or_default() };
+    fn blank(
+        &mut self,
+        context: &Context,
+        spec: Arc<SecretSourceSpec>,
+        templates: Arc<Templates>,
+        previous: SecretSourceStatus,
+    ) -> Observed {
+        let caller = Caller::new(&self.owner, &spec);
         if self.access.as_ref().is_some_and(|access| access.caller != caller) {
-            self.replies.clear();
+            self.replies = Replies::default();
         }
         self.access = Some(Arc::new(Access { caller, interval: spec.refresh_interval().get().unsigned_abs() }));
         Observed {
-            owner: self.owner.clone(),
             uid: self.declared.uid.to_string(),
             generation: self.declared.generation,
-            spec,
             requests: self.declared.requests.clone(),
             previous,
-            cluster_domain: context.cluster_domain.clone(),
-            state: Stored::Missing,
-            secrets: BTreeMap::new(),
-            targets: BTreeMap::new(),
-            workloads: BTreeMap::new(),
-            unreadable: BTreeMap::new(),
-            refused: BTreeMap::new(),
             contested: self.contests.faults(),
             rivals: std::mem::take(&mut self.rivals),
             replies: std::mem::take(&mut self.replies),
+            ..Observed::new(self.owner.clone(), spec, templates, context.cluster_domain.clone())
         }
     }
 
@@ -216,7 +206,7 @@ impl Reconcile {
             if plan.writes.is_empty() {
                 return Ok(plan);
             }
-            outcome.errands.append(&mut plan.errands);
+            outcome.errands.append(&mut plan.tasks);
             let changes_state = plan.writes.iter().any(|write| matches!(write.change, Change::State { .. }));
             if changes_state
                 && matches!(seen.state, Stored::Found { .. })
@@ -274,13 +264,13 @@ impl Reconcile {
         verdict.map_err(|fault| seen.refused.insert(object.clone(), fault)).is_ok()
     }
 
-    fn readings(&self, versions: Versions, holds: Option<&[(ObjectRef, Mark)]>) -> Vec<Reading> {
+    fn readings(&self, versions: Versions, holds: Option<&[Ownership]>) -> Vec<Reading> {
         let watched = versions.into_iter().filter(|(object, _)| !matches!(object.kind, Kind::Workload(_)));
         let reading = |(object, version): (ObjectRef, Option<Arc<str>>)| {
             let before =
                 || self.before.iter().find(|before| before.object == object).and_then(|before| before.hold.clone());
-            let hold = match holds.map(|holds| holds.iter().find(|(held, _)| *held == object)) {
-                Some(Some((_, mark))) => Some(
+            let hold = match holds.map(|holds| holds.iter().find(|held| held.object == object)) {
+                Some(Some(Ownership { mark, .. })) => Some(
                     Mark { keys: mark.keys.clone(), whole: mark.whole, ..Mark::new(&self.owner) }.to_string().into(),
                 ),
                 // What is gone for now, or waits for its repair, is still ours.
@@ -321,9 +311,9 @@ impl Reconcile {
     /// Events are best effort: one that is lost is still in the log.
     async fn announce(&self, context: &Context, events: &[Event]) {
         for event in events {
-            match event.warning {
-                true => tracing::warn!(reason = event.reason, "{}", event.message),
-                false => tracing::info!(reason = event.reason, "{}", event.message),
+            match event.severity {
+                Severity::Warning => tracing::warn!(reason = event.reason.name(), "{}", event.message),
+                Severity::Normal => tracing::info!(reason = event.reason.name(), "{}", event.message),
             }
             if let Err(failure) = context.cluster.record_event(&self.owner, &self.declared, event).await {
                 tracing::debug!("cannot record an event: {failure}");

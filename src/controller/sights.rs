@@ -21,11 +21,7 @@ use crate::{
         source::Declared,
         watch::{Item, Metadata, Sight, Watch},
     },
-    fault::Fault,
-    plan::{
-        mark::Mark,
-        observed::{Kind, ObjectRef, Owner},
-    },
+    model::{Fault, Kind, Mark, ObjectRef, Owner, Reason},
     telemetry::metrics,
 };
 
@@ -254,9 +250,9 @@ impl Controller {
         let name = item.metadata.name;
         let spec = serde_json::from_str(item.spec.as_deref().map_or("{}", |spec| spec.get()));
         let spec = spec.map_err(|error| {
-            Fault::stalled("InvalidConnection", format!("VaultConnection {name} cannot be read: {error}"))
+            Fault::stalled(Reason::InvalidConnection, format!("VaultConnection {name} cannot be read: {error}"))
         });
-        if self.context.vaults.set_connection(&name, Some(spec)) {
+        if self.context.providers.set_connection(&name, Some(spec)) {
             self.reconnect(&name);
         }
         self.feeds.connections.insert(name, list);
@@ -264,7 +260,7 @@ impl Controller {
 
     fn lose_connection(&mut self, name: &str) {
         self.feeds.connections.remove(name);
-        if self.context.vaults.set_connection(name, None) {
+        if self.context.providers.set_connection(name, None) {
             self.reconnect(name);
         }
     }
@@ -302,7 +298,7 @@ impl Controller {
             return;
         }
         for name in bundle_kind(object.kind)
-            .map(|kind| self.context.vaults.object_changed(kind, &object.namespace, &object.name))
+            .map(|kind| self.context.providers.object_changed(kind, &object.namespace, &object.name))
             .unwrap_or_default()
         {
             self.reconnect(&name);

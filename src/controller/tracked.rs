@@ -14,8 +14,8 @@ use super::{
 };
 use crate::{
     cluster::source::Declared,
-    plan::observed::{ObjectRef, Owner},
-    vault::Caller,
+    model::{ObjectRef, Owner},
+    providers::Caller,
 };
 
 /// How a SecretSource uses Vault.

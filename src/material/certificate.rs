@@ -26,7 +26,7 @@ const MAX_PATH: usize = 10;
 const MAX_NAMESAKES: usize = 32;
 
 /// What a certificate says, apart from its key and dates.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Profile {
     pub is_ca: bool,
     pub common_name: String,

@@ -4,16 +4,14 @@ use std::collections::BTreeSet;
 
 use super::{
     layout::{How, Output, Use},
-    mark::{HIGHEST_REVISION, Mark},
     planner::Planner,
-    state::Persistence,
     targets::Target,
     values::complete,
 };
 use crate::{
     api::{Adopt, Source, VALUE},
-    fault::Fault,
-    material::{Fields, Hidden, keyed_digest},
+    material::{Fields, Hidden},
+    model::{Fault, HIGHEST_REVISION, Mark, Reason, state::Persistence},
 };
 
 const FORMER_IDS: usize = 16;
@@ -73,7 +71,7 @@ impl<'a> Planner<'a> {
             }
         } else {
             // No count gets this high, and going on from it would run out of numbers.
-            let id = keyed_digest(&state.key, [state.id.as_bytes()]);
+            let id = crate::model::digests::next_state_id(&state.key, &state.id);
             ids.insert(std::mem::replace(&mut state.id, id));
         }
         let known = std::mem::take(&mut state.former_ids).into_iter().take(FORMER_IDS);
@@ -88,7 +86,7 @@ impl<'a> Planner<'a> {
         state.slots.clear();
         let what = if self.stored.is_none() { "is missing" } else { "is older than what is published" };
         self.warn(
-            "StateRecovered",
+            Reason::StateRecovered,
             format!("{} {what}; the published values were taken over", self.seen.owner.state_secret()),
         );
     }
@@ -136,7 +134,7 @@ impl<'a> Planner<'a> {
                         "{} does not exist, and adopt: Required generates nothing in its place",
                         missing.object
                     );
-                    Some(Fault::waiting("SecretMissing", message))
+                    Some(Fault::waiting(Reason::SecretMissing, message))
                 }
                 _ => None,
             };
@@ -194,7 +192,7 @@ impl<'a> Planner<'a> {
                     "key {key} of {} and key {other_key} of {} disagree; make them equal",
                     output.object, other.object
                 );
-                return Err(Fault::stalled("AdoptionFailed", message));
+                return Err(Fault::stalled(Reason::AdoptionFailed, message));
             }
             fields.insert(field.to_string(), (*value).clone());
         }
@@ -228,12 +226,12 @@ impl<'a> Planner<'a> {
             Ok(true) => {
                 self.state.lost.remove(name);
                 if !self.recovering {
-                    self.announce("Adopted", format!("source {name} took over the values that were there"));
+                    self.announce(Reason::Adopted, format!("source {name} took over the values that were there"));
                 }
             }
             Err(fault) if !self.recovering => {
                 let message = format!("cannot be adopted: {}", fault.message);
-                self.barred.insert(name, Fault::stalled("AdoptionFailed", message));
+                self.barred.insert(name, Fault::stalled(Reason::AdoptionFailed, message));
             }
             _ if self.was_published(name, outputs) => _ = self.state.lost.insert(name.into()),
             _ => {}

@@ -5,13 +5,15 @@ use super::{
     planner::Planner,
     roots::ADOPTED,
     settings::Settings,
-    state::{Ask, Authority, Chain, Issued, Pair, Root},
     targets::Target,
 };
 use crate::{
     api::{CA_CRT, Source, TLS_CRT, TLS_KEY},
-    fault::Fault,
     material::{Certificate, Fields, Hidden, PrivateKey},
+    model::{
+        Fault, Reason,
+        state::{Ask, Authority, Chain, Issued, Pair, Root},
+    },
 };
 
 /// A certificate as it stands in a Secret.
@@ -28,11 +30,14 @@ fn found_pair(fields: &Fields, must_sign: bool) -> Result<Option<(Chain, Option<
     if let Some(key) = fields.get(TLS_KEY) {
         let key = PrivateKey::parse(key.expose()).map_err(|error| Fault::from(error).at(TLS_KEY))?;
         if !chain.first().matches(&key) {
-            return Err(Fault::stalled("InvalidValue", "tls.key does not belong to the first certificate in tls.crt"));
+            return Err(Fault::stalled(
+                Reason::InvalidValue,
+                "tls.key does not belong to the first certificate in tls.crt",
+            ));
         }
     }
     if must_sign && !chain.first().is_ca() {
-        return Err(Fault::stalled("InvalidValue", "tls.crt is not a CA"));
+        return Err(Fault::stalled(Reason::InvalidValue, "tls.crt is not a CA"));
     }
     Ok(Some((chain, fields.get(TLS_KEY).cloned())))
 }

@@ -3,19 +3,20 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    errand::{Answer, Errand, VaultCall},
     layout::Output,
     persist::{Keeping, Want},
-    planner::{Planner, after, unexpected_answer},
+    planner::{Planner, after},
     roots::reads,
     settings::Settings,
-    sources::is_denial,
-    state::{Ask, Chain, Issued, Pair, Root},
 };
 use crate::{
     api::{PkiSource, Source, TLS_CRT, TLS_KEY},
-    fault::Fault,
     material::{self, BACKDATE, Certificate, PrivateKey},
+    model::{
+        Fault, Reason,
+        state::{Ask, Chain, Issued, Pair, Root},
+        tasks::*,
+    },
 };
 
 /// A shorter one would be renewed in a tight loop.
@@ -147,7 +148,7 @@ impl<'a> Planner<'a> {
             Some(_) => return make(self).map(drop),
         };
         if current.is_some() {
-            self.announce("Reissued", format!("source {name} has a new certificate"));
+            self.announce(Reason::Reissued, format!("source {name} has a new certificate"));
         }
         self.outdated.remove(name);
         self.state.asked.remove(name);
@@ -184,7 +185,7 @@ impl<'a> Planner<'a> {
             let message = format!(
                 "source {name} cannot be renewed past {limit}, when its CA expires; replace the CA of source {root}"
             );
-            self.degraded.push(Fault::waiting("IssuerExpiring", message));
+            self.degraded.push(Fault::waiting(Reason::IssuerExpiring, message));
         }
         false
     }
@@ -211,7 +212,7 @@ impl<'a> Planner<'a> {
         signer: Option<&'s Signer>,
         anchors: &[Certificate],
     ) -> Result<&'s Signer, Fault> {
-        if self.faults.get(issuer).is_some_and(is_denial) {
+        if self.faults.get(issuer).is_some_and(Fault::is_denial) {
             return Err(self.issuer_fault(issuer));
         }
         let can_sign = |signer: &&Signer| match self.pki(issuer) {
@@ -224,9 +225,10 @@ impl<'a> Planner<'a> {
         match signer.filter(can_sign) {
             Some(signer) if signer.not_after() <= self.now => match self.faults.contains_key(issuer) {
                 true => Err(self.issuer_fault(issuer)),
-                false => {
-                    Err(Fault::waiting("InvalidCA", format!("its issuer {issuer} expired at {}", signer.not_after())))
-                }
+                false => Err(Fault::waiting(
+                    Reason::InvalidCa,
+                    format!("its issuer {issuer} expired at {}", signer.not_after()),
+                )),
             },
             Some(signer) if anchors.contains(&signer.anchor) => Ok(signer),
             Some(_) => Err(self.issuer_fault(issuer)),
@@ -275,27 +277,23 @@ impl<'a> Planner<'a> {
         signer: &Signer,
     ) -> Result<Pair, Fault> {
         let (source, turn, profile) = (name.to_string(), self.state.turn(name), settings.profile.clone());
-        let request =
-            Errand::Request { source: source.clone(), turn, algorithm: settings.algorithm, profile: profile.clone() };
-        let Answer::Request(key, request) = self.ask(request)? else { return Err(unexpected_answer()) };
+        let request = GenerateRequest {
+            source: source.clone(),
+            epoch: turn,
+            algorithm: settings.algorithm,
+            profile: profile.clone(),
+        };
+        let SigningRequest { key, pem } = self.ask(request)?;
         // Vault refuses a life past its CA's. The exact time left would name another errand each second.
         let left = signer.not_after().duration_since(self.now);
         let life = if settings.life < left { settings.life } else { coarse(left) };
-        let call = VaultCall::Sign {
-            mount: pki.mount.clone(),
-            role: pki.role.clone(),
-            request: request.clone(),
-            profile,
-            life,
-        };
-        let Answer::Chain(chain) = self.ask(Errand::Call { source, turn, call })? else {
-            return Err(unexpected_answer());
-        };
-        let refused = || Fault::stalled("InvalidValue", "Vault answered with a certificate for another key");
+        let remote = crate::api::RemoteIssuer::Vault(pki.clone());
+        let chain = self.ask(Sign { source, epoch: turn, issuer: remote, request: pem.clone(), profile, life })?;
+        let refused = || Fault::stalled(Reason::InvalidValue, "Vault answered with a certificate for another key");
         let leaf = chain.first().filter(|leaf| leaf.matches(key)).ok_or_else(refused)?;
         if leaf.not_after() <= after(self.now, SHORTEST_LIFE) {
             return Err(Fault::stalled(
-                "InvalidValue",
+                Reason::InvalidValue,
                 "Vault's certificate expires at once; check its clock and the role's TTL",
             ));
         }
@@ -306,7 +304,7 @@ impl<'a> Planner<'a> {
                 self.state.turns.insert(issuer.into(), turn.saturating_add(1));
             }
             return Err(Fault::waiting(
-                "InvalidCA",
+                Reason::InvalidCa,
                 "Vault signs under another root than the one that it shows for the role",
             ));
         }

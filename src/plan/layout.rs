@@ -1,17 +1,12 @@
 //! Which Secret draws on which source, and whether that Secret is ours to write.
 
-use std::collections::BTreeSet;
-
-use super::{
-    mark::Mark,
-    observed::{Kind, LiveSecret, Meta, ObjectRef, Observed},
-    state::{Claim, State},
-};
 use crate::{
     api::{Adopt, CA_CRT, STATE_TYPE, SecretSpec, SecretState, Source, TOKEN_TYPES},
-    fault::Fault,
-    material::public_digest,
-    template::Template,
+    model::digests,
+    model::{
+        Fault, Kind, LiveSecret, Mark, Meta, ObjectRef, Observed, Reason,
+        state::{Claim, State},
+    },
 };
 
 /// One Secret of the spec.
@@ -92,7 +87,7 @@ impl<'a> Output<'a> {
         let whole = !self.spec.merges();
         if let Some(rival) = self.rivals.iter().find(|rival| whole && rival.whole && !rival.keys.is_empty()) {
             return Some(Fault::stalled(
-                "Conflict",
+                Reason::Conflict,
                 format!("it belongs to SecretSource {}; give it another name", rival.owner),
             ));
         }
@@ -103,9 +98,9 @@ impl<'a> Output<'a> {
         }
         let Some(live) = self.live else {
             return (!whole)
-                .then(|| Fault::waiting("SecretMissing", "it does not exist yet, and merge never creates it"));
+                .then(|| Fault::waiting(Reason::SecretMissing, "it does not exist yet, and merge never creates it"));
         };
-        let refused = |message: String| Some(Fault::stalled("SecretRefused", message));
+        let refused = |message: String| Some(Fault::stalled(Reason::SecretRefused, message));
         if live.type_ == STATE_TYPE || TOKEN_TYPES.contains(&live.type_.as_str()) {
             return refused(format!("a Secret of type {} is never written", live.type_));
         }
@@ -125,7 +120,7 @@ impl<'a> Output<'a> {
         keys.find_map(|key| {
             let rival = self.rivals.iter().find(|rival| rival.keys.contains(key))?;
             Some(Fault::stalled(
-                "Conflict",
+                Reason::Conflict,
                 format!("key {key} belongs to SecretSource {}; use another key", rival.owner),
             ))
         })
@@ -146,7 +141,7 @@ pub(super) fn marks(seen: &Observed, object: &ObjectRef, meta: Option<&Meta>) ->
     let (mut ours, mut rivals): (Vec<_>, Vec<_>) =
         meta.into_iter().flat_map(Meta::marks).partition(|mark| mark.owner == seen.owner);
     let ours = ours.pop();
-    for (_, remembered) in seen.rivals.iter().filter(|(held, _)| held == object) {
+    for remembered in seen.rivals.iter().filter(|held| held.object == *object).map(|held| &held.mark) {
         let ours_now = ours.as_ref().is_some_and(|ours| !ours.keys.is_disjoint(&remembered.keys));
         if !ours_now && rivals.iter().all(|rival| rival.owner != remembered.owner) {
             rivals.push(remembered.clone());
@@ -176,7 +171,7 @@ fn uses<'a>(seen: &'a Observed, spec: &'a SecretSpec) -> Vec<Use<'a>> {
             uses.push(Use { source: name, key: Some(key.clone()), how });
         }
         if let Some(text) = &recipe.template {
-            let names = Template::parse(text).map(|t| t.variables().clone()).unwrap_or_default();
+            let names = seen.templates[text].variables();
             let sources = seen.spec.sources.keys().filter(|name| names.contains(*name));
             uses.extend(sources.map(|source| Use { source, key: Some(key.clone()), how: How::Template(text) }));
         }
@@ -185,37 +180,9 @@ fn uses<'a>(seen: &'a Observed, spec: &'a SecretSpec) -> Vec<Use<'a>> {
 }
 
 fn recipe(seen: &Observed, spec: &SecretSpec, uses: &[Use]) -> String {
-    let names: BTreeSet<_> = uses.iter().map(|used| used.source).collect();
-    let fetched = names.iter().filter_map(|name| seen.spec.sources.get(*name)).filter(|source| !source.is_made_here());
-    digest(&(
-        spec.include.iter().collect::<BTreeSet<_>>(),
-        &spec.data,
-        fetched.map(|source| origin(seen, source)).collect::<Vec<_>>(),
-    ))
+    digests::recipe(&seen.spec, spec, &uses.iter().map(|used| used.source).collect())
 }
 
-/// A digest of where a fetched source comes from.
 pub(super) fn origin(seen: &Observed, source: &Source) -> String {
-    let through_vault = !matches!(source, Source::Secret(_));
-    let connection = seen.spec.vault_auth.clone().unwrap_or_default();
-    digest(&(source, through_vault.then(|| connection.connection())))
-}
-
-/// A digest of settings, which are not secret. Unset fields are left out, so that a field that
-/// a later release adds does not count as an edit.
-pub(super) fn digest(settings: &impl serde::Serialize) -> String {
-    fn prune(value: &mut serde_json::Value) {
-        match value {
-            serde_json::Value::Object(fields) => {
-                fields.retain(|_, field| !field.is_null() && field.as_array().is_none_or(|items| !items.is_empty()));
-                fields.values_mut().for_each(prune);
-            }
-            serde_json::Value::Array(items) => items.iter_mut().for_each(prune),
-            _ => {}
-        }
-    }
-    let mut value = serde_json::to_value(settings).unwrap_or_default();
-    prune(&mut value);
-    value.sort_all_objects();
-    public_digest(value.to_string().as_bytes())
+    digests::origin(&seen.spec, source)
 }

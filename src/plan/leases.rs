@@ -3,18 +3,19 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    errand::{Answer, Errand, Grant, Values, VaultCall, VaultRead},
     layout::origin,
-    observed::{Observed, Stored},
-    planner::{Planner, after, unexpected_answer},
+    planner::{Planner, after},
     render::Secret,
     restart::Rollouts,
-    state::{Lease, Replaced},
 };
 use crate::{
     api::{LeaseSource, Source, annotations::REFRESH},
-    fault::Fault,
     material::public_digest,
+    model::{
+        Fault, Observed, Reason, Stored, Values,
+        state::{Grant, Lease, LeaseMethod, Replaced},
+        tasks::*,
+    },
 };
 
 /// Keeps a lease that ends at once from being replaced in a tight loop.
@@ -31,13 +32,12 @@ fn seconds_left(grant: &Grant, now: Timestamp) -> i64 {
 }
 
 /// What to revoke once the SecretSource is deleted. Under `Retain` its Secrets stay in use, so their leases run out.
-pub fn final_revocations(seen: &Observed) -> Option<Vec<VaultCall>> {
+pub fn final_revocations(seen: &Observed) -> Option<Vec<RevokeLease>> {
     let Stored::Found { state, .. } = &seen.state else { return None };
-    let current = state.leases.values().map(|lease| (&lease.path, lease.post, &lease.grant));
-    let leases = current.chain(state.replaced.iter().map(|old| (&old.path, old.post, &old.grant)));
-    let leases = leases.filter(|(.., grant)| seen.spec.deletes() && !grant.id.is_empty());
+    let leases = state.leases.values().map(Lease::reference).chain(state.replaced.iter().map(Replaced::reference));
     let calls: Vec<_> = leases
-        .map(|(path, post, grant)| VaultCall::Revoke { path: path.clone(), post, grant: grant.clone() })
+        .filter(|lease| seen.spec.deletes() && lease.grant.id.is_some())
+        .map(|lease| RevokeLease { lease })
         .collect();
     (!calls.is_empty()).then_some(calls)
 }
@@ -57,21 +57,21 @@ impl<'a> Planner<'a> {
 
     fn keep_lease(&mut self, name: &'a str, source: &LeaseSource, settings: String) -> Result<(), Fault> {
         let current = self.state.leases.get(name).cloned();
-        if current.as_ref().is_some_and(|lease| lease.settings != settings) {
+        if current.as_ref().is_some_and(|lease| lease.origin != settings) {
             self.outdated.insert(name);
         }
         let mut turn = self.state.turn(name);
         if let Some(lease) =
-            current.as_ref().filter(|lease| lease.settings == settings && !self.state.asked.contains_key(name))
+            current.as_ref().filter(|lease| lease.origin == settings && !self.state.asked.contains_key(name))
         {
-            if lease.grant.id.is_empty() && !lease.post {
+            if lease.grant.id.is_none() && lease.method == LeaseMethod::Get {
                 match self.refresh_turn(lease) {
                     Some(refresh) => turn = turn.wrapping_add(refresh),
                     None => return Ok(()),
                 }
             } else if self.is_revoked(name, lease) {
                 let mut ended = lease.clone();
-                (ended.spent, ended.grant.ends) = (true, Some(self.now));
+                (ended.exhausted, ended.grant.ends) = (true, Some(self.now));
                 self.state.leases.insert(name.into(), ended);
                 return Ok(());
             } else if !self.tend(name, lease)? {
@@ -79,41 +79,39 @@ impl<'a> Planner<'a> {
             }
         }
 
-        let body = source.parameters.as_ref().map(|parameters| serde_json::json!(parameters).to_string());
-        let (path, post) = (source.path.clone(), body.is_some());
-        let call = VaultCall::Lease { path: path.clone(), body };
-        let Answer::Lease(grant, values) = self.ask(Errand::Call { source: name.into(), turn, call })? else {
-            return Err(unexpected_answer());
-        };
+        let body = source.body();
+        let (path, method) = (source.path.clone(), LeaseMethod::from(body.is_some()));
+        let Credentials { grant, values } =
+            self.ask(TakeLease { source: name.into(), epoch: turn, path: path.clone(), body })?;
         self.outdated.remove(name);
         self.state.asked.remove(name);
-        if grant.id.is_empty()
-            && current.as_ref().is_some_and(|lease| is_same(&lease.values, values) && lease.settings == settings)
+        if grant.id.is_none()
+            && current.as_ref().is_some_and(|lease| is_same(&lease.values, values) && lease.origin == settings)
         {
             return Ok(());
         }
-        if let Some(Lease { path, post, grant, .. }) = current {
-            self.announce("Rotated", format!("source {name} has new credentials"));
-            let leased = !grant.id.is_empty();
+        if let Some(Lease { path, method, grant, .. }) = current {
+            self.announce(Reason::Rotated, format!("source {name} has new credentials"));
+            let leased = grant.id.is_some();
             self.state.replaced.extend(leased.then(|| Replaced {
                 source: name.into(),
                 path,
-                post,
+                method,
                 grant,
                 since: None,
             }));
         }
         let (seconds, born) = (seconds_left(grant, self.now), self.now);
         let lease = Lease {
-            settings,
+            origin: settings,
             path,
-            post,
+            method,
             grant: grant.clone(),
             values: values.clone(),
-            born,
+            issued_at: born,
             seconds,
             refresh: self.refresh_request(),
-            spent: false,
+            exhausted: false,
         };
         self.state.leases.insert(name.into(), lease);
         self.state.next_turn(name);
@@ -122,19 +120,17 @@ impl<'a> Planner<'a> {
 
     /// Looks at each refresh whether somebody has revoked the lease, or the token that made it.
     fn is_revoked(&mut self, name: &'a str, lease: &Lease) -> bool {
-        if lease.grant.id.is_empty() || lease.grant.ends.is_some_and(|ends| ends <= self.now) {
+        if lease.grant.id.is_none() || lease.grant.ends.is_some_and(|ends| ends <= self.now) {
             return false;
         }
         // Not before the first refresh, or a Vault that lags behind its own writes would have us mint in a loop.
         if self.refresh_request() == lease.refresh
-            && !self.reached(after(lease.born, self.spec.refresh_interval().get()))
+            && !self.reached(after(lease.issued_at, self.spec.refresh_interval().get()))
         {
             return false;
         }
-        let read =
-            VaultRead::Lease { path: lease.path.clone(), post: lease.post, grant: Box::new(lease.grant.clone()) };
-        match self.ask(Errand::Read { read, turn: 0 }) {
-            Ok(answer) => matches!(answer, Answer::Revoked(true)),
+        match self.ask(CheckLease { lease: lease.reference() }) {
+            Ok(check) => *check == LeaseCheck::Gone,
             Err(fault) if fault.is_pending() => false,
             Err(fault) => {
                 self.note(name, Err(fault));
@@ -148,44 +144,41 @@ impl<'a> Planner<'a> {
     /// Gives a number that stands for this refresh, if one is due.
     fn refresh_turn(&mut self, lease: &Lease) -> Option<u64> {
         let interval = self.spec.refresh_interval().get();
-        let count = self.now.duration_since(lease.born).as_secs().max(0) / interval.as_secs().max(1);
+        let count = self.now.duration_since(lease.issued_at).as_secs().max(0) / interval.as_secs().max(1);
         let next = SignedDuration::from_secs(interval.as_secs().saturating_mul(count + 1));
-        self.reached(after(lease.born, next));
-        let request = Some(self.refresh_request()).filter(|request| *request != lease.refresh);
+        self.reached(after(lease.issued_at, next));
+        let request = self.refresh_request().filter(|request| Some(request) != lease.refresh.as_ref());
         let requested = request.and_then(|digest| u64::from_str_radix(&digest, 16).ok()).unwrap_or(0);
         Some(count.unsigned_abs().wrapping_add(requested)).filter(|turn| *turn != 0)
     }
 
-    fn refresh_request(&self) -> String {
-        self.seen.requests.get(REFRESH).map(|value| public_digest(value.as_bytes())).unwrap_or_default()
+    fn refresh_request(&self) -> Option<String> {
+        self.seen.requests.get(REFRESH).map(|value| public_digest(value.as_bytes()))
     }
 
     /// Renews a lease when half of its time is left. Gives whether it must be replaced, which is when a third is.
     fn tend(&mut self, name: &'a str, lease: &Lease) -> Result<bool, Fault> {
         let Some(ends) = lease.grant.ends else { return Ok(false) };
         let window = SignedDuration::from_secs(lease.seconds.max(0));
-        let earliest = after(lease.born, SHORTEST_USE);
+        let earliest = after(lease.issued_at, SHORTEST_USE);
         let must_go = self.reached(after(ends, -(window / 3)).max(earliest));
         if !lease.grant.renewable
-            || lease.spent
+            || lease.exhausted
             || ends <= self.now
             || !self.reached(after(ends, -(window / 2)).max(earliest))
         {
             return Ok(must_go);
         }
         // Even this late, as after a restart, renewing comes before minting.
-        let (path, post, grant) = (lease.path.clone(), lease.post, lease.grant.clone());
-        let call = VaultCall::Renew { path, post, grant, by: SignedDuration::ZERO };
         let mut renewed = lease.clone();
-        match self.ask(Errand::Call { source: name.into(), turn: 0, call }) {
-            Ok(Answer::Renewed(Some(grant))) => {
+        match self.ask(RenewLease { lease: lease.reference() }) {
+            Ok(Renewal::Granted(grant)) => {
                 let left = seconds_left(grant, self.now);
-                renewed.spent =
+                renewed.exhausted =
                     left.saturating_mul(3) < lease.seconds.saturating_mul(2) || grant.ends <= lease.grant.ends;
                 (renewed.grant, renewed.seconds) = (grant.clone(), lease.seconds.max(left));
             }
-            Ok(Answer::Renewed(None)) => (renewed.spent, renewed.grant.ends) = (true, Some(self.now)),
-            Ok(_) => return Err(unexpected_answer()),
+            Ok(Renewal::Gone) => (renewed.exhausted, renewed.grant.ends) = (true, Some(self.now)),
             Err(fault) if must_go && !fault.is_pending() => return Ok(true),
             Err(fault) => return Err(fault),
         }
@@ -207,12 +200,11 @@ impl<'a> Planner<'a> {
                 if self.reached(after(since, self.spec.settle().get()))
                     && self.await_rollouts(rollouts, &users).is_none()
                 {
-                    let call = VaultCall::Revoke { path: old.path.clone(), post: old.post, grant: old.grant.clone() };
-                    match self.ask(Errand::Call { source: old.source.clone(), turn: 0, call }) {
-                        Err(fault) if fault.is_pending() || fault.class == crate::fault::Class::Retry => {}
+                    match self.ask(RevokeLease { lease: old.reference() }) {
+                        Err(fault) if fault.is_pending() || fault.class == crate::model::Class::Retry => {}
                         Err(fault) => {
                             self.warn(
-                                "RevocationFailed",
+                                Reason::RevocationFailed,
                                 format!("the old lease of source {} is left to end: {fault}", old.source),
                             );
                             continue;

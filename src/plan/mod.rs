@@ -6,13 +6,12 @@
 
 mod adopt;
 mod adopt_roots;
-mod chain;
-pub mod errand;
+#[cfg(test)]
+mod format_tests;
 mod issued;
 mod layout;
 mod leases;
-pub mod mark;
-pub mod observed;
+mod owners;
 mod persist;
 mod planner;
 mod render;
@@ -26,24 +25,19 @@ mod settings;
 #[cfg(test)]
 mod simulation;
 mod sources;
-pub mod state;
 mod targets;
 mod values;
-pub mod write;
 
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use self::{
-    errand::Errand,
-    mark::Mark,
-    observed::{ObjectRef, Observed, Stored},
-    planner::Planner,
-    write::Write,
+pub use self::leases::final_revocations;
+use self::planner::Planner;
+use crate::{
+    api::SecretSourceStatus,
+    model::{Event, Observed, Ownership, Stored, Write, tasks::*},
 };
-pub use self::{leases::final_revocations, sources::is_denial};
-use crate::api::SecretSourceStatus;
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
@@ -51,21 +45,14 @@ pub struct Plan {
     pub writes: Vec<Write>,
     /// What to announce once a write of the state in `writes` has succeeded.
     pub events: Vec<Event>,
-    /// Every errand whose answer this plan looked for.
-    pub errands: BTreeSet<Errand>,
+    /// Every task whose answer this plan looked for.
+    pub tasks: BTreeSet<AnyTask>,
     /// When time alone would change the plan.
     pub wake: Option<Timestamp>,
     /// Absent while there are writes to make or first answers to wait for.
     pub status: Option<SecretSourceStatus>,
     /// What we own now, for other claimants to respect while somebody has wiped the marks.
-    pub holds: Vec<(ObjectRef, Mark)>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Event {
-    pub warning: bool,
-    pub reason: String,
-    pub message: String,
+    pub owned: Vec<Ownership>,
 }
 
 /// The spec in `seen` must have passed `validate`.

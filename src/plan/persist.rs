@@ -2,15 +2,15 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 
-use super::{
-    errand::{Answer, Errand, Persisted, VaultCall, VaultRead},
-    planner::{Planner, unexpected_answer},
-    state::{Ask, Persistence},
-};
+use super::planner::Planner;
 use crate::{
     api::{PREVIOUS, PRIVATE, TLS_KEY, VALUE},
-    fault::Fault,
     material::{Fields, Hidden, decode_base64},
+    model::{
+        Fault, Reason,
+        state::{Ask, Persistence},
+        tasks::*,
+    },
 };
 
 /// Beside the fields: a JSON list of the requests that were handled, so that no other cluster repeats one.
@@ -80,23 +80,7 @@ fn from_text(mut fields: Fields) -> Result<Fields, Fault> {
     Ok(fields)
 }
 
-impl Persisted {
-    fn version(&self) -> u64 {
-        match self {
-            Self::Absent => 0,
-            Self::Deleted { version } | Self::Present { version, .. } => *version,
-        }
-    }
-}
-
 impl<'a> Planner<'a> {
-    fn ask_persisted(&mut self, errand: Errand) -> Result<&'a Persisted, Fault> {
-        match self.ask(errand)? {
-            Answer::Persisted(persisted) => Ok(persisted),
-            _ => Err(unexpected_answer()),
-        }
-    }
-
     /// What Vault holds for a source. If that is not what is wanted, a draft from `make` is stored in the
     /// state, and a later plan writes it.
     pub(super) fn persist(
@@ -108,18 +92,16 @@ impl<'a> Planner<'a> {
         let known = self.state.persisted.get(source).filter(|known| known.path == path).cloned();
         let Persistence { version, adopted, draft, .. } = known.unwrap_or_default();
         // Asking anew for each version keeps an answer from before that version from undoing it.
-        let read = VaultRead::Persisted { path: path.into() };
-        let mut held = self.ask_persisted(Errand::Read { read, turn: version })?;
+        let mut held = self.ask(ReadPersisted { path: path.into(), known_version: version })?;
         if let Some(fields) = draft.filter(|_| held.version() == version) {
-            let call = VaultCall::Persist { path: path.into(), over: version, fields };
-            held = self.ask_persisted(Errand::Call { source: source.into(), turn: version, call })?;
+            held = self.ask(WritePersisted { source: source.into(), path: path.into(), over: version, fields })?;
         }
 
         let mut record = Persistence { path: path.into(), version: held.version(), adopted: false, draft: None };
         let asked = matches!(want, Want::Request(_));
         let stall = |what: String| {
             let advice = format!("or set secretsource.dev/rotate.{source} to make a new value");
-            Err(Fault::stalled("PersistedValueGone", format!("persist path {path}: {what}, {advice}")))
+            Err(Fault::stalled(Reason::PersistedValueGone, format!("persist path {path}: {what}, {advice}")))
         };
         let fields = match held {
             Persisted::Present { fields, .. } => Some(from_text(fields.clone())?),

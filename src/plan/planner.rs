@@ -7,20 +7,12 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{
-    Event, Plan,
-    errand::{Answer, Errand, Reply},
-    layout::Output,
-    mark::Mark,
-    observed::{Observed, Stored},
-    state::State,
-    targets,
-    write::{self, Change, MetaPatch, Write},
-};
+use super::{Plan, layout::Output, targets};
 use crate::{
     api::{Algorithm, SecretSourceSpec},
-    fault::Fault,
-    material::{self, PrivateKey},
+    material::PrivateKey,
+    model::Ownership,
+    model::{Change, Event, Fault, Mark, MetaPatch, Observed, Reason, Stored, Write, state::State, tasks::*},
 };
 
 pub(super) struct Planner<'a> {
@@ -50,19 +42,9 @@ pub(super) struct Planner<'a> {
     pub degraded: Vec<Fault>,
 }
 
-impl From<material::Error> for Fault {
-    fn from(error: material::Error) -> Self {
-        Self::stalled("InvalidValue", error.0)
-    }
-}
-
 /// Saturates, since times in the state are tenant input.
 pub(super) fn after(time: Timestamp, wait: SignedDuration) -> Timestamp {
     time.checked_add(wait).unwrap_or(if wait.is_negative() { Timestamp::MIN } else { Timestamp::MAX })
-}
-
-pub(super) fn unexpected_answer() -> Fault {
-    Fault::retry("Internal", "an errand gave the wrong kind of answer")
 }
 
 impl<'a> Planner<'a> {
@@ -128,7 +110,7 @@ impl<'a> Planner<'a> {
         if writes.is_empty() && !self.unanswered {
             self.plan.status = Some(self.report(&secrets, &targets));
         }
-        self.plan.holds = self.holds(&outputs, &targets);
+        self.plan.owned = self.holds(&outputs, &targets);
         self.plan.writes = writes;
         self.plan
     }
@@ -164,7 +146,7 @@ impl<'a> Planner<'a> {
         let changed = self
             .stored
             .map_or_else(|| self.recovering || self.state.is_worth_storing(), |stored| *stored != self.state);
-        let owners = write::changed_owners(self.seen, current, self.spec.deletes());
+        let owners = super::owners::changed_owners(self.seen, current, self.spec.deletes());
         let change = if changed {
             let mut state = self.state.clone();
             state.revision += 1;
@@ -184,20 +166,23 @@ impl<'a> Planner<'a> {
         let secrets =
             self.seen.secrets.iter().filter(|(object, _)| outputs.iter().all(|output| output.object != **object));
         let secrets = secrets.filter_map(|(object, live)| {
-            let disowned = write::changed_owners(self.seen, &live.meta.owners, false).filter(|_| !self.spec.deletes());
-            write::release(object, &live.meta, owner, disowned)
+            let disowned =
+                super::owners::changed_owners(self.seen, &live.meta.owners, false).filter(|_| !self.spec.deletes());
+            crate::model::release(object, &live.meta, owner, disowned)
         });
-        let filled = |object: &super::ObjectRef| {
+        let filled = |object: &crate::model::ObjectRef| {
             targets.iter().any(|target| target.object == *object && !target.slots.is_empty())
         };
         let targets = self.seen.targets.iter().filter(|(object, _)| !filled(object));
-        secrets.chain(targets.filter_map(|(object, live)| write::release(object, &live.meta, owner, None))).collect()
+        secrets
+            .chain(targets.filter_map(|(object, live)| crate::model::release(object, &live.meta, owner, None)))
+            .collect()
     }
 
-    fn holds(&self, outputs: &[Output], targets: &[targets::Target]) -> Vec<(super::ObjectRef, Mark)> {
+    fn holds(&self, outputs: &[Output], targets: &[targets::Target]) -> Vec<Ownership> {
         let secrets = outputs.iter().map(|output| (&output.object, &output.mark));
         let marks = secrets.chain(targets.iter().map(|target| (&target.object, &target.mark)));
-        marks.filter_map(|(object, mark)| Some((object.clone(), mark.clone()?))).collect()
+        marks.filter_map(|(object, mark)| Some(Ownership { object: object.clone(), mark: mark.clone()? })).collect()
     }
 
     /// The mark to write now, which names the stored state.
@@ -211,16 +196,17 @@ impl<'a> Planner<'a> {
         mark.zip(self.stored).is_some_and(|(mark, stored)| mark.state == stored.id && mark.revision >= stored.fence)
     }
 
-    pub fn reply(&mut self, errand: Errand) -> Option<&'a Reply> {
-        let reply = self.seen.replies.get(&errand);
-        self.unanswered |= reply.is_none();
-        self.plan.errands.insert(errand);
+    pub fn reply<T: Task>(&mut self, task: T) -> Option<&'a Reply<T>> {
+        let reply = self.seen.replies.get(&task);
+        let task = task.into();
+        self.unanswered |= !self.seen.replies.contains(&task);
+        self.plan.tasks.insert(task);
         reply
     }
 
-    /// The errand's answer, if its last run went well.
-    pub fn ask(&mut self, errand: Errand) -> Result<&'a Answer, Fault> {
-        match self.reply(errand) {
+    /// The task's answer, if its last run went well.
+    pub fn ask<T: Task + 'a>(&mut self, task: T) -> Result<&'a T::Answer, Fault> {
+        match self.reply(task) {
             Some(Reply { fault: Some(fault), .. }) => Err(fault.clone()),
             Some(Reply { answer: Some(answer), .. }) => Ok(answer),
             _ => Err(Fault::pending("waiting for an answer")),
@@ -231,10 +217,7 @@ impl<'a> Planner<'a> {
     pub fn new_key(&mut self, source: &str, algorithm: Algorithm) -> Result<PrivateKey, Fault> {
         let key = match algorithm.is_rsa() {
             false => PrivateKey::generate(algorithm)?,
-            true => match self.ask(Errand::Key { source: source.into(), turn: self.state.turn(source), algorithm })? {
-                Answer::Key(key) => key.clone(),
-                _ => return Err(unexpected_answer()),
-            },
+            true => self.ask(GenerateKey { source: source.into(), epoch: self.state.turn(source), algorithm })?.clone(),
         };
         Ok(key)
     }
@@ -253,11 +236,11 @@ impl<'a> Planner<'a> {
         }
     }
 
-    pub fn announce(&mut self, reason: &'static str, message: String) {
-        self.plan.events.push(Event { warning: false, reason: reason.into(), message });
+    pub fn announce(&mut self, reason: Reason, message: String) {
+        self.plan.events.push(Event::normal(reason, message));
     }
 
-    pub fn warn(&mut self, reason: &'static str, message: String) {
-        self.plan.events.push(Event { warning: true, reason: reason.into(), message });
+    pub fn warn(&mut self, reason: Reason, message: String) {
+        self.plan.events.push(Event::warning(reason, message));
     }
 }

@@ -8,17 +8,14 @@ use std::{
 use jiff::Timestamp;
 
 use super::{
-    errand::{Answer, Errand, Values},
     layout::{How, Output},
-    planner::{Planner, unexpected_answer},
+    planner::Planner,
     sources::Sources,
-    state::Authority,
 };
 use crate::{
     api::{Adopt, CA_CRT, KeySpec, Source, TLS_CRT, TLS_KEY, is_secret_key, limits},
-    fault::{Fault, Listed},
-    material::{Certificate, Fields, Hidden, PrivateKey, decode_base64, find_bcrypt, keyed_digest},
-    template::Template,
+    material::{Certificate, Fields, Hidden, PrivateKey, decode_base64, find_bcrypt},
+    model::{Fault, Listed, Reason, Values, state::Authority, tasks::*},
 };
 
 /// One Secret of the spec, and what it should hold.
@@ -93,7 +90,7 @@ impl<'a> Planner<'a> {
                             let message = format!(
                                 "key {key} comes from both source {name} and {other}; name the keys under data"
                             );
-                            return Err(Fault::stalled("DuplicateKey", message));
+                            return Err(Fault::stalled(Reason::DuplicateKey, message));
                         }
                         rendered.data.insert(key, value);
                     }
@@ -154,7 +151,7 @@ impl<'a> Planner<'a> {
                 "source {name} has keys that a Secret cannot have: {}; name the keys under data",
                 Listed(&unfit)
             );
-            return Err(Gap::Broken(Fault::stalled("InvalidKey", message)));
+            return Err(Gap::Broken(Fault::stalled(Reason::InvalidKey, message)));
         }
         Ok(values.fields.clone())
     }
@@ -166,9 +163,9 @@ impl<'a> Planner<'a> {
                 Gap::Source(self.why_absent(name).at(format_args!("source {name}")))
             }
             _ if values.nulls.iter().any(|null| null == field) => {
-                Gap::Broken(Fault::waiting("KeyMissing", format!("key {field} of source {name} is null")))
+                Gap::Broken(Fault::waiting(Reason::KeyMissing, format!("key {field} of source {name} is null")))
             }
-            _ => Gap::Broken(Fault::waiting("KeyMissing", format!("source {name} has no key {field}"))),
+            _ => Gap::Broken(Fault::waiting(Reason::KeyMissing, format!("source {name} has no key {field}"))),
         })
     }
 
@@ -187,7 +184,7 @@ impl<'a> Planner<'a> {
                 let sole = || values.fields.keys().next().filter(|_| values.fields.len() == 1).map(String::as_str);
                 let Some(field) = recipe.field.as_deref().or_else(default).or_else(sole) else {
                     let message = format!("source {name} has {} keys; say which with field", values.fields.len());
-                    return Err(Gap::Broken(Fault::stalled("KeyMissing", message)));
+                    return Err(Gap::Broken(Fault::stalled(Reason::KeyMissing, message)));
                 };
                 self.field(name, values, field)?
             }
@@ -230,9 +227,9 @@ impl<'a> Planner<'a> {
         // A name that is missing in a fetched source may still appear.
         let broken = |error: crate::material::Error| {
             Gap::Broken(if fetched {
-                Fault::waiting("TemplateFailed", error.0)
+                Fault::waiting(Reason::TemplateFailed, error.0)
             } else {
-                Fault::stalled("TemplateFailed", error.0)
+                Fault::stalled(Reason::TemplateFailed, error.0)
             })
         };
         // A salted hash is made once and stored. Each round finds the inputs that have none yet;
@@ -241,9 +238,9 @@ impl<'a> Planner<'a> {
         for _ in 0..ROUNDS {
             let inputs = Arc::new(Mutex::new(Vec::new()));
             let (known, found) = (self.state.hashes.clone(), inputs.clone());
-            let (secret, place) = (self.state.key.clone(), format!("{}/{key}", output.object.name));
-            let result = Template::parse(text).map_err(broken)?.render(&context, move |input| {
-                let id = keyed_digest(&secret, [place.as_bytes(), input.expose()]);
+            let (secret, place) = (self.state.key.clone(), (output.object.name.clone(), key.to_owned()));
+            let result = self.seen.templates[text].render(&context, move |input| {
+                let id = crate::model::digests::bcrypt_id(&secret, &place.0, &place.1, input);
                 let hash = known.get(&id).cloned().unwrap_or_default();
                 found.lock().unwrap_or_else(PoisonError::into_inner).push((id, input.clone()));
                 hash
@@ -259,19 +256,17 @@ impl<'a> Planner<'a> {
             let made: Vec<_> = inputs.into_iter().map(|(id, input)| self.hash(id, input, candidates.clone())).collect();
             made.into_iter().collect::<Result<(), _>>().map_err(Gap::Broken)?;
         }
-        Err(Gap::Broken(Fault::stalled("TemplateFailed", "bcrypt is nested too deeply")))
+        Err(Gap::Broken(Fault::stalled(Reason::TemplateFailed, "bcrypt is nested too deeply")))
     }
 
     fn hash(&mut self, id: String, input: Hidden, candidates: Vec<Hidden>) -> Result<(), Fault> {
         self.state_refusal().map_or(Ok(()), Err)?;
-        let asked = self.plan.errands.iter().filter(|errand| matches!(errand, Errand::Bcrypt { .. })).count();
+        let asked = self.plan.tasks.iter().filter(|errand| matches!(errand, AnyTask::Bcrypt(_))).count();
         if asked >= limits::BCRYPT_HASHES {
             let message = format!("the templates need more than {} new bcrypt hashes", limits::BCRYPT_HASHES);
-            return Err(Fault::stalled("TemplateFailed", message));
+            return Err(Fault::stalled(Reason::TemplateFailed, message));
         }
-        let Answer::Hash(hash) = self.ask(Errand::Bcrypt { input, candidates })? else {
-            return Err(unexpected_answer());
-        };
+        let hash = self.ask(Bcrypt { input, candidates })?;
         self.state.hashes.insert(id, hash.clone());
         Ok(())
     }
@@ -290,7 +285,7 @@ impl<'a> Planner<'a> {
                     "key {key} disagrees with the value that source {} has already; remove that key",
                     used.source
                 );
-                return Err(Fault::stalled("AdoptionFailed", message));
+                return Err(Fault::stalled(Reason::AdoptionFailed, message));
             }
         }
         Ok(())
@@ -312,7 +307,7 @@ impl<'a> Planner<'a> {
         {
             return Ok(None);
         }
-        let invalid = |key: &str, why: &str| Fault::stalled("InvalidPair", format!("key {key}: {why}"));
+        let invalid = |key: &str, why: &str| Fault::stalled(Reason::InvalidPair, format!("key {key}: {why}"));
         let chain = Certificate::parse_all(chain.expose()).map_err(|error| invalid(TLS_CRT, &error.0))?;
         let key = PrivateKey::parse(key.expose()).map_err(|error| invalid(TLS_KEY, &error.0))?;
         let leaf = chain.first().filter(|leaf| leaf.matches(&key));
@@ -327,7 +322,7 @@ fn lookup<'s>(name: &str, sources: &'s Sources) -> Result<&'s Values, Gap> {
     match sources.get(name) {
         Some(Ok(values)) => Ok(values),
         Some(Err(fault)) => Err(Gap::Source(fault.clone().at(format_args!("source {name}")))),
-        None => Err(Gap::Broken(Fault::stalled("InvalidSpec", format!("{name} is not a source")))),
+        None => Err(Gap::Broken(Fault::stalled(Reason::InvalidSpec, format!("{name} is not a source")))),
     }
 }
 
@@ -347,7 +342,7 @@ fn check_size(data: &Fields) -> Result<(), Fault> {
     let size: usize = data.values().map(|value| value.expose().len()).sum();
     if size > limits::SECRET_BYTES {
         let message = format!("its data would be {size} bytes, and the limit is {}; split it", limits::SECRET_BYTES);
-        return Err(Fault::stalled("TooLarge", message));
+        return Err(Fault::stalled(Reason::TooLarge, message));
     }
     Ok(())
 }

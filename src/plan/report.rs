@@ -2,11 +2,11 @@
 
 use jiff::Timestamp;
 
-use super::{Event, planner::Planner, render::Secret, state::Authority, targets::Target};
+use super::{planner::Planner, render::Secret, targets::Target};
 use crate::{
     api::*,
-    fault::{Class, Fault, Listed},
     material::Certificate,
+    model::{Class, Event, Fault, Listed, Reason, state::Authority},
 };
 
 /// What the API server allows in an event's note; a condition gets the same.
@@ -21,7 +21,7 @@ fn clip(mut message: String) -> String {
 }
 
 /// The reason of the gravest fault, and every different message.
-fn summary(faults: &[&Fault]) -> Option<(&'static str, String)> {
+fn summary(faults: &[&Fault]) -> Option<(Reason, String)> {
     let mut faults = faults.to_vec();
     faults.sort_by_key(|fault| std::cmp::Reverse(fault.class));
     let mut messages: Vec<&str> = Vec::new();
@@ -40,13 +40,13 @@ fn conditions(
     degraded: &[Fault],
     now: Timestamp,
 ) -> Vec<Condition> {
-    let condition = |type_: &str, holds: bool, (reason, message): (&str, String)| {
+    let condition = |type_: &str, holds: bool, (reason, message): (Reason, String)| {
         let status = if holds { "True" } else { "False" };
         let since = previous.condition(type_).filter(|old| old.status == status).map(|old| old.last_transition_time);
         Condition {
             type_: type_.into(),
             status: status.into(),
-            reason: reason.into(),
+            reason: reason.to_string(),
             message,
             observed_generation: generation,
             last_transition_time: since.unwrap_or_else(|| whole_seconds(now)),
@@ -55,12 +55,12 @@ fn conditions(
     let stalled: Vec<_> = unready.iter().chain(degraded).filter(|fault| fault.class == Class::Stalled).collect();
     let [unready, degraded, stalled] =
         [unready.iter().collect(), degraded.iter().collect(), stalled].map(|faults: Vec<_>| summary(&faults));
-    let fine = || ("AsExpected", String::new());
+    let fine = || (Reason::AsExpected, String::new());
     vec![
         condition(
             READY,
             unready.is_none(),
-            unready.unwrap_or_else(|| ("Published", "every Secret is published".into())),
+            unready.unwrap_or_else(|| (Reason::Published, "every Secret is published".into())),
         ),
         condition(DEGRADED, degraded.is_some(), degraded.unwrap_or_else(fine)),
         condition(STALLED, stalled.is_some(), stalled.unwrap_or_else(fine)),
@@ -79,15 +79,15 @@ pub fn halted(previous: &SecretSourceStatus, generation: i64, fault: &Fault, now
 
 /// Suspending changes nothing that is published, so it stays ready until the spec is edited again or a certificate expires.
 pub fn suspended(previous: &SecretSourceStatus, generation: i64, now: Timestamp) -> SecretSourceStatus {
-    let fault = Fault::waiting("Suspended", "spec.suspend is true, so nothing is read or written");
-    let was_suspended = previous.condition(READY).is_some_and(|ready| ready.reason == fault.reason);
+    let fault = Fault::waiting(Reason::Suspended, "spec.suspend is true, so nothing is read or written");
+    let was_suspended = previous.condition(READY).is_some_and(|ready| ready.reason == fault.reason.name());
     let stands = previous.is(READY)
         && (!was_suspended || previous.observed_generation == generation)
         && previous.not_after.is_none_or(|end| end > now);
     let unready = if stands { &[][..] } else { std::slice::from_ref(&fault) };
     let mut conditions = conditions(previous, generation, unready, &[], now);
     if let Some(ready) = conditions.first_mut() {
-        (ready.reason, ready.message) = (fault.reason.into(), fault.message);
+        (ready.reason, ready.message) = (fault.reason.to_string(), fault.message);
     }
     SecretSourceStatus { observed_generation: generation, conditions, ..previous.clone() }
 }
@@ -97,7 +97,7 @@ pub fn warnings(previous: &SecretSourceStatus, status: &SecretSourceStatus) -> V
     let mut events: Vec<Event> = Vec::new();
     let mut warn = |reason: &str, message: String| {
         if events.iter().all(|event| !event.message.contains(&message)) {
-            events.push(Event { warning: true, reason: reason.into(), message: clip(message) });
+            events.push(Event::warning(reason.parse().unwrap_or(Reason::Internal), clip(message)));
         }
     };
     for (type_, bad) in [(READY, "False"), (DEGRADED, "True")] {
@@ -139,7 +139,7 @@ impl<'a> Planner<'a> {
             let fault = fault.clone().at(format_args!("source {name}"));
             unready.extend(self.outdated.contains(name).then(|| fault.clone()));
             degraded.push(Fault {
-                reason: if fault.class == Class::Stalled { fault.reason } else { "RefreshFailed" },
+                reason: if fault.class == Class::Stalled { fault.reason } else { Reason::RefreshFailed },
                 ..fault
             });
         }
@@ -234,7 +234,7 @@ impl<'a> Planner<'a> {
             .map(|service| format!("{}.{}.svc", service.name, service.namespace));
         let name = names.find(|name| !leaves.is_empty() && !leaves.iter().any(|leaf| leaf.covers(name)))?;
         Some(Fault::waiting(
-            "NameNotCovered",
+            Reason::NameNotCovered,
             format!("it calls {name}, which no certificate covers; add it to services or dnsNames"),
         ))
     }
@@ -258,11 +258,11 @@ impl<'a> Planner<'a> {
                 .state
                 .leases
                 .get(name)
-                .filter(|lease| matches!(source, Source::VaultLease(_)) && !lease.grant.id.is_empty());
+                .filter(|lease| matches!(source, Source::VaultLease(_)) && lease.grant.id.is_some());
             let end = certificate.or(lease.and_then(|lease| lease.grant.ends));
             let published = secrets.iter().any(|secret| secret.output.uses_of(name).any(|used| used.may_serve()));
             if let Some(end) = end.filter(|end| published && self.reached(*end)) {
-                unready.push(Fault::waiting("Expired", format!("source {name} expired at {end:.0}")));
+                unready.push(Fault::waiting(Reason::Expired, format!("source {name} expired at {end:.0}")));
             }
             let renewal_time = self.renewals.get(name.as_str()).copied().map(whole_seconds);
             certificates.extend(certificate.map(|not_after| CertificateStatus {

@@ -1,13 +1,12 @@
 //! The annotations that ask for a rotation.
 
-use super::{planner::Planner, state::Ask};
+use super::planner::Planner;
 use crate::{
     api::{
         Outcome, RequestStatus, Source,
         annotations::{REFRESH, REQUEST_PREFIX, REVOKE, ROTATE, ROTATE_SOURCE},
     },
-    fault::Listed,
-    material::public_digest,
+    model::{Listed, state::Ask},
 };
 
 /// How many values of one annotation are remembered.
@@ -32,7 +31,7 @@ fn shown(value: &str) -> String {
 }
 
 fn remembered(value: &str) -> String {
-    if value.len() > LONGEST_VALUE { public_digest(value.as_bytes()) } else { value.into() }
+    if value.len() > LONGEST_VALUE { crate::model::digests::request_value(value) } else { value.into() }
 }
 
 impl<'a> Planner<'a> {

@@ -5,12 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::SignedDuration;
 
 use super::{
-    observed::{Kind, ObjectRef},
     planner::{Planner, after},
     render::Secret,
-    write::{Change, Write},
 };
-use crate::material::keyed_digest;
+use crate::model::{Change, Kind, ObjectRef, Reason, Write};
 
 pub const RESTART_PREFIX: &str = "restart.secretsource.dev/";
 /// Workloads are not watched, since a cluster has many and we wait for few.
@@ -31,7 +29,7 @@ impl Planner<'_> {
         let busy = self.unanswered || secrets.iter().any(|secret| secret.rendered.is_ok() && !secret.is_current());
         for restart in &self.spec.restart {
             let object = self.seen.owner.object(Kind::Workload(restart.kind), &restart.name);
-            let id = format!("{}/{}", restart.kind.name(), restart.name);
+            let id = crate::model::digests::workload_id(restart);
             let mut record = self.state.restarts.get(&id).cloned().unwrap_or_default();
             let Some(live) = self.seen.workloads.get(&object) else {
                 if let Some(fault) = self.seen.unreadable.get(&object) {
@@ -63,11 +61,10 @@ impl Planner<'_> {
             }
             if current != record && !busy && !self.frozen {
                 // Made from both sides, so that going back to earlier data is a change too.
-                let token =
-                    keyed_digest(&self.state.key, record.values().chain(current.values()).map(String::as_bytes));
-                let annotation = format!("{RESTART_PREFIX}{}", self.seen.owner.id());
+                let token = crate::model::digests::restart_token(&self.state.key, &record, &current);
+                let annotation = format!("{RESTART_PREFIX}{}", crate::model::digests::owner_id(&self.seen.owner));
                 if live.annotations.get(&annotation) == Some(&token) {
-                    self.announce("Restarted", format!("{object} is being rolled out for its changed Secrets"));
+                    self.announce(Reason::Restarted, format!("{object} is being rolled out for its changed Secrets"));
                     record = current.clone();
                 } else {
                     self.degraded.extend(self.seen.refused.get(&object).map(|fault| fault.clone().at(&object)));
@@ -94,7 +91,7 @@ impl Planner<'_> {
     fn published_digest(&self, secret: &Secret) -> Option<String> {
         let (mark, live) = (secret.output.mark.as_ref()?, secret.output.live?);
         let values = live.data.iter().filter(|(key, _)| mark.names(key));
-        Some(keyed_digest(&self.state.key, values.flat_map(|(key, value)| [key.as_bytes(), value.expose()])))
+        Some(crate::model::digests::secret_data(&self.state.key, values))
     }
 
     /// The first workload that uses one of `secrets` and has not been rolled out.

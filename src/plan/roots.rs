@@ -5,17 +5,19 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{
-    errand::{Answer, Errand, Values, VaultRead},
     layout::Output,
     persist::{Keeping, Want},
-    planner::{Planner, after, unexpected_answer},
+    planner::{Planner, after},
     settings::Settings,
-    state::{Authority, Chain, Pair, Root},
 };
 use crate::{
     api::{CA_CRT, Source, TLS_CRT, TLS_KEY},
-    fault::Fault,
     material::{BACKDATE, Certificate, Fields, Hidden, PrivateKey},
+    model::{
+        Fault, Reason, Values,
+        state::{Authority, Chain, Pair, Root},
+        tasks::*,
+    },
 };
 
 /// In place of a digest of settings, for a root that somebody else makes.
@@ -24,11 +26,11 @@ const SUPPLIED: &str = "supplied";
 pub(super) const ADOPTED: &str = "adopted";
 
 fn invalid(message: impl Into<String>) -> Fault {
-    Fault::stalled("InvalidCA", message)
+    Fault::stalled(Reason::InvalidCa, message)
 }
 
 fn field<'f>(fields: &'f Fields, name: &str) -> Result<&'f [u8], Fault> {
-    let missing = || Fault::waiting("KeyMissing", format!("it has no key {name}"));
+    let missing = || Fault::waiting(Reason::KeyMissing, format!("it has no key {name}"));
     fields.get(name).map(Hidden::expose).ok_or_else(missing)
 }
 
@@ -153,11 +155,8 @@ impl<'a> Planner<'a> {
     fn keep_supplied_root(&mut self, name: &'a str, source: &'a Source) -> Result<(), Fault> {
         let root = match source {
             Source::VaultPki(pki) => {
-                let read = VaultRead::PkiChain { mount: pki.mount.clone(), role: pki.role.clone() };
-                // The turn moves on when Vault signs under a root that we have not seen.
-                let Answer::Chain(chain) = self.ask(Errand::Read { read, turn: self.state.turn(name) })? else {
-                    return Err(unexpected_answer());
-                };
+                let issuer = crate::api::RemoteIssuer::Vault(pki.clone());
+                let chain = self.ask(ReadIssuer { issuer, epoch: self.state.turn(name) })?;
                 let signer = chain.first().ok_or_else(|| invalid("the PKI mount has no CA"))?;
                 Root::above(signer, chain, None, SUPPLIED)
             }
@@ -181,7 +180,10 @@ impl<'a> Planner<'a> {
                 )));
             }
             if !self.reached(after(signer.not_before(), -BACKDATE)) {
-                return Err(Fault::waiting("InvalidCA", format!("its CA is not valid before {}", signer.not_before())));
+                return Err(Fault::waiting(
+                    Reason::InvalidCa,
+                    format!("its CA is not valid before {}", signer.not_before()),
+                ));
             }
         }
         self.offer(name, root, true);
@@ -227,7 +229,7 @@ impl<'a> Planner<'a> {
             authority.activate(root);
         } else {
             authority.staged = Some(root);
-            self.announce("RootStaged", format!("source {name} has a new root, which is now being made trusted"));
+            self.announce(Reason::RootStaged, format!("source {name} has a new root, which is now being made trusted"));
         }
     }
 }

@@ -5,18 +5,20 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    errand::{Answer, Errand, Served, ServicePort},
     layout::How,
-    planner::{Planner, after, unexpected_answer},
+    planner::{Planner, after},
     render::Secret,
     restart::Rollouts,
-    state::{Authority, Issued, Retiring},
     targets::{Target, contains},
 };
 use crate::{
     api::{CA_CRT, Source},
-    fault::{Fault, Listed},
     material::Certificate,
+    model::{
+        Fault, Listed, Reason, ServicePort,
+        state::{Authority, Issued, Retiring},
+        tasks::*,
+    },
 };
 
 /// A clock that started further ahead than this was set by a wrong time, and starts again.
@@ -75,7 +77,7 @@ impl<'a> Planner<'a> {
             if let Err(Wait { what, held }) = trusting.and(retiring) {
                 if held {
                     self.degraded.push(Fault::waiting(
-                        "RotationHeld",
+                        Reason::RotationHeld,
                         format!("the rotation of source {root} waits for {what}"),
                     ));
                 }
@@ -147,7 +149,7 @@ impl<'a> Planner<'a> {
         (authority.receiving, authority.trusted_since) = (false, None);
         if let Some(staged) = authority.staged.take() {
             authority.activate(staged);
-            self.announce("RootSwitched", format!("source {} now issues from its new root", users.root));
+            self.announce(Reason::RootSwitched, format!("source {} now issues from its new root", users.root));
         }
         Ok(())
     }
@@ -236,7 +238,7 @@ impl<'a> Planner<'a> {
             None => self.drop_unserved(&mut step, users),
         };
         if let Some(note) = step.note {
-            self.announce("RootRetired", format!("source {} no longer trusts an old root ({note})", users.root));
+            self.announce(Reason::RootRetired, format!("source {} no longer trusts an old root ({note})", users.root));
             authority.last_retirement = Some(note);
         }
         authority.revoking &= !(revoking && result.is_ok());
@@ -286,18 +288,15 @@ impl<'a> Planner<'a> {
     }
 
     fn probe(&mut self, services: &BTreeSet<ServicePort>, after: Timestamp) -> Result<Vec<&'a Served>, Wait> {
-        let answers: Vec<_> = services
-            .iter()
-            .map(|service| (service, self.ask(Errand::Probe { service: service.clone(), after })))
-            .collect();
+        let answers: Vec<_> =
+            services.iter().map(|service| (service, self.ask(Probe { service: service.clone(), after }))).collect();
         let mut pods = Vec::new();
         for (service, answer) in answers {
             let fault = match answer {
-                Ok(Answer::Served(served)) => {
+                Ok(served) => {
                     pods.extend(served);
                     continue;
                 }
-                Ok(_) => unexpected_answer(),
                 Err(fault) => fault,
             };
             return Err(Wait::on(format_args!("a look at the Pods of Service {}", service.name), Some(&fault)));

@@ -4,18 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     layout::Output,
-    mark::Mark,
-    observed::Meta,
+    owners::changed_owners,
     planner::Planner,
     render::{Rendered, Secret},
-    state::Claim,
     targets::Target,
-    write::{Change, MetaPatch, Write, changed_owners},
 };
 use crate::{
     api::{TLS_CRT, TLS_KEY},
-    fault::Fault,
     material::Certificate,
+    model::{Change, Fault, Mark, Meta, MetaPatch, Reason, Write, state::Claim},
 };
 
 /// Keeps the tool that made an adopted Secret from pruning it, reverting it, or counting it as drift.
@@ -116,7 +113,7 @@ impl Planner<'_> {
         }
         if !data.is_empty() {
             if live.is_some_and(|live| live.immutable) {
-                return Err(Fault::stalled("SecretRefused", "it is immutable; delete it, and it is made again"));
+                return Err(Fault::stalled(Reason::SecretRefused, "it is immutable; delete it, and it is made again"));
             }
             self.check_trusted(output, rendered, targets)?;
         }
@@ -148,7 +145,7 @@ impl Planner<'_> {
             if let Some(target) = lacking.filter(|_| !self.is_no_worse(output, rendered, source, anchors)) {
                 let why = self.target_fault(target).map_or(String::new(), |fault| format!(": {fault}"));
                 return Err(Fault::retry(
-                    "TargetUnwritable",
+                    Reason::TargetUnwritable,
                     format!("{} does not trust its certificate yet{why}", target.object),
                 ));
             }

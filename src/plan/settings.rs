@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{layout::digest, observed::Observed, planner::after, state::Pair};
+use super::planner::after;
 use crate::{
     api::{Algorithm, CaSource, CertificateSource, KeyFormat, Source, Usage},
-    material::{Profile, public_digest},
+    material::Profile,
+    model::{Observed, state::Pair},
 };
 
 const LONGEST_COMMON_NAME: usize = 64;
@@ -29,15 +30,14 @@ impl Settings {
     fn new(seen: &Observed, name: &str, common: &CaSource, default_life: SignedDuration, profile: Profile) -> Self {
         let life = common.duration.map_or(default_life, |span| span.get());
         let (algorithm, format) = (common.algorithm.unwrap_or_default(), common.format.unwrap_or_default());
-        let seed = public_digest(format!("{}/{name}", seen.owner).as_bytes());
         Self {
-            digest: digest(&(&profile, life.as_secs(), algorithm, format)),
+            digest: crate::model::digests::certificate_settings(&profile, life, algorithm, format),
             profile,
             life,
             renew_before: common.renew_before.map(|span| span.get()),
             algorithm,
             format,
-            jitter: seed.get(..6).and_then(|digits| i32::from_str_radix(digits, 16).ok()).unwrap_or(0) % 1000,
+            jitter: crate::model::digests::renewal_jitter(&seen.owner, name),
         }
     }
 

@@ -6,18 +6,20 @@ use std::{
 };
 
 use super::{
-    errand::{Answer, Errand, Reply, Values, VaultRead},
     layout::{Output, origin},
-    planner::{Planner, unexpected_answer},
-    state::{Authority, Fetched, Pair},
+    planner::Planner,
 };
 use crate::{
     api::{
         CA_CRT, STATE_TYPE, SecretRef, Source, TLS_CRT, TLS_KEY, TOKEN_TYPES,
         annotations::{ALLOW, grants},
     },
-    fault::Fault,
     material::{Certificate, Fields, Hidden},
+    model::{
+        Fault, Reason, Values,
+        state::{Authority, Fetched, Pair},
+        tasks::*,
+    },
 };
 
 /// Larger sources are not copied into the state, which they could fill.
@@ -25,14 +27,9 @@ const LARGEST_KEPT: usize = 64 * 1024;
 
 pub(super) type Sources<'a> = BTreeMap<&'a str, Result<Arc<Values>, Fault>>;
 
-/// Whether a fault withdraws the right to use a source, so that no remembered value may stand in for it.
-pub fn is_denial(fault: &Fault) -> bool {
-    fault.reason == "NotAllowed"
-}
-
 pub(super) fn lost(source: &str) -> Fault {
     let advice = format!("restore the state, or set secretsource.dev/rotate.{source} to make a new one");
-    Fault::stalled("ValueLost", format!("its value was published but cannot be read back; {advice}"))
+    Fault::stalled(Reason::ValueLost, format!("its value was published but cannot be read back; {advice}"))
 }
 
 pub(super) fn pem(certificates: &[&Certificate]) -> Vec<u8> {
@@ -60,19 +57,18 @@ fn pair_fields(pair: Option<&Pair>) -> Fields {
 impl<'a> Planner<'a> {
     /// What a `vault` or `secret` source holds. Through a passing fault, that is what it last held.
     pub(super) fn fetch(&mut self, name: &'a str, source: &Source) -> Result<Arc<Values>, Fault> {
-        let read = match source {
-            Source::Secret(secret) => return self.read_secret(secret),
-            Source::Vault(vault) => VaultRead::Kv { path: vault.path.clone(), version: vault.version },
-            _ => return Err(unexpected_answer()),
+        let location = match source.role() {
+            crate::api::Role::Fetched(crate::api::Fetched::Secret(secret)) => return self.read_secret(secret),
+            crate::api::Role::Fetched(crate::api::Fetched::Remote(location)) => location,
+            _ => return Err(Fault::retry(Reason::Internal, "it is not fetched")),
         };
-        match self.reply(Errand::Read { read, turn: 0 }) {
-            Some(Reply { fault: Some(fault), .. }) if is_denial(fault) => Err(fault.clone()),
-            Some(Reply { answer: Some(Answer::Kv(values)), fault }) => {
+        match self.reply(Fetch { location }) {
+            Some(Reply { answer: Some(values), fault, .. }) if !fault.as_ref().is_some_and(Fault::is_denial) => {
                 self.note(name, fault.clone().map_or(Ok(()), Err));
                 Ok(values.clone())
             }
-            Some(Reply { fault, .. }) => Err(fault.clone().unwrap_or_else(unexpected_answer)),
-            None => Err(Fault::pending("waiting for Vault")),
+            Some(Reply { fault: Some(fault), .. }) => Err(fault.clone()),
+            _ => Err(Fault::pending("waiting for Vault")),
         }
     }
 
@@ -88,15 +84,18 @@ impl<'a> Planner<'a> {
         // One message for both, so that a tenant cannot learn which Secrets exist elsewhere.
         if object.namespace != owner.namespace && !consents {
             let message = format!("{object} does not exist or does not consent; annotate it with {ALLOW}: {owner}");
-            return Err(Fault::waiting("NotAllowed", message));
+            return Err(Fault::waiting(Reason::NotAllowed, message));
         }
         match live {
-            None => Err(Fault::waiting("SecretMissing", format!("{object} does not exist"))),
+            None => Err(Fault::waiting(Reason::SecretMissing, format!("{object} does not exist"))),
             Some(live)
                 if live.type_ == STATE_TYPE
                     || (object.namespace != owner.namespace && TOKEN_TYPES.contains(&&*live.type_)) =>
             {
-                Err(Fault::stalled("NotAllowed", format!("{object} has type {}, which is not a source", live.type_)))
+                Err(Fault::stalled(
+                    Reason::NotAllowed,
+                    format!("{object} has type {}, which is not a source", live.type_),
+                ))
             }
             Some(live) => {
                 // Reading back what we write there would feed a template its own output for ever.
@@ -128,7 +127,7 @@ impl<'a> Planner<'a> {
         let authority = root.and_then(|root| self.state.authorities.get(root));
         let fields = match source {
             Source::Vault(_) | Source::Secret(_) if root.is_none() => return self.resolve_fetched(name, source, mixed),
-            Source::Vault(_) | Source::Secret(_) if self.faults.get(name).is_some_and(is_denial) => None,
+            Source::Vault(_) | Source::Secret(_) if self.faults.get(name).is_some_and(Fault::is_denial) => None,
             Source::Vault(_) | Source::Secret(_) => {
                 authority.and_then(|authority| Some(authority.active.values.as_ref()?.fields.clone()))
             }
@@ -179,7 +178,7 @@ impl<'a> Planner<'a> {
                 };
                 Ok(values)
             }
-            Err(fault) if !is_denial(&fault) => {
+            Err(fault) if !fault.is_denial() => {
                 let last = self.state.fetched.get(name).filter(|last| last.settings == settings);
                 last.map(|last| last.values.clone()).ok_or(fault)
             }

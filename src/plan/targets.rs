@@ -2,23 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{
-    errand::ServicePort,
-    layout::marks,
-    mark::Mark,
-    observed::{Entry, LiveTarget, ObjectRef, Observed, SOLE_ENTRY},
-    planner::Planner,
-    sources::pem,
-    state::{Retiring, SlotRecord},
-    write::{Change, Write},
-};
+use super::{layout::marks, planner::Planner, sources::pem};
 use crate::{
     api::{
         CA_CRT, TargetKind, TargetSpec, TargetState,
         annotations::{ALLOW, grants},
     },
-    fault::{Fault, Listed},
     material::Certificate,
+    model::{
+        Change, Entry, Fault, Listed, LiveTarget, Mark, ObjectRef, Observed, Reason, SOLE_ENTRY, ServicePort, Write,
+        state::{Retiring, SlotRecord},
+    },
 };
 
 /// What a key holds at our first claim goes into the state, which a larger one could fill.
@@ -51,10 +45,6 @@ pub(super) fn contains(text: &[u8], certificate: &Certificate) -> bool {
         || Certificate::salvage(text).contains(certificate)
 }
 
-fn slot_id(object: &ObjectRef, entry: &str) -> String {
-    format!("{object} {entry}")
-}
-
 impl Target<'_> {
     /// One that cannot be read may consent, so it counts as one that cannot be written.
     pub fn is_unreadable(&self) -> bool {
@@ -73,7 +63,7 @@ impl Target<'_> {
 
     /// Whether a key of `State::slots` belongs to this target's object.
     pub fn has_slot(&self, id: &str) -> bool {
-        id.rsplit_once(' ').is_some_and(|(object, _)| object == self.object.to_string())
+        crate::model::digests::slot_entry(id, &self.object).is_some()
     }
 }
 
@@ -97,7 +87,7 @@ pub(super) fn resolve(seen: &Observed) -> Vec<Target<'_>> {
         };
         if let Some((entry, owner)) = target.slots.iter().find_map(|slot| Some((slot.entry, owner_of(slot)?))) {
             let fault = Fault::waiting(
-                "Conflict",
+                Reason::Conflict,
                 format!("{entry} belongs to {owner}; name other entries, or remove one of the two"),
             );
             target.trouble = Some((TargetState::Conflict, fault));
@@ -113,7 +103,7 @@ pub(super) fn resolve(seen: &Observed) -> Vec<Target<'_>> {
 fn consenting<'a>(seen: &'a Observed, target: &Target<'a>) -> (Vec<Slot<'a>>, Option<(TargetState, Fault)>) {
     let (owner, spec, object) = (&seen.owner, target.spec, &target.object);
     let none = |state, fault| (Vec::new(), Some((state, fault)));
-    let missing = |what: String| (TargetState::Missing, Fault::waiting("TargetMissing", what));
+    let missing = |what: String| (TargetState::Missing, Fault::waiting(Reason::TargetMissing, what));
     let is_map = spec.kind == TargetKind::ConfigMap;
     let is_local = is_map && object.namespace == owner.namespace;
     if let Some(fault) = seen.unreadable.get(object) {
@@ -123,7 +113,7 @@ fn consenting<'a>(seen: &'a Observed, target: &Target<'a>) -> (Vec<Slot<'a>>, Op
         return (Vec::new(), Some(missing("it does not exist; it is filled when it does".into())));
     }
     if let Some(why) = target.live.and_then(|live| live.unfit) {
-        return none(TargetState::Refused, Fault::waiting("TargetRefused", why));
+        return none(TargetState::Refused, Fault::waiting(Reason::TargetRefused, why));
     }
 
     let is_huge = |live: &LiveTarget| {
@@ -136,7 +126,7 @@ fn consenting<'a>(seen: &'a Observed, target: &Target<'a>) -> (Vec<Slot<'a>>, Op
     if target.mark.is_none() && target.live.is_some_and(is_huge) {
         return none(
             TargetState::Refused,
-            Fault::waiting("TargetRefused", "its key holds more than 256 KiB; use another key"),
+            Fault::waiting(Reason::TargetRefused, "its key holds more than 256 KiB; use another key"),
         );
     }
 
@@ -161,7 +151,7 @@ fn consenting<'a>(seen: &'a Observed, target: &Target<'a>) -> (Vec<Slot<'a>>, Op
     let trouble = if let Some(first) = refusing.first().filter(|_| named.is_some() || slots.is_empty()) {
         let part = if is_map || spec.kind.has_webhooks() { format!(":{first}") } else { String::new() };
         let message = format!("it does not consent for {}; annotate it with {ALLOW}: {owner}{part}", Listed(&refusing));
-        Some((TargetState::Refused, Fault::waiting("TargetRefused", message)))
+        Some((TargetState::Refused, Fault::waiting(Reason::TargetRefused, message)))
     } else if !absent.is_empty() {
         Some(missing(format!("it has no webhook {}", Listed(&absent))))
     } else {
@@ -170,7 +160,7 @@ fn consenting<'a>(seen: &'a Observed, target: &Target<'a>) -> (Vec<Slot<'a>>, Op
     let slot = |name: &'a str| {
         let (service, bundle) =
             entry(name).map_or((None, &[][..]), |Entry { service, bundle }| (service.as_ref(), bundle));
-        Slot { id: slot_id(object, name), entry: name, service, bundle }
+        Slot { id: crate::model::digests::slot_id(object, name), entry: name, service, bundle }
     };
     (slots.into_iter().map(slot).collect(), trouble)
 }
@@ -272,13 +262,12 @@ impl Planner<'_> {
             bundle.extend((bundle == slot.bundle && is_first_claim(slot)).then_some(b'\n'));
             (slot.entry.to_string(), bundle)
         });
-        let marks = [(Mark::annotation(&self.seen.owner), mark.to_string())].into();
         let order = live.map(|live| live.order.clone()).unwrap_or_default();
         let version = live.map(|live| live.meta.version.clone());
         Some(Write {
             object: object.clone(),
             version,
-            change: Change::Target { bundles: bundles.collect(), marks, order },
+            change: Change::Target { bundles: bundles.collect(), mark, order },
         })
     }
 }

@@ -5,12 +5,11 @@ use std::collections::BTreeMap;
 use super::{
     persist::{Keeping, Want},
     planner::Planner,
-    state::State,
 };
 use crate::{
     api::{PREVIOUS, PRIVATE, PUBLIC, Source, VALUE},
-    fault::Fault,
     material::{self, Fields, Hidden, PrivateKey},
+    model::{Fault, Reason, state::State},
 };
 
 impl State {
@@ -37,7 +36,9 @@ pub(super) fn complete(source: &Source, found: &Fields) -> Result<Option<Fields>
     let key = PrivateKey::parse(private.expose()).map_err(|error| Fault::from(error).at(PRIVATE))?;
     let public = match found.get(PUBLIC) {
         Some(public) if key.has_public(public.expose()) => public.clone(),
-        Some(_) => return Err(Fault::stalled("InvalidValue", "the public key does not belong to the private key")),
+        Some(_) => {
+            return Err(Fault::stalled(Reason::InvalidValue, "the public key does not belong to the private key"));
+        }
         None => key.public(settings.format.unwrap_or_default())?,
     };
     Ok(Some(pair(PRIVATE, private, PUBLIC, public)))
@@ -66,7 +67,7 @@ impl<'a> Planner<'a> {
             Some(path) => {
                 let keeping = Keeping { source: name, path, local: current.clone(), want };
                 let kept = self.persist(keeping, |planner, old| planner.make_value(name, source, old))?;
-                let missing = || Fault::stalled("InvalidValue", "it lacks the source's main field");
+                let missing = || Fault::stalled(Reason::InvalidValue, "it lacks the source's main field");
                 let fields = complete(source, &kept.fields).and_then(|fields| fields.ok_or_else(missing));
                 (fields.map_err(|fault| fault.at(format_args!("persist path {path}")))?, kept.done)
             }
@@ -75,7 +76,7 @@ impl<'a> Planner<'a> {
             self.state.asked.remove(name);
         }
         if current.is_some_and(|current| current != fields) {
-            self.announce("Rotated", format!("source {name} has a new value"));
+            self.announce(Reason::Rotated, format!("source {name} has a new value"));
         }
         self.state.values_like(source).insert(name.into(), fields);
         Ok(())

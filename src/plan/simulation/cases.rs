@@ -14,13 +14,12 @@ use super::{
 };
 use crate::{
     api::{DEGRADED, KeyFormat, Phase, READY, STALLED, TargetState},
-    fault::Fault,
     material::{Certificate, Fields, Hidden},
-    plan::{
-        observed::{ObjectRef, Stored},
-        plan,
+    model::{
+        Fault, ObjectRef, Stored,
         state::{Chain, State},
     },
+    plan::plan,
 };
 
 fn world(scenario: Scenario) -> World {

@@ -4,11 +4,12 @@ use std::{collections::BTreeMap, rc::Rc, sync::Arc};
 
 use crate::{
     api::{SecretSourceSpec, SecretSourceStatus},
-    plan::{
-        observed::{Kind, LiveSecret, LiveTarget, LiveWorkload, Meta, ObjectRef, Observed, Owner, Stored},
+    model::Mark,
+    model::{
+        Change, Kind, LiveSecret, LiveTarget, LiveWorkload, Meta, MetaPatch, ObjectRef, Observed, Owner, Stored, Write,
         state::State,
-        write::{Change, MetaPatch, Write},
     },
+    template::Templates,
 };
 
 /// The SecretSource itself.
@@ -17,6 +18,7 @@ pub struct Resource {
     pub uid: String,
     pub generation: i64,
     pub spec: Arc<SecretSourceSpec>,
+    pub templates: Arc<Templates>,
     pub requests: BTreeMap<String, String>,
     pub status: SecretSourceStatus,
 }
@@ -83,7 +85,12 @@ impl Cluster {
     }
 
     pub fn edit_resource(&mut self, edit: impl FnOnce(&mut Resource)) {
-        edit(Rc::make_mut(&mut self.live.resource));
+        let resource = Rc::make_mut(&mut self.live.resource);
+        let spec = resource.spec.clone();
+        edit(resource);
+        if !Arc::ptr_eq(&spec, &resource.spec) {
+            resource.templates = Arc::new(resource.spec.check(&self.owner.name).unwrap());
+        }
         self.commit(None);
     }
 
@@ -124,12 +131,12 @@ impl Cluster {
                 merge(&mut secret.data, data);
                 patch(&mut secret.meta, meta);
             }
-            Change::Target { bundles, marks, .. } => {
+            Change::Target { bundles, mark, .. } => {
                 let target = Rc::make_mut(self.live.targets.entry(object.clone()).or_default());
                 for (entry, bundle) in bundles {
                     target.entries.entry(entry.clone()).or_default().bundle.clone_from(bundle);
                 }
-                target.meta.annotations.extend(marks.clone());
+                target.meta.annotations.insert(Mark::annotation(&mark.owner), mark.to_string());
             }
             Change::Meta(change) => patch(self.meta(object).unwrap(), change),
             Change::Restart { annotation, token } => {
@@ -148,22 +155,20 @@ impl Cluster {
         }
         let resource = &self.past[at.resource].resource;
         Observed {
-            owner: self.owner.clone(),
             uid: resource.uid.clone(),
             generation: resource.generation,
-            spec: resource.spec.clone(),
             requests: resource.requests.clone(),
             previous: resource.status.clone(),
-            cluster_domain: "cluster.local".into(),
             state: stored(&self.past[at.state]),
             secrets: owned(&self.past[at.secrets].secrets),
             targets: owned(&self.past[at.targets].targets),
             workloads: owned(&self.past[at.state].workloads),
-            unreadable: BTreeMap::new(),
-            refused: BTreeMap::new(),
-            contested: Vec::new(),
-            rivals: Vec::new(),
-            replies: BTreeMap::new(),
+            ..Observed::new(
+                self.owner.clone(),
+                resource.spec.clone(),
+                resource.templates.clone(),
+                "cluster.local".into(),
+            )
         }
     }
 

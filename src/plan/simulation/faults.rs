@@ -8,7 +8,7 @@ use super::{replica::Replica, scenario::*, world::World};
 use crate::{
     api::SecretSourceStatus,
     material::Hidden,
-    plan::observed::{Meta, ObjectRef},
+    model::{Meta, ObjectRef},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

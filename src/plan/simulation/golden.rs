@@ -13,12 +13,12 @@ use super::{
 };
 use crate::{
     material::Hidden,
-    plan::{
-        errand::{Answer, Errand, Grant, Reply, Values, VaultCall, VaultRead},
-        observed::{LiveSecret, LiveWorkload, Meta, Owner},
-        plan,
-        state::State,
+    model::{
+        LiveSecret, LiveWorkload, Meta, Owner, Values,
+        state::{Grant, State},
+        tasks::*,
     },
+    plan::plan,
 };
 
 const STATE: &str = r#"{"format": 1, "id": "golden", "revision": 1, "fence": 1, "key": "Z29sZGVuIGtleQ=="}"#;
@@ -66,30 +66,28 @@ fn spec() -> Value {
     })
 }
 
-fn answer(errand: &Errand, password: &str) -> Answer {
+fn answer(task: &AnyTask, password: &str) -> AnyReply {
     let values = Arc::new(Values { fields: [("password".into(), Hidden::new(password))].into(), nulls: Vec::new() });
-    match errand {
-        Errand::Read { read: VaultRead::Kv { .. }, .. } => Answer::Kv(values),
-        Errand::Read { read: VaultRead::PkiChain { .. }, .. } => Answer::Chain(vec![SUPPLIED[0].certificate.clone()]),
-        Errand::Call { call: VaultCall::Lease { .. }, .. } => {
-            let grant = Grant { id: "id".into(), renewable: false, ends: None, login: "l".into(), login_ends: None };
-            Answer::Lease(grant, values)
+    match task {
+        AnyTask::Fetch(task) => AnyReply::new(task, Ok(values)),
+        AnyTask::ReadIssuer(task) => AnyReply::new(task, Ok(vec![SUPPLIED[0].certificate.clone()])),
+        AnyTask::TakeLease(task) => {
+            let grant =
+                Grant { id: Some("id".into()), renewable: false, ends: None, login: "l".into(), login_ends: None };
+            AnyReply::new(task, Ok(Credentials { grant, values }))
         }
-        Errand::Bcrypt { .. } => Answer::Hash(Hidden::new(format!("hash of {password}"))),
+        AnyTask::Bcrypt(task) => AnyReply::new(task, Ok(Hidden::new(format!("hash of {password}")))),
         other => panic!("{other:?}"),
     }
 }
 
 fn converge(cluster: &mut Cluster, password: &str) {
-    let mut replies = std::collections::BTreeMap::new();
+    let mut tasks = std::collections::BTreeSet::new();
     for _ in 0..40 {
         let mut seen = cluster.observe(Moments::all(cluster.moment()));
-        seen.replies = replies.clone();
+        seen.replies = tasks.iter().map(|task| answer(task, password)).collect();
         let plan = plan(&seen, START);
-        for errand in plan.errands {
-            let answer = Some(answer(&errand, password));
-            replies.insert(errand, Reply { answer, fault: None });
-        }
+        tasks.extend(plan.tasks);
         for write in &plan.writes {
             assert!(cluster.apply(write));
         }

@@ -15,10 +15,9 @@ use super::{
 };
 use crate::{
     material::{Certificate, Hidden, PrivateKey},
-    plan::{
-        observed::{Kind, ObjectRef},
+    model::{
+        Change, Kind, ObjectRef,
         state::{Chain, State},
-        write::Change,
     },
 };
 

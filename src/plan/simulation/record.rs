@@ -9,10 +9,8 @@ use serde_json::{Value, json};
 
 use crate::{
     material::Hidden,
-    plan::{
-        Plan,
-        write::{Change, MetaPatch},
-    },
+    model::{Change, MetaPatch},
+    plan::Plan,
 };
 
 const PEM_END: &str = "-----END CERTIFICATE-----";
@@ -27,7 +25,7 @@ pub struct Record {
 
 impl Record {
     pub fn add(&mut self, plan: &Plan) {
-        self.lines.push(format!("plan: {} tasks, wake {:?}", plan.errands.len(), plan.wake));
+        self.lines.push(format!("plan: {} tasks, wake {:?}", plan.tasks.len(), plan.wake));
         for write in &plan.writes {
             let change = self.change(&write.change);
             self.lines.push(format!("  write {} at {:?}: {change}", write.object, write.version));
@@ -50,9 +48,9 @@ impl Record {
                 }
                 json!({"type": type_, "data": keys, "meta": self.meta(meta)})
             }
-            Change::Target { bundles, marks, .. } => {
+            Change::Target { bundles, mark, .. } => {
                 let bundles: BTreeMap<_, _> = bundles.iter().map(|(name, text)| (name, self.bytes(text))).collect();
-                json!({"bundles": bundles, "mark": self.text(marks.values().next().unwrap())})
+                json!({"bundles": bundles, "mark": self.text(&mark.to_string())})
             }
             Change::Meta(meta) => self.meta(meta),
             Change::Restart { annotation, token } => json!({annotation: self.text(token)}),

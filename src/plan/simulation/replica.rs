@@ -11,13 +11,8 @@ use super::{
 };
 use crate::{
     api::SecretSourceSpec,
-    fault::Fault,
     material::Hidden,
-    plan::{
-        errand::{Answer, Errand, Reply, Served, Values, VaultRead},
-        observed::Observed,
-        write::Write,
-    },
+    model::{Fault, Observed, Reason, Values, Write, tasks::*},
 };
 
 /// A write, and what its maker knew.
@@ -32,7 +27,7 @@ pub struct Sent {
 pub struct Replica {
     round: Option<(Observed, Moments)>,
     pub queue: Vec<Sent>,
-    pub replies: BTreeMap<Errand, Reply>,
+    pub replies: BTreeMap<AnyTask, AnyReply>,
     /// When its last plan wanted to be woken.
     pub wake: Option<Timestamp>,
 }
@@ -68,9 +63,13 @@ impl World {
             let moments = self.moments();
             (self.cluster.observe(moments), moments)
         });
-        // Errands that repeat are answered anew.
-        let known = replica.replies.iter().map(|(errand, last)| (errand.clone(), self.answer(errand, Some(last))));
-        seen.replies = known.collect();
+        // Tasks that repeat are answered anew.
+        let mut known: BTreeMap<_, _> = replica
+            .replies
+            .iter()
+            .map(|(task, last)| (task.clone(), self.answer(task).following(Some(last))))
+            .collect();
+        seen.replies = known.values().cloned().collect();
         let clock = self.now + self.skew;
         self.ledger.note_plan(clock, seen.generation != self.cluster.live.resource.generation);
         let plan = (self.planner)(&seen, clock);
@@ -85,12 +84,12 @@ impl World {
             self.log(|| format!("  {}", event.message));
         }
 
-        let unanswered = plan.errands.iter().any(|errand| !seen.replies.contains_key(errand));
-        let reply = |errand: Errand| {
-            let reply = seen.replies.remove(&errand).unwrap_or_else(|| self.answer(&errand, None));
-            (errand, reply)
+        let unanswered = plan.tasks.iter().any(|task| !seen.replies.contains(task));
+        let reply = |task: AnyTask| {
+            let reply = known.remove(&task).unwrap_or_else(|| self.answer(&task));
+            (task, reply)
         };
-        replica.replies = plan.errands.into_iter().map(reply).collect();
+        replica.replies = plan.tasks.into_iter().map(reply).collect();
         replica.wake = plan.wake.map(|wake| wake - self.skew);
         replica.queue = plan.writes.into_iter().map(|write| Sent { write, seen_at, spec: seen.spec.clone() }).collect();
         if !replica.queue.is_empty() || unanswered {
@@ -111,7 +110,8 @@ impl World {
         let Some((seen, _)) = &mut replica.round else { return };
         if self.refusing.contains(object) {
             self.log(|| format!("{object} refuses"));
-            seen.refused.insert(object.clone(), Fault::retry("WriteRefused", "admission webhook \"gate\" denied it"));
+            seen.refused
+                .insert(object.clone(), Fault::retry(Reason::WriteRefused, "admission webhook \"gate\" denied it"));
         } else if self.deliver(sent) {
             self.cluster.read_back(object, seen);
         } else if replica.queue.is_empty() {
@@ -123,23 +123,21 @@ impl World {
         }
     }
 
-    fn answer(&self, errand: &Errand, last: Option<&Reply>) -> Reply {
-        let answer = match errand {
-            Errand::Read { read: VaultRead::Kv { .. }, .. } if self.vault.is_down => {
-                let fault = Some(Fault::retry("VaultUnavailable", "Vault is sealed"));
-                return Reply { answer: last.and_then(|last| last.answer.clone()), fault };
+    fn answer(&self, task: &AnyTask) -> AnyReply {
+        match task {
+            AnyTask::Fetch(task) if self.vault.is_down => {
+                AnyReply::new(task, Err(Fault::retry(Reason::VaultUnavailable, "Vault is sealed")))
             }
-            Errand::Read { read: VaultRead::Kv { .. }, .. } => Answer::Kv(Arc::new(self.vault.values())),
-            Errand::Probe { .. } => {
+            AnyTask::Fetch(task) => AnyReply::new(task, Ok(Arc::new(self.vault.values()))),
+            AnyTask::Probe(task) => {
                 let served = self.pods.iter().enumerate().filter_map(|(number, pod)| {
                     let chain = pod.serves.as_ref()?.all().to_vec();
                     Some(Served { pod: format!("web-{number}"), chain: (!pod.is_unreachable).then_some(chain) })
                 });
-                Answer::Served(served.collect())
+                AnyReply::new(task, Ok(served.collect()))
             }
-            _ => panic!("no scenario calls for {errand:?}"),
-        };
-        Reply { answer: Some(answer), fault: None }
+            _ => panic!("no scenario calls for {task:?}"),
+        }
     }
 }
 

@@ -14,14 +14,8 @@ use super::{
 };
 use crate::{
     api::{RotationSpec, Span},
-    plan::{
-        Plan,
-        mark::Mark,
-        observed::{Meta, Observed, Stored},
-        plan,
-        state::State,
-        write::{Change, MetaPatch, Write},
-    },
+    model::{Change, Mark, Meta, MetaPatch, Observed, Stored, Write, state::State},
+    plan::{Plan, plan},
 };
 
 /// Looks through the schedules for one in which `saboteur` breaks `promise`, and the real planner breaks nothing.

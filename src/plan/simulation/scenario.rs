@@ -9,10 +9,7 @@ use serde_json::json;
 use crate::{
     api::{Algorithm, KeyFormat, SecretSourceSpec, TargetKind, WorkloadKind},
     material::{self, Certificate, Fields, Hidden, PrivateKey, Profile},
-    plan::{
-        errand::ServicePort,
-        observed::{Entry, Kind, LiveTarget, ObjectRef, SOLE_ENTRY},
-    },
+    model::{Entry, Kind, LiveTarget, ObjectRef, SOLE_ENTRY, ServicePort},
 };
 
 pub const START: Timestamp = Timestamp::constant(1_900_000_000, 0);

@@ -15,11 +15,8 @@ use super::{
 use crate::{
     api::SecretSourceStatus,
     material::{Fields, Hidden},
-    plan::{
-        self, Plan,
-        observed::{LiveSecret, LiveWorkload, ObjectRef, Observed},
-        state::Chain,
-    },
+    model::{LiveSecret, LiveWorkload, ObjectRef, Observed, state::Chain},
+    plan::{self, Plan},
 };
 
 pub type Planner = fn(&Observed, Timestamp) -> Plan;

@@ -1,0 +1,65 @@
+//! Objects of the cluster, reduced to what the planner looks at.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::material::Fields;
+
+/// The entry name of a target that has one bundle.
+pub const SOLE_ENTRY: &str = "caBundle";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Meta {
+    pub version: String,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+    /// The owner references, whole, since a patch replaces the list.
+    pub owners: Vec<serde_json::Value>,
+    /// The field manager, other than us, that wrote last.
+    pub last_manager: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct LiveSecret {
+    pub meta: Meta,
+    pub type_: String,
+    pub immutable: bool,
+    pub data: Fields,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct LiveTarget {
+    pub meta: Meta,
+    /// Webhook entries, ConfigMap keys, or the one `caBundle`.
+    pub entries: BTreeMap<String, Entry>,
+    /// The webhook entries in their order, which a write must keep.
+    pub order: Vec<String>,
+    /// Why it cannot take a bundle.
+    pub unfit: Option<&'static str>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Entry {
+    pub service: Option<ServicePort>,
+    pub bundle: Vec<u8>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct LiveWorkload {
+    pub version: String,
+    /// The Secrets that its pod template refers to.
+    pub secrets: BTreeSet<String>,
+    /// The annotations of its pod template.
+    pub annotations: BTreeMap<String, String>,
+    /// Every Pod comes from the current template and is available.
+    pub rolled_out: bool,
+}
+
+/// A port of a Service, as a target names it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ServicePort {
+    pub namespace: String,
+    pub name: String,
+    pub port: i32,
+}

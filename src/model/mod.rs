@@ -1,0 +1,19 @@
+//! The plain types that the planner shares with the code that does I/O for it.
+//!
+//! [`Observed`] goes into the planner. [`Write`]s, [`tasks`] and [`Event`]s come out. [`state`] and [`Mark`] are
+//! the two formats that are stored in the cluster, and [`digests`] computes every id that is stored in them.
+
+pub mod digests;
+mod event;
+mod fault;
+mod live;
+mod mark;
+mod objects;
+mod observed;
+mod reason;
+pub mod state;
+pub mod tasks;
+mod values;
+mod write;
+
+pub use self::{event::*, fault::*, live::*, mark::*, objects::*, observed::*, reason::*, values::*, write::*};

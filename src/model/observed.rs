@@ -1,0 +1,83 @@
+//! Everything that a plan is made from.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{Fault, LiveSecret, LiveTarget, LiveWorkload, Mark, Meta, ObjectRef, Owner, state::State, tasks::Replies};
+use crate::{
+    api::{SecretSourceSpec, SecretSourceStatus},
+    template::Templates,
+};
+
+#[derive(Clone, Debug)]
+pub struct Observed {
+    pub owner: Owner,
+    pub uid: String,
+    pub generation: i64,
+    /// It has passed [`SecretSourceSpec::check`], which gave `templates`.
+    pub spec: Arc<SecretSourceSpec>,
+    pub templates: Arc<Templates>,
+    /// The request annotations, without their prefix.
+    pub requests: BTreeMap<String, String>,
+    /// The status as it was last written.
+    pub previous: SecretSourceStatus,
+    pub cluster_domain: Arc<str>,
+    /// Must be read after the objects below. Then a writer that holds an old state also holds old
+    /// versions of them, and a state that is behind a mark has really been put back.
+    pub state: Stored,
+    /// What the spec names, and what carries our mark. An object that is absent here does not exist.
+    pub secrets: BTreeMap<ObjectRef, LiveSecret>,
+    pub targets: BTreeMap<ObjectRef, LiveTarget>,
+    pub workloads: BTreeMap<ObjectRef, LiveWorkload>,
+    /// Objects that we may not read.
+    pub unreadable: BTreeMap<ObjectRef, Fault>,
+    /// Objects that refused a write in this reconcile. They are not tried again in it.
+    pub refused: BTreeMap<ObjectRef, Fault>,
+    /// Objects that somebody keeps changing back.
+    pub contested: Vec<Fault>,
+    /// What other SecretSources held when they last planned.
+    pub rivals: Vec<Ownership>,
+    pub replies: Replies,
+}
+
+#[derive(Clone, Debug)]
+pub enum Stored {
+    Missing,
+    /// Damaged, in a newer format, or not a state at all.
+    Unusable(Fault),
+    Found {
+        meta: Meta,
+        state: Arc<State>,
+    },
+}
+
+/// What a SecretSource owns on an object. It is remembered, so that it still counts when somebody wipes the mark.
+#[derive(Clone, Debug)]
+pub struct Ownership {
+    pub object: ObjectRef,
+    pub mark: Mark,
+}
+
+impl Observed {
+    /// A SecretSource with no requests, no status and nothing around it.
+    pub fn new(owner: Owner, spec: Arc<SecretSourceSpec>, templates: Arc<Templates>, cluster_domain: Arc<str>) -> Self {
+        Self {
+            owner,
+            uid: String::new(),
+            generation: 1,
+            spec,
+            templates,
+            requests: BTreeMap::new(),
+            previous: SecretSourceStatus::default(),
+            cluster_domain,
+            state: Stored::Missing,
+            secrets: BTreeMap::new(),
+            targets: BTreeMap::new(),
+            workloads: BTreeMap::new(),
+            unreadable: BTreeMap::new(),
+            refused: BTreeMap::new(),
+            contested: Vec::new(),
+            rivals: Vec::new(),
+            replies: Replies::default(),
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! The reasons of conditions and events. Users write alerts against them, so none is ever renamed or removed.
+
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
+
+/// `docs/reference.md` says what each one means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, VariantArray)]
+pub enum Reason {
+    // No fault.
+    Published,
+    AsExpected,
+    Progressing,
+    Suspended,
+
+    // The spec, and the Secrets that it asks for.
+    InvalidSpec,
+    RefreshFailed,
+    KeyMissing,
+    DuplicateKey,
+    InvalidKey,
+    InvalidValue,
+    InvalidPair,
+    TemplateFailed,
+    TooLarge,
+    SecretMissing,
+    SecretRefused,
+    AdoptionFailed,
+    Conflict,
+
+    // Certificates and their targets.
+    #[strum(serialize = "InvalidCA")]
+    InvalidCa,
+    IssuerExpiring,
+    Expired,
+    TargetMissing,
+    TargetRefused,
+    TargetUnwritable,
+    NameNotCovered,
+    RotationHeld,
+    ProbeFailed,
+
+    // The state.
+    StateDamaged,
+    StateTooNew,
+    ValueLost,
+
+    // The API server.
+    Contested,
+    Forbidden,
+    AdmissionDenied,
+    AdmissionFailed,
+    WriteRefused,
+    WriteUndone,
+    ApiServerFailed,
+
+    // Providers and their connections.
+    ConnectionMissing,
+    InvalidConnection,
+    InvalidVaultAuth,
+    CredentialMissing,
+    CredentialInvalid,
+    NotAllowed,
+    LoginRefused,
+    LoginFailed,
+    TokenInvalid,
+    PermissionDenied,
+    VaultRefused,
+    VaultUnavailable,
+    VaultFailed,
+    ReplyTooLarge,
+    NotFound,
+    InvalidPath,
+    WrongEngine,
+    NoCredentials,
+    NotText,
+    PersistedValueGone,
+
+    // Bugs in the controller.
+    Internal,
+    InvalidRequest,
+
+    // Only in events.
+    RootStaged,
+    RootSwitched,
+    RootRetired,
+    Reissued,
+    Rotated,
+    Adopted,
+    Restarted,
+    StateRecovered,
+    RequestIgnored,
+    RequestRefused,
+    RevocationFailed,
+}
+
+impl Reason {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_reference_explains_every_reason() {
+        let reference = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference.md")).unwrap();
+        for reason in Reason::VARIANTS {
+            assert!(reference.contains(&format!("`{reason}`")), "docs/reference.md lacks {reason}");
+        }
+    }
+}

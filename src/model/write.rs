@@ -1,0 +1,67 @@
+//! The writes that a plan asks for. Each one fails unless the object is still as it was observed.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde_json::Value;
+
+use super::{Mark, Meta, ObjectRef, Owner, state::State};
+use crate::material::Hidden;
+
+#[derive(Clone, Debug)]
+pub struct Write {
+    pub object: ObjectRef,
+    /// The `resourceVersion` that it must have. `None`: it must not exist.
+    pub version: Option<String>,
+    pub change: Change,
+}
+
+#[derive(Clone, Debug)]
+pub enum Change {
+    State {
+        state: Arc<State>,
+        owners: Vec<Value>,
+    },
+    /// `type_` counts only for a new Secret. In `data`, `None` removes a key.
+    Secret {
+        type_: String,
+        data: BTreeMap<String, Option<Hidden>>,
+        meta: MetaPatch,
+    },
+    /// Sets `bundles` by entry, and the mark. `order` is the target's.
+    Target {
+        bundles: BTreeMap<String, Vec<u8>>,
+        mark: Mark,
+        order: Vec<String>,
+    },
+    Meta(MetaPatch),
+    /// Sets an annotation of the pod template.
+    Restart {
+        annotation: String,
+        token: String,
+    },
+}
+
+/// Only what differs. `None` removes an entry.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct MetaPatch {
+    pub labels: BTreeMap<String, Option<String>>,
+    pub annotations: BTreeMap<String, Option<String>>,
+    pub owners: Option<Vec<Value>>,
+}
+
+impl MetaPatch {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+/// Lets go of what `owner` holds on an object, and leaves the data as it stands.
+pub fn release(object: &ObjectRef, meta: &Meta, owner: &Owner, owners: Option<Vec<Value>>) -> Option<Write> {
+    let mark = meta.mark_of(owner)?;
+    let mut patch = MetaPatch { owners, ..MetaPatch::default() };
+    if !mark.keys.is_empty() {
+        patch.annotations.insert(Mark::annotation(owner), Some(mark.release().to_string()));
+    }
+    let version = Some(meta.version.clone());
+    (!patch.is_empty()).then(|| Write { object: object.clone(), version, change: Change::Meta(patch) })
+}
