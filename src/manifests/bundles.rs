@@ -1,97 +1,158 @@
-//! The places in an object that can hold a trust bundle.
+//! Finds the trust bundles in rendered objects, and writes and recognises the patches that remove them.
+//!
+//! A trust bundle is a list of CA certificates in PEM, such as a webhook's `caBundle`.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::{
-    Object,
-    node::Node,
-    scan::{pem_blocks, unbase64},
-};
+use super::{Object, encoding::text_from_base64, node::Node, pem};
 use crate::{api::TargetKind, material::Certificate};
+
+const CONVERSION_CLIENT_CONFIG: &str = "spec.conversion.webhook.clientConfig";
 
 pub struct Bundle<'a> {
     pub object: &'a Object,
     pub kind: TargetKind,
+    /// The path of the field that holds the bundle.
     pub field: String,
-    /// The name of a webhook, or the key of a ConfigMap.
+    /// The name of the webhook, or the key of the ConfigMap. Kinds that have only one bundle have no entry.
     pub entry: Option<&'a str>,
-    /// The namespace of the Service that is called.
+    /// The namespace of the Service that the API server verifies with this bundle.
     pub service_namespace: Option<&'a str>,
     pub certificates: Vec<Certificate>,
 }
 
+/// A field that is meant for a bundle, and the text in it.
+struct Candidate<'a> {
+    field: String,
+    entry: Option<&'a str>,
+    service_namespace: Option<&'a str>,
+    text: Option<String>,
+}
+
+/// Returns `None` if a SecretSource cannot keep a bundle in this kind of object.
 pub fn target_kind(object: &Object) -> Option<TargetKind> {
-    TargetKind::ALL.iter().copied().find(|kind| {
-        let group = match kind {
-            TargetKind::ConfigMap => "",
-            TargetKind::ApiService => "apiregistration.k8s.io",
-            TargetKind::CustomResourceDefinition => "apiextensions.k8s.io",
-            _ => "admissionregistration.k8s.io",
-        };
-        object.is(group, kind.name())
-    })
+    TargetKind::ALL.iter().copied().find(|kind| object.is(api_group(*kind), kind.name()))
 }
 
-/// Those that hold certificates and nothing else.
-pub fn bundles<'a>(object: &'a Object) -> Vec<Bundle<'a>> {
+fn api_group(kind: TargetKind) -> &'static str {
+    match kind {
+        TargetKind::ConfigMap => "",
+        TargetKind::ApiService => "apiregistration.k8s.io",
+        TargetKind::CustomResourceDefinition => "apiextensions.k8s.io",
+        TargetKind::MutatingWebhookConfiguration | TargetKind::ValidatingWebhookConfiguration => {
+            "admissionregistration.k8s.io"
+        }
+    }
+}
+
+/// Returns the object's bundles. A field that holds anything besides certificates is not a bundle.
+pub fn find_bundles(object: &Object) -> Vec<Bundle<'_>> {
     let Some(kind) = target_kind(object) else { return Vec::new() };
-    let bundle = |field, entry, service_namespace, pem: &str| {
-        let in_blocks: usize = pem_blocks(pem).iter().map(|block| block.text.split_whitespace().count()).sum();
-        let certificates = Certificate::parse_all(pem.as_bytes()).ok()?;
-        let pure = in_blocks == pem.split_whitespace().count() && certificates.len() == pem_blocks(pem).len();
-        pure.then_some(Bundle { object, kind, field, entry, service_namespace, certificates })
-    };
-    let client = |field: &str, entry, config: &'a Node| {
-        let pem = String::from_utf8(unbase64(config.get("caBundle").text()?.as_bytes())?).ok()?;
-        bundle(format!("{field}.caBundle"), entry, config.at("service.namespace").text(), &pem)
-    };
-    let only = |field| client(field, None, object.root.at(field)).into_iter().collect();
-    match kind {
-        TargetKind::ApiService => only("spec"),
-        TargetKind::CustomResourceDefinition => only("spec.conversion.webhook.clientConfig"),
-        TargetKind::ConfigMap => (object.root.get("data").entries())
-            .filter_map(|(key, node)| bundle(format!("data.{key}"), Some(key), None, node.text()?))
-            .collect(),
-        _ => (object.root.get("webhooks").items().iter().enumerate())
-            .filter_map(|(i, hook)| {
-                client(&format!("webhooks[{i}].clientConfig"), hook.get("name").text(), hook.get("clientConfig"))
-            })
-            .collect(),
-    }
-}
-
-/// The body of a strategic merge patch that removes these bundles, all of which are in one object.
-pub fn removal(bundles: &[&Bundle]) -> Value {
-    let Some(Bundle { object, kind, .. }) = bundles.first() else { return json!({}) };
-    let client = json!({"caBundle": null});
-    match kind {
-        TargetKind::ApiService => json!({"spec": client}),
-        TargetKind::CustomResourceDefinition => json!({"spec": {"conversion": {"webhook": {"clientConfig": client}}}}),
-        TargetKind::ConfigMap => {
-            json!({"data": bundles.iter().filter_map(|bundle| Some((bundle.entry?, Value::Null))).collect::<Value>()})
-        }
-        _ => {
-            // Every entry is named, because kustomize moves those that a patch names to the front.
-            let names = object.root.get("webhooks").items().iter().map(|hook| hook.get("name").text());
-            let hooks = names.map(|name| match bundles.iter().any(|bundle| bundle.entry == name) {
-                true => json!({"name": name, "clientConfig": client}),
-                false => json!({"name": name}),
-            });
-            json!({"webhooks": hooks.collect::<Value>()})
+    let mut bundles = Vec::new();
+    for Candidate { field, entry, service_namespace, text } in candidates(object, kind) {
+        if let Some(certificates) = text.as_deref().and_then(parse_if_only_certificates) {
+            bundles.push(Bundle { object, kind, field, entry, service_namespace, certificates });
         }
     }
+    bundles
 }
 
-/// Whether a patch of that form removes this bundle.
-pub fn removes(patch: &Object, bundle: &Bundle) -> bool {
-    let nulls = |node: &Node, key: &str| node.entries().any(|(found, value)| found == key && value.is_null());
-    match bundle.kind {
-        TargetKind::ApiService => nulls(patch.root.get("spec"), "caBundle"),
+fn candidates(object: &Object, kind: TargetKind) -> Vec<Candidate<'_>> {
+    let root = &object.root;
+    match kind {
+        TargetKind::ApiService => vec![in_client_config("spec", None, root.get("spec"))],
         TargetKind::CustomResourceDefinition => {
-            nulls(patch.root.at("spec.conversion.webhook.clientConfig"), "caBundle")
+            vec![in_client_config(CONVERSION_CLIENT_CONFIG, None, root.at(CONVERSION_CLIENT_CONFIG))]
         }
-        TargetKind::ConfigMap => bundle.entry.is_some_and(|key| nulls(patch.root.get("data"), key)),
-        _ => (patch.root.get("webhooks").items().iter())
-            .any(|hook| hook.get("name").text() == bundle.entry && nulls(hook.get("clientConfig"), "caBundle")),
+        TargetKind::ConfigMap => root.get("data").entries().map(|(key, value)| in_data_key(key, value)).collect(),
+        TargetKind::MutatingWebhookConfiguration | TargetKind::ValidatingWebhookConfiguration => {
+            webhooks(object).iter().enumerate().map(|(index, webhook)| in_webhook(index, webhook)).collect()
+        }
     }
+}
+
+fn in_data_key<'a>(key: &'a str, value: &Node) -> Candidate<'a> {
+    let text = value.text().map(String::from);
+    Candidate { field: format!("data.{key}"), entry: Some(key), service_namespace: None, text }
+}
+
+fn in_webhook(index: usize, webhook: &Node) -> Candidate<'_> {
+    in_client_config(&format!("webhooks[{index}].clientConfig"), webhook_name(webhook), webhook.get("clientConfig"))
+}
+
+/// `config` is a mapping with the keys `caBundle` and `service`, and `path` is where it is in its object.
+fn in_client_config<'a>(path: &str, entry: Option<&'a str>, config: &'a Node) -> Candidate<'a> {
+    Candidate {
+        field: format!("{path}.caBundle"),
+        entry,
+        service_namespace: config.at("service.namespace").text(),
+        text: config.get("caBundle").text().and_then(text_from_base64),
+    }
+}
+
+fn parse_if_only_certificates(text: &str) -> Option<Vec<Certificate>> {
+    let certificates = Certificate::parse_all(text.as_bytes()).ok()?;
+    let blocks = pem::blocks(text.as_bytes());
+    let words_in_blocks: usize = blocks.iter().map(|block| block.text.split_whitespace().count()).sum();
+    let has_other_text = words_in_blocks != text.split_whitespace().count();
+    let has_other_blocks = blocks.len() != certificates.len();
+    if has_other_text || has_other_blocks { None } else { Some(certificates) }
+}
+
+/// Returns the entries of a webhook configuration, or of a patch for one.
+pub fn webhooks(object: &Object) -> &[Node] {
+    object.root.get("webhooks").items()
+}
+
+pub fn webhook_name(webhook: &Node) -> Option<&str> {
+    webhook.get("name").text()
+}
+
+/// Returns the body of a strategic merge patch that removes `bundles`, which must all be in one object.
+pub fn removal_patch(bundles: &[&Bundle]) -> Value {
+    let Some(Bundle { object, kind, .. }) = bundles.first() else { return json!({}) };
+    let no_bundle = json!({"caBundle": null});
+    match kind {
+        TargetKind::ApiService => json!({"spec": no_bundle}),
+        TargetKind::CustomResourceDefinition => {
+            json!({"spec": {"conversion": {"webhook": {"clientConfig": no_bundle}}}})
+        }
+        TargetKind::ConfigMap => {
+            let keys = bundles.iter().filter_map(|bundle| bundle.entry);
+            let data: Map<_, _> = keys.map(|key| (key.to_owned(), Value::Null)).collect();
+            json!({"data": data})
+        }
+        TargetKind::MutatingWebhookConfiguration | TargetKind::ValidatingWebhookConfiguration => {
+            // kustomize moves the webhooks that a patch names to the front. Naming all of them keeps their order.
+            let mut entries = Vec::new();
+            for name in webhooks(object).iter().map(webhook_name) {
+                if bundles.iter().any(|bundle| bundle.entry == name) {
+                    entries.push(json!({"name": name, "clientConfig": no_bundle}));
+                } else {
+                    entries.push(json!({"name": name}));
+                }
+            }
+            json!({"webhooks": entries})
+        }
+    }
+}
+
+impl Bundle<'_> {
+    /// Whether `patch` removes this bundle in the way that [`removal_patch`] does.
+    pub fn is_removed_by(&self, patch: &Object) -> bool {
+        match self.kind {
+            TargetKind::ApiService => sets_to_null(patch.root.get("spec"), "caBundle"),
+            TargetKind::CustomResourceDefinition => sets_to_null(patch.root.at(CONVERSION_CLIENT_CONFIG), "caBundle"),
+            TargetKind::ConfigMap => self.entry.is_some_and(|key| sets_to_null(patch.root.get("data"), key)),
+            TargetKind::MutatingWebhookConfiguration | TargetKind::ValidatingWebhookConfiguration => webhooks(patch)
+                .iter()
+                .filter(|webhook| webhook_name(webhook) == self.entry)
+                .any(|webhook| sets_to_null(webhook.get("clientConfig"), "caBundle")),
+        }
+    }
+}
+
+/// In a patch, a null removes a key, while a key that is not mentioned stays.
+fn sets_to_null(mapping: &Node, key: &str) -> bool {
+    mapping.entries().any(|(found, value)| found == key && value.is_null())
 }

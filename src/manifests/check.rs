@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 
 use super::{
-    Component, Finding, Object, finding::Rule, placeholder::Plugin, read::KUSTOMIZATIONS, scan::holds_private_key,
+    Component, Finding, Object, finding::Rule, pem::holds_private_key, placeholder::Plugin, read::KUSTOMIZATIONS,
     secret,
 };
 use crate::api::{GROUP, SecretSourceSpec, VaultConnectionSpec, is_subdomain};

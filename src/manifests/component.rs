@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::Path};
 
 use super::{
     Finding, Object,
-    bundles::{bundles, removes},
+    bundles::find_bundles,
     check::spec,
     finding::Rule,
     read::{self, KUSTOMIZATIONS},
@@ -133,9 +133,9 @@ impl Component {
         let mut found: Vec<_> = self.patches.iter().flat_map(|patch| missed(patch, objects)).collect();
         found.extend(replaced.iter().flat_map(|secret| self.dropped(secret)));
         let made: Vec<_> = replaced.iter().flat_map(|secret| self.generated_certificates(secret)).collect();
-        for bundle in objects.iter().flat_map(bundles) {
+        for bundle in objects.iter().flat_map(find_bundles) {
             let trusts = bundle.certificates.iter().any(|ca| made.iter().any(|c| c == ca || c.issued_by(ca)));
-            if trusts && !self.patches_of(bundle.object).any(|patch| removes(patch, &bundle)) {
+            if trusts && !self.patches_of(bundle.object).any(|patch| bundle.is_removed_by(patch)) {
                 let message = format!("trusts the chart's CA, which the Component replaces; {AGAIN}");
                 found.push(bundle.object.finding(Rule::StaleComponent, &bundle.field, message));
             }

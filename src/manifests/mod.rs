@@ -4,14 +4,16 @@ mod bundles;
 mod check;
 mod component;
 mod emit;
+mod encoding;
 mod finding;
 pub mod migrate;
 mod node;
 mod object;
 mod parse;
+mod pem;
 mod placeholder;
 mod read;
-mod scan;
+mod search;
 mod secret;
 #[cfg(test)]
 mod tests;

@@ -156,7 +156,7 @@ fn describe(error: &ErrorKind) -> String {
 fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Content {
     let tag = tag.filter(|tag| tag.handle() == "tag:yaml.org,2002:").map(Tag::suffix);
     let plain = style == ScalarStyle::Plain && tag != Some("str");
-    let binary = (tag == Some("binary")).then(|| super::scan::unbase64(text.as_bytes())).flatten();
+    let binary = (tag == Some("binary")).then(|| super::encoding::from_base64(text.as_bytes())).flatten();
     match binary {
         Some(bytes) => Content::Scalar { text: String::from_utf8_lossy(&bytes).into(), plain: false },
         None if plain && ["", "~", "null", "Null", "NULL"].contains(&text) => Content::Null,

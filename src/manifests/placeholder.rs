@@ -1,6 +1,6 @@
 //! The placeholders of argocd-vault-plugin.
 
-use super::{Object, scan::unbase64};
+use super::{Object, encoding::from_base64};
 
 pub const ANNOTATION_PREFIX: &str = "avp.kubernetes.io/";
 
@@ -90,5 +90,5 @@ impl<'a> Plugin<'a> {
 
 /// The text that a base64 value stands for.
 pub fn decoded(text: &str) -> Option<String> {
-    String::from_utf8(unbase64(text.as_bytes())?).ok()
+    String::from_utf8(from_base64(text.as_bytes())?).ok()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Object, scan::unbase64};
+use super::{Object, encoding::from_base64};
 
 pub struct Entry<'a> {
     /// `data.<key>` or `stringData.<key>`.
@@ -15,7 +15,7 @@ pub struct Entry<'a> {
 impl Entry<'_> {
     /// `None` for a value of `data` that is not base64.
     pub fn value(&self) -> Option<Vec<u8>> {
-        if self.in_data { unbase64(self.text.as_bytes()) } else { Some(self.text.into()) }
+        if self.in_data { from_base64(self.text.as_bytes()) } else { Some(self.text.into()) }
     }
 }
 

@@ -1,7 +1,7 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
 
-use super::{check, emit, read::objects, scan::base64};
+use super::{check, emit, encoding::to_base64, read::objects};
 use crate::{
     api::{Algorithm, KeyFormat},
     material::PrivateKey,
@@ -103,7 +103,7 @@ fn input_past_a_limit_is_refused() {
 #[test]
 fn check_names_file_line_object_and_field_of_each_kind_of_material() {
     let key = PrivateKey::generate(Algorithm::EcdsaP256).unwrap().to_pem(KeyFormat::Pkcs8).unwrap();
-    let (pem, encoded) = (json!(str::from_utf8(key.expose()).unwrap()), base64(key.expose()));
+    let (pem, encoded) = (json!(str::from_utf8(key.expose()).unwrap()), to_base64(key.expose()));
     let found = findings(&format!(
         "apiVersion: v1
 kind: Secret
@@ -123,7 +123,7 @@ data:
   help: it begins with -----BEGIN PRIVATE KEY----- and goes on
   inline: x <path:secret/data/a#k | base64encode> y
 ",
-        hidden = base64(b"<tls.pem>"),
+        hidden = to_base64(b"<tls.pem>"),
     ));
     let expected = [
         "f:4: Secret apps/a: data.tls.crt: holds a placeholder of argocd-vault-plugin",

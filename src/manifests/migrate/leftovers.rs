@@ -3,16 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Patch, Renders, Report, pki,
+    Patch, Renders, Report,
     slots::Secret,
     sources::Sources,
     telltale::{SHORTEST_KNOWN, is_telling},
 };
-use crate::manifests::{
-    Object,
-    check::material,
-    scan::{decoded_words, find_word},
-};
+use crate::manifests::{Object, check::material, encoding::decode_embedded_base64, search::find_word};
 
 const SECRET_ENDINGS: [&str; 4] = ["PASSWORD", "_SECRET", "_TOKEN", "API_KEY"];
 
@@ -35,7 +31,7 @@ fn traces<'a>(replaced: &[&'a Secret], sources: &Sources) -> Vec<Trace<'a>> {
         let is_literal = drafts.peek().is_none();
         let generated = drafts.any(|draft| draft.source.is_made_here());
         // A PEM block may be indented elsewhere. Its last full line is unlike any other block's.
-        let blocks = pki::blocks(&slot.value.a);
+        let blocks = crate::manifests::pem::blocks(&slot.value.a);
         let line =
             blocks.iter().filter(|_| generated).filter_map(|block| block.text.lines().rfind(|line| line.len() >= 64));
         let whole = (!is_literal && (is_telling(slot) || generated && slot.value.a.len() >= SHORTEST_KNOWN))
@@ -95,7 +91,7 @@ fn copies(object: &Object, traces: &[Trace], told: &mut BTreeSet<String>, report
             report.note(object, &format!("{field}.value"), "may be a secret outside a Secret, to judge by its name");
         }
         let Some(text) = node.text().filter(|_| !told.contains(field) && !field.contains(".openAPIV3Schema.")) else { return };
-        let spellings: Vec<_> = decoded_words(text.as_bytes()).chain([text.into()]).collect();
+        let spellings: Vec<_> = decode_embedded_base64(text.as_bytes()).into_iter().chain([text.into()]).collect();
         match traces.iter().find(|trace| spellings.iter().any(|text| find_word(text, trace.text).is_some())) {
             Some(Trace { place, generated: true, .. }) => {
                 report.problem(object, field, format!("holds the generated value of {place}, and will not follow it; have the chart read it from the Secret"));

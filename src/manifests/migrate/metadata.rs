@@ -6,8 +6,8 @@ use super::{Renders, Report, slots::Secret, telltale::gives_away};
 use crate::{
     api::SecretSpec,
     manifests::{
+        encoding::looks_like_digest,
         placeholder::{ANNOTATION_PREFIX, Plugin},
-        scan::is_digest,
         secret::type_of,
     },
 };
@@ -37,7 +37,8 @@ pub fn output<'a>(secret: &Secret<'a>, renders: &Renders<'a>, report: &mut Repor
         let mut kept = BTreeMap::new();
         for (key, node) in object.root.at(section).entries() {
             let value = node.text().unwrap_or_default();
-            let has_digest = value.split(|c: char| !c.is_ascii_hexdigit()).any(is_digest) || key.contains("checksum");
+            let has_digest =
+                value.split(|c: char| !c.is_ascii_hexdigit()).any(looks_like_digest) || key.contains("checksum");
             let why = if OF_TOOLS.iter().any(|prefix| key.starts_with(prefix)) {
                 continue;
             } else if twin.root.at(section).get(key).text() != node.text() {

@@ -122,7 +122,7 @@ pub fn migrate<'a>(
     let mut report = Report::default();
     let mut secrets = slots::gather(&renders, options, &mut report)?;
     history::recall(&mut secrets, previous, options, &mut report);
-    let bundles: Vec<_> = first.iter().flat_map(bundles::bundles).collect();
+    let bundles: Vec<_> = first.iter().flat_map(bundles::find_bundles).collect();
     let mut sources = Sources::new(options);
     let trust = recognise::recognise(&mut secrets, &bundles, &renders, &mut sources, &mut report);
     let checksums = restart::checksums(&renders, &secrets, &mut report);
@@ -157,7 +157,7 @@ fn bundle_patch<'a>(object: &'a Object, targets: &[(&Bundle, Option<String>)]) -
     let here = targets.iter().filter(|(bundle, _)| std::ptr::eq(bundle.object, object));
     let removed: Vec<_> = here.clone().map(|(bundle, _)| *bundle).collect();
     removed.first()?;
-    let mut body = bundles::removal(&removed);
+    let mut body = bundles::removal_patch(&removed);
     let grants: BTreeSet<_> = here.filter_map(|(_, grant)| grant.as_deref()).collect();
     if !grants.is_empty() {
         let all: Vec<_> = object.annotation(ALLOW).into_iter().chain(grants).collect();

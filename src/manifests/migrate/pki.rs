@@ -10,8 +10,9 @@ use super::{
 use crate::{
     api::*,
     manifests::{
-        bundles::{Bundle, bundles},
-        scan::{Pem, pem_blocks},
+        bundles::{Bundle, find_bundles},
+        pem::Block,
+        pem::blocks,
     },
     material::{Certificate, PrivateKey},
 };
@@ -35,19 +36,15 @@ pub struct Pki {
     refused: Vec<(String, &'static str)>,
 }
 
-pub fn blocks(value: &[u8]) -> Vec<Pem<'_>> {
-    str::from_utf8(value).map(pem_blocks).unwrap_or_default()
+fn certificate(block: &Block) -> Option<Certificate> {
+    block.certificate()
 }
 
-fn certificate(block: &Pem) -> Option<Certificate> {
-    Certificate::salvage(block.text.as_bytes()).into_iter().next()
+fn private_key(block: &Block) -> Option<PrivateKey> {
+    block.private_key()
 }
 
-fn private_key(block: &Pem) -> Option<PrivateKey> {
-    PrivateKey::parse(block.text.as_bytes()).ok()
-}
-
-fn survey<'a, T>(secrets: &'a [Secret<'a>], parse: fn(&Pem) -> Option<T>) -> Vec<Found<'a, T>> {
+fn survey<'a, T>(secrets: &'a [Secret<'a>], parse: fn(&Block) -> Option<T>) -> Vec<Found<'a, T>> {
     let slots = secrets.iter().flat_map(|secret| secret.slots.iter().map(move |slot| (secret, slot)));
     let in_slot = |(secret, slot): (&'a Secret<'a>, &'a Slot<'a>)| {
         let others = blocks(&slot.value.b);
@@ -63,7 +60,7 @@ impl Pki {
     pub fn draft(secrets: &[Secret], trusted: &[Bundle], renders: &Renders, sources: &mut Sources) -> Self {
         let (mut keys, mut found) = (survey(secrets, private_key), survey(secrets, certificate));
         for bundle in trusted {
-            let twins = renders.twin(bundle.object).map(bundles).unwrap_or_default();
+            let twins = renders.twin(bundle.object).map(find_bundles).unwrap_or_default();
             found.extend(bundle.certificates.iter().map(|item| {
                 let generated = !twins.iter().any(|twin| twin.certificates.contains(item));
                 Found { item: item.clone(), place: None, text: "", generated }
@@ -171,18 +168,18 @@ impl Pki {
         known.find(|(known, _)| known == certificate).map(|(_, source)| *source)
     }
 
-    pub fn refusal(&self, block: &Pem) -> Option<&'static str> {
+    pub fn refusal(&self, block: &Block) -> Option<&'static str> {
         self.refused.iter().find(|(text, _)| text == block.text).map(|(_, why)| *why)
     }
 
     /// Whether `block` is part of the chain after `leaf`, which `tls.crt` brings along by itself.
-    pub fn follows(&self, leaf: &Pem, block: &Pem) -> bool {
+    pub fn follows(&self, leaf: &Block, block: &Block) -> bool {
         let pair = certificate(leaf).zip(certificate(block));
         pair.is_some_and(|(leaf, next)| self.trusting(&next).is_some() && leaf.issued_by(&next))
     }
 
     /// The field that a block of one key of a Secret is.
-    pub fn reference(&self, secret: &Secret, slot: &Slot, block: &Pem) -> Option<Reference> {
+    pub fn reference(&self, secret: &Secret, slot: &Slot, block: &Block) -> Option<Reference> {
         let Some(this) = certificate(block) else {
             let key = private_key(block).and_then(|key| self.key(&key).cloned());
             return key.or_else(|| self.public(block.text.as_bytes()));
@@ -190,7 +187,7 @@ impl Pki {
         let source = self.trusting(&this)?;
         let is_root = this.issued_by(&this) || self.private_roots.iter().any(|(root, _)| *root == this);
         // A root is there to be trusted, unless it is the copy that goes with its key.
-        let holding = |holds: &dyn Fn(&Pem) -> bool| -> Vec<&str> {
+        let holding = |holds: &dyn Fn(&Block) -> bool| -> Vec<&str> {
             secret.slots.iter().filter(|slot| blocks(&slot.value.a).iter().any(holds)).map(|slot| slot.key).collect()
         };
         let keys = holding(&|block| private_key(block).is_some_and(|key| this.matches(&key)));

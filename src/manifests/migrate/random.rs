@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::slots::Sample;
 use crate::{
     api::{Alphabet, Encoding, PasswordSource, limits},
-    manifests::scan::unbase64,
+    manifests::encoding::from_base64,
 };
 
 const DIGITS: &str = "0123456789";
@@ -87,7 +87,7 @@ fn base64_bytes(Sample { a, b }: &Sample) -> Option<usize> {
     // A fixed start, as in `tokens/...`, shows that the slash is no base64.
     let signs = a.iter().chain(b).any(|byte| b"+/=".contains(byte)) && (a == b || a.get(..4) != b.get(..4));
     let size =
-        |text: &[u8]| unbase64(text).filter(|_| !text.iter().any(u8::is_ascii_whitespace)).map(|bytes| bytes.len());
+        |text: &[u8]| from_base64(text).filter(|_| !text.iter().any(u8::is_ascii_whitespace)).map(|bytes| bytes.len());
     size(a).filter(|bytes| signs && size(b) == Some(*bytes))
 }
 

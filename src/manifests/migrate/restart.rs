@@ -7,11 +7,7 @@ use serde_json::{Value, json};
 use super::{Patch, Renders, Report, slots::Secret};
 use crate::{
     api::{RestartSpec, WorkloadKind},
-    manifests::{
-        Object,
-        node::Node,
-        scan::{base64, digests, is_digest},
-    },
+    manifests::{Object, encoding::hex_digests, encoding::looks_like_digest, encoding::to_base64, node::Node},
 };
 
 const ANNOTATIONS: &str = "spec.template.metadata.annotations";
@@ -49,8 +45,8 @@ pub fn checksums<'a>(renders: &Renders<'a>, secrets: &[Secret<'a>], report: &mut
             let name = key.to_lowercase();
             let varies =
                 renders.twin(object).is_some_and(|twin| twin.root.at(ANNOTATIONS).get(key).text() != Some(value));
-            let is_sum =
-                is_digest(value) || name.contains("checksum") && value.len() >= 8 && !value.contains([' ', '/', '.']);
+            let is_sum = looks_like_digest(value)
+                || name.contains("checksum") && value.len() >= 8 && !value.contains([' ', '/', '.']);
             let says = |endings: &[&str]| {
                 let mut words = name.split(|c: char| !c.is_ascii_alphabetic());
                 words.any(|word| {
@@ -100,15 +96,18 @@ fn template_checksums(object: &Object) -> Vec<String> {
     let text = text.strip_prefix("# Source: ").and_then(|rest| rest.split_once('\n')).map_or(text, |(_, text)| text);
     let margins = ["", "\n", "\n\n", "\n\n\n"];
     let starts = margins.into_iter().chain(["---\n", "\n---\n"]);
-    starts.flat_map(|start| margins.map(|end| digests(format!("{start}{text}{end}").as_bytes()))).flatten().collect()
+    starts
+        .flat_map(|start| margins.map(|end| hex_digests(format!("{start}{text}{end}").as_bytes())))
+        .flatten()
+        .collect()
 }
 
 /// Charts hash a Secret's template, its data or one value.
 fn likely_checksums(secret: &Secret) -> BTreeSet<String> {
-    let data: Value = secret.slots.iter().map(|slot| (slot.key, base64(&slot.value.a))).collect();
+    let data: Value = secret.slots.iter().map(|slot| (slot.key, to_base64(&slot.value.a))).collect();
     let values = secret.slots.iter().map(|slot| slot.value.a.clone()).filter(|value| !value.is_empty());
     let texts = values.chain([data.to_string().into_bytes()]);
-    texts.flat_map(|text| digests(&text)).chain(template_checksums(secret.object)).collect()
+    texts.flat_map(|text| hex_digests(&text)).chain(template_checksums(secret.object)).collect()
 }
 
 impl<'a> Workload<'a> {

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::{Options, Renders, Report, sources::Recipe};
 use crate::manifests::{
     Object,
+    pem::holds_private_key,
     placeholder::Plugin,
-    scan::holds_private_key,
     secret::{self, Entry},
 };
 

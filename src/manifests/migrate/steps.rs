@@ -1,32 +1,45 @@
-//! What to do with the Component, for each deployment tool.
+//! Writes the instructions that tell the user how to deploy the Component with each tool.
 
 use super::{
-    Migration,
+    Migration, Patch,
     files::{POST_RENDERER, SOURCES},
 };
 use crate::{api::TargetKind, manifests::bundles::target_kind};
+
+/// The labels in which charts record the name of their release.
+const RELEASE_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "release"];
+
+const ARGO_CD_ADVICE: &str = "
+   The sync that migrates would delete each caBundle once, so give the Application's spec this first.
+     syncPolicy: {syncOptions: [RespectIgnoreDifferences=true]}
+     ignoreDifferences:";
+
+const THREE_WAY_MERGE_WARNING: &str = "
+
+   A three-way merge (Helm 3, also inside Flux; client-side `kubectl apply`) deletes a caBundle once when it leaves
+   the manifests. The Pin policy prevents that; without it, admissions can fail until the controller has repaired it.";
 
 impl Migration<'_> {
     /// `out` is the Component's folder, as the user named it.
     pub fn next_steps(&self, out: &str) -> String {
         let out = out.trim_end_matches('/');
         let namespace = &self.options.namespace;
-        let label = |keys: &[&str]| self.first.iter().find_map(|object| keys.iter().find_map(|key| object.label(key)));
-        let release = quoted(label(&["app.kubernetes.io/instance", "release"]).unwrap_or("RELEASE"));
-        let here = if out.starts_with(['/', '.']) { out.into() } else { format!("./{out}") };
-        let (sources, script) = (quoted(&format!("{out}/{SOURCES}")), quoted(&format!("{here}/{POST_RENDERER}")));
-        let (component, plugins) = (serde_json::Value::from(out), quoted(&here));
+        let release = shell_quote(self.release_name().unwrap_or("RELEASE"));
+        let explicit_path = if out.starts_with(['/', '.']) { out.into() } else { format!("./{out}") };
+        let shell_folder = shell_quote(&explicit_path);
+        let yaml_folder = serde_json::Value::from(out);
+        let sources = shell_quote(&format!("{out}/{SOURCES}"));
+        let script = shell_quote(&format!("{explicit_path}/{POST_RENDERER}"));
         let upgrade = format!("helm upgrade --install {release} CHART -n {namespace} --take-ownership --post-renderer");
-        let ignored = self.ignore_differences();
-        let wipe = match ignored.is_empty() {
-            true => "",
-            false => {
-                "
 
-   A three-way merge (Helm 3, also inside Flux; client-side `kubectl apply`) deletes a caBundle once when it leaves
-   the manifests. The Pin policy prevents that; without it, admissions can fail until the controller has repaired it."
-            }
-        };
+        // These two remarks apply only if the Component removes a trust bundle.
+        let mut argo_cd_advice = String::new();
+        let mut merge_warning = "";
+        let ignored: Vec<_> = self.patches.iter().filter_map(ignore_differences_entry).collect();
+        if !ignored.is_empty() {
+            argo_cd_advice = format!("{ARGO_CD_ADVICE}\n{}", ignored.join("\n"));
+            merge_warning = THREE_WAY_MERGE_WARNING;
+        }
         format!(
             "Next steps
 
@@ -41,7 +54,7 @@ impl Migration<'_> {
      helmCharts:
        - {{name: CHART, repo: URL, version: VERSION, releaseName: {release}, namespace: {namespace}, valuesFile: values.yaml, includeCRDs: true}}
      components:
-       - {component}  # relative to that folder{ignored}
+       - {yaml_folder}  # relative to that folder{argo_cd_advice}
 
    Flux: add {SOURCES} to the Kustomization that holds the HelmRelease (for a running release, one
    commit earlier: that is step 1). Then copy the list `patches` of kustomization.yaml to the HelmRelease.
@@ -51,50 +64,46 @@ impl Migration<'_> {
              patches: [...]
 
    Helm 4:
-     HELM_PLUGINS={plugins} {upgrade} secretsource
+     HELM_PLUGINS={shell_folder} {upgrade} secretsource
    Helm 3.17 or later:
-     {upgrade} {script}{wipe}
+     {upgrade} {script}{merge_warning}
 
 3. In CI, catch what a newer chart adds.
-     helm template {release} CHART -n {namespace} | secretsource check - --component {plugins}
+     helm template {release} CHART -n {namespace} | secretsource check - --component {shell_folder}
 "
         )
     }
 
-    fn ignore_differences(&self) -> String {
-        let mut entries = String::new();
-        for patch in &self.patches {
-            let expressions = match target_kind(patch.object) {
-                None => continue,
-                Some(TargetKind::ApiService) => vec![".spec.caBundle".into()],
-                Some(TargetKind::CustomResourceDefinition) => {
-                    vec![".spec.conversion.webhook.clientConfig.caBundle".into()]
-                }
-                Some(TargetKind::ConfigMap) => (patch.fields.iter())
-                    .map(|field| format!(".data[\"{}\"]", field.strip_prefix("data.").unwrap_or(field)))
-                    .collect(),
-                Some(_) => vec![".webhooks[]?.clientConfig.caBundle".into()],
-            };
-            let (group, kind, _, name) = patch.object.id();
-            let expressions = expressions.join("', '");
-            entries += &format!(
-                "\n       - {{group: '{group}', kind: {kind}, name: {name}, jqPathExpressions: ['{expressions}']}}"
-            );
+    fn release_name(&self) -> Option<&str> {
+        self.first.iter().find_map(|object| RELEASE_LABELS.iter().find_map(|key| object.label(key)))
+    }
+}
+
+/// Returns the line of Argo CD's `ignoreDifferences` for a patch that removes trust bundles, and `None` for any other.
+fn ignore_differences_entry(patch: &Patch) -> Option<String> {
+    let object = patch.object;
+    let paths = jq_paths(target_kind(object)?, &patch.fields).join("', '");
+    let (group, kind, name) = (object.group(), object.kind(), object.name());
+    Some(format!("       - {{group: '{group}', kind: {kind}, name: {name}, jqPathExpressions: ['{paths}']}}"))
+}
+
+/// Returns jq expressions that select the bundles in `fields`.
+fn jq_paths(kind: TargetKind, fields: &[String]) -> Vec<String> {
+    match kind {
+        TargetKind::ApiService => vec![".spec.caBundle".into()],
+        TargetKind::CustomResourceDefinition => vec![".spec.conversion.webhook.clientConfig.caBundle".into()],
+        TargetKind::ConfigMap => {
+            let keys = fields.iter().map(|field| field.strip_prefix("data.").unwrap_or(field));
+            keys.map(|key| format!(".data[\"{key}\"]")).collect()
         }
-        match entries.is_empty() {
-            true => entries,
-            false => format!(
-                "
-   The sync that migrates would delete each caBundle once, so give the Application's spec this first.
-     syncPolicy: {{syncOptions: [RespectIgnoreDifferences=true]}}
-     ignoreDifferences:{entries}"
-            ),
+        TargetKind::MutatingWebhookConfiguration | TargetKind::ValidatingWebhookConfiguration => {
+            vec![".webhooks[]?.clientConfig.caBundle".into()]
         }
     }
 }
 
-/// For a POSIX shell.
-fn quoted(text: &str) -> String {
-    let plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
-    if plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+/// Quotes `text` for a POSIX shell, if it needs quotes.
+fn shell_quote(text: &str) -> String {
+    let is_safe = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+    if is_safe { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

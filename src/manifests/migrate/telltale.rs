@@ -1,7 +1,10 @@
 //! What shows that a text is a secret, or gives one away.
 
 use super::slots::Slot;
-use crate::manifests::scan::{base64, decoded_words, digests, find, find_word, holds_private_key};
+use crate::manifests::{
+    encoding::hex_digests, encoding::plain_and_decoded, encoding::to_base64, pem::holds_private_key, search::contains,
+    search::contains_word,
+};
 
 /// A shorter value may stand in another by chance.
 pub const SHORTEST_KNOWN: usize = 6;
@@ -50,14 +53,14 @@ pub fn find_password(text: &[u8], value: &[u8]) -> Option<usize> {
 /// Whether a text holds a private key, a password, or one of these values: open, in base64 or as a digest.
 pub fn gives_away<'a>(text: &str, slots: impl Iterator<Item = &'a Slot<'a>>) -> bool {
     let bytes = text.as_bytes();
-    let spellings: Vec<_> = decoded_words(bytes).chain([bytes.into()]).collect();
+    let spellings: Vec<_> = plain_and_decoded(bytes);
     let hex: Vec<_> = text.split(|c: char| !c.is_ascii_hexdigit()).filter(|word| word.len() >= 8).collect();
     let mut values = slots.filter(|slot| is_telling(slot)).map(|slot| &slot.value.a);
     holds_private_key(bytes)
         || passwords(bytes).next().is_some()
         || values.any(|value| {
-            spellings.iter().any(|text| find_word(text, value).is_some())
-                || find(bytes, base64(value).as_bytes()).is_some()
-                || hex.iter().any(|word| digests(value).iter().any(|digest| digest.starts_with(word)))
+            spellings.iter().any(|text| contains_word(text, value))
+                || contains(bytes, to_base64(value).as_bytes())
+                || hex.iter().any(|word| hex_digests(value).iter().any(|digest| digest.starts_with(word)))
         })
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{Options, migrate};
 use crate::{
-    manifests::{Component, check, read::objects, scan::base64},
+    manifests::{Component, check, encoding::to_base64, read::objects},
     material::{Fields, Hidden},
     template::Template,
 };
@@ -32,7 +32,7 @@ fn options() -> Options {
 }
 
 fn secret(name: &str, data: &[(&str, &str)]) -> Value {
-    let data: Value = data.iter().map(|(key, value)| (*key, base64(value.as_bytes()))).collect();
+    let data: Value = data.iter().map(|(key, value)| (*key, to_base64(value.as_bytes()))).collect();
     json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "data": data})
 }
 

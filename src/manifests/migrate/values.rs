@@ -3,7 +3,7 @@
 use super::{
     Report,
     parts::{Part, cut},
-    pki::{self, Pki},
+    pki::Pki,
     random,
     slots::{Mode, Sample, Secret, Slot},
     sources::{Known, Piece, Recipe, Reference, Sources},
@@ -11,7 +11,10 @@ use super::{
 };
 use crate::{
     api::{Alphabet, PasswordSource, Source, VALUE},
-    manifests::scan::{base64, decoded_words, digests, find, find_word, is_digest, url_encoded},
+    manifests::{
+        encoding::decode_embedded_base64, encoding::hex_digests, encoding::looks_like_digest, encoding::to_base64,
+        encoding::url_encode, search::find, search::find_word,
+    },
     material::{Hidden, find_bcrypt},
 };
 
@@ -103,7 +106,7 @@ impl Cutter<'_, '_> {
         match (mode, parts.as_slice()) {
             (_, [Part::Done(reference)]) => Ok(Recipe::of(Piece::Reference(reference.clone()))),
             (Mode::Literal, _) if untouched && !has_fixed_text(value) => Ok(literal(&value.a)),
-            (Mode::Generate, _) if untouched && pki::blocks(&value.a).is_empty() => {
+            (Mode::Generate, _) if untouched && crate::manifests::pem::blocks(&value.a).is_empty() => {
                 let settings = if value.varies() { random::settings(value) } else { random::replacement(&value.a) };
                 let reference = self.password(settings, value);
                 Ok(self.whole(reference))
@@ -145,7 +148,8 @@ impl Cutter<'_, '_> {
     }
 
     fn cut_pem(&self, parts: &mut Vec<Part>) -> Result<(), &'static str> {
-        let (first, second) = (pki::blocks(&self.slot.value.a), pki::blocks(&self.slot.value.b));
+        let (first, second) =
+            (crate::manifests::pem::blocks(&self.slot.value.a), crate::manifests::pem::blocks(&self.slot.value.b));
         let mut last = None;
         for (a, b) in first.iter().zip(&second) {
             let block = Sample::new(a.text, b.text);
@@ -206,7 +210,7 @@ impl Cutter<'_, '_> {
                 None => find_password,
             };
             cut(parts, value, Some(reference), search);
-            for (filter, spell) in [("b64encode", base64 as fn(&[u8]) -> String), ("urlencode", url_encoded)] {
+            for (filter, spell) in [("b64encode", to_base64 as fn(&[u8]) -> String), ("urlencode", url_encode)] {
                 let spelled = Sample::new(spell(&value.a), spell(&value.b));
                 cut(parts, &spelled, Some(&reference.clone().through(filter)), search);
             }
@@ -221,9 +225,9 @@ impl Cutter<'_, '_> {
         let holds = |inner: &[u8]| {
             find(inner, b"-----BEGIN ").is_some() || generated().any(|known| find(inner, &known.value.a).is_some())
         };
-        decoded_words(text).any(|inner| holds(&inner))
+        decode_embedded_base64(text).into_iter().any(|inner| holds(&inner))
             || generated()
-                .flat_map(|known| digests(&known.value.a))
+                .flat_map(|known| hex_digests(&known.value.a))
                 .any(|digest| find(text, digest.as_bytes()).is_some())
     }
 
@@ -275,7 +279,7 @@ impl Cutter<'_, '_> {
                 return Err(
                     "is random but for a fixed start or end, so it may be made from another value; write its template by hand, or name it with --generate",
                 );
-            } else if str::from_utf8(&value.a).is_ok_and(is_digest) {
+            } else if str::from_utf8(&value.a).is_ok_and(looks_like_digest) {
                 self.note("is taken for random hex; if it is a digest of another value, the two will not match");
             }
             let again =
@@ -299,12 +303,12 @@ fn has_fixed_text(value: &Sample) -> bool {
 }
 
 fn as_text(value: &[u8]) -> String {
-    String::from_utf8(value.into()).unwrap_or_else(|_| base64(value))
+    String::from_utf8(value.into()).unwrap_or_else(|_| to_base64(value))
 }
 
 fn literal(value: &[u8]) -> Recipe {
     match str::from_utf8(value) {
         Ok(text) => Recipe::of(Piece::Text(text.into())),
-        Err(_) => Recipe { pieces: vec![Piece::Text(base64(value))], decode: true },
+        Err(_) => Recipe { pieces: vec![Piece::Text(to_base64(value))], decode: true },
     }
 }

@@ -36,7 +36,7 @@ impl Pair {
     }
 
     fn client_config(&self, namespace: &str) -> Value {
-        json!({"service": {"namespace": namespace, "name": "hook"}, "caBundle": base64(self.crt().as_bytes())})
+        json!({"service": {"namespace": namespace, "name": "hook"}, "caBundle": to_base64(self.crt().as_bytes())})
     }
 }
 

@@ -9,7 +9,7 @@ fn with_plugin(settings: Value, section: &str, text: &str) -> Outcome {
 
 #[test]
 fn every_form_of_placeholder_becomes_a_vault_source() {
-    let encoded = |text: &str| base64(text.as_bytes());
+    let encoded = |text: &str| to_base64(text.as_bytes());
     let (copy, decoded) =
         (json!({"from": "db", "field": "a.b"}), json!({"from": "db", "field": "a.b", "decode": "base64"}));
     for (section, text, expected) in [

@@ -28,7 +28,7 @@ fn equal_values_share_one_source_and_others_get_a_secretsource_each() {
     let render = |random: &str| {
         json!([
             secret("app-web", &[("token", random), ("db", "canary-one")]),
-            secret("app-job", &[("token", random), ("encoded", &base64(random.as_bytes())), ("empty", "")]),
+            secret("app-job", &[("token", random), ("encoded", &to_base64(random.as_bytes())), ("empty", "")]),
             secret("app-db", &[("password", "canary-one")]),
             secret("other", &[("password", "canary-two")]),
         ])
@@ -48,7 +48,7 @@ fn equal_values_share_one_source_and_others_get_a_secretsource_each() {
     );
     assert_eq!((outcome.in_vault("secret/apps/app-db", "password"), outcome.stored.len()), ("canary-one", 2));
     assert_eq!(spec["adopt"], "IfPresent");
-    assert!(!outcome.shown.contains("canary") && !outcome.shown.contains(&base64(b"canary-one")));
+    assert!(!outcome.shown.contains("canary") && !outcome.shown.contains(&to_base64(b"canary-one")));
 }
 
 #[test]
@@ -151,8 +151,8 @@ fn an_option_that_names_nothing_is_a_wrong_call() {
 fn secrets_that_share_a_value_are_left_together_when_one_cannot_be_understood() {
     let odd: [fn(&str) -> String; 3] = [
         |random| format!("2030-01-01T00:00:0{}Z", usize::from(random == RANDOM[0])),
-        |random| crate::manifests::scan::digests(random.as_bytes())[0].clone(),
-        |random| format!("{{\"auth\": \"{}\"}}", base64(format!("user:{random}").as_bytes())),
+        |random| crate::manifests::encoding::hex_digests(random.as_bytes())[0].clone(),
+        |random| format!("{{\"auth\": \"{}\"}}", to_base64(format!("user:{random}").as_bytes())),
     ];
     for make in odd {
         let render = |random: &str| {
@@ -224,13 +224,13 @@ fn a_value_with_a_fixed_end_is_not_taken_for_a_password_of_its_own() {
     let shapes: [fn(&str) -> String; 3] = [
         |random| format!("Aa1{random}"),
         |random| format!("{random}Zz9"),
-        |random| base64(format!("admin:{random}").as_bytes()),
+        |random| to_base64(format!("admin:{random}").as_bytes()),
     ];
     for shape in shapes {
         let outcome = migrated(&twice(|random| secret("db", &[("k", &shape(random))])), &options());
         assert!(outcome.problems.contains("fixed start or end") && outcome.specs.is_empty(), "{}", outcome.shown);
     }
-    let salted = |random: &str| crate::manifests::scan::digests(format!("salt{random}").as_bytes())[0].clone();
+    let salted = |random: &str| crate::manifests::encoding::hex_digests(format!("salt{random}").as_bytes())[0].clone();
     let outcome = migrated(&twice(|random| secret("db", &[("k", &salted(random))])), &options());
     assert!(outcome.notes.contains("if it is a digest of another value"));
 }
@@ -238,8 +238,8 @@ fn a_value_with_a_fixed_end_is_not_taken_for_a_password_of_its_own() {
 #[test]
 fn no_annotation_carries_a_value_in_another_spelling() {
     let url = "db://app:canary@host";
-    let digest = &crate::manifests::scan::digests(b"canary-one")[0];
-    for text in [base64(b"canary-one"), format!("sha256:{digest}"), digest[..12].into(), url.into()] {
+    let digest = &crate::manifests::encoding::hex_digests(b"canary-one")[0];
+    for text in [to_base64(b"canary-one"), format!("sha256:{digest}"), digest[..12].into(), url.into()] {
         let mut render = secret("db", &[("password", "canary-one"), ("DATABASE_URL", url)]);
         render["metadata"]["annotations"] = json!({"note": text});
         let outcome = migrated(&[render], &options());

@@ -1,5 +1,5 @@
 use super::*;
-use crate::manifests::scan::digests;
+use crate::manifests::encoding::hex_digests;
 
 fn workload(name: &str, annotations: Value, pod: Value) -> Value {
     let template = json!({"metadata": {"annotations": annotations}, "spec": pod});
@@ -7,7 +7,7 @@ fn workload(name: &str, annotations: Value, pod: Value) -> Value {
 }
 
 fn sum(text: &str) -> String {
-    digests(text.as_bytes())[0].clone()
+    hex_digests(text.as_bytes())[0].clone()
 }
 
 #[test]
