@@ -7,15 +7,28 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use minijinja::value::{Enumerator, Object, ObjectExt, ObjectRepr};
 use minijinja::{State, Value};
 
-use super::refusal;
+use super::errors::refusal;
 use crate::material::{Fields, Hidden, check_bcrypt_input};
 
 const MAX_BCRYPT_CALLS: usize = 16;
+/// A longer key is taken not to be in the template's text, since copying it would be work that nothing pays for.
+const MAX_NOTED_KEY_BYTES: usize = 1024;
 /// How filters find the `Rendering`. No template can spell this name.
 const RENDERING: &str = "$rendering";
 
-/// A source and one of its fields.
-type Origin = (String, String);
+/// Where bytes that are not UTF-8 came from.
+#[derive(Clone, Debug)]
+pub enum Origin {
+    Field { source: String, field: String },
+    Filter,
+}
+
+/// A lookup that found nothing. The field may have come from a value.
+#[derive(Clone)]
+pub enum Miss {
+    Source(String),
+    Field { source: String, field: String },
+}
 
 /// What belongs to one render.
 pub struct Rendering {
@@ -26,8 +39,8 @@ pub struct Rendering {
 #[derive(Default)]
 struct Notes {
     bcrypt_calls: usize,
-    last_miss: Option<(String, Option<String>)>,
-    printed_binary: Option<Option<Origin>>,
+    last_miss: Option<Miss>,
+    printed_binary: Option<Origin>,
 }
 
 impl Rendering {
@@ -45,11 +58,11 @@ impl Rendering {
     }
 
     /// Text if it is UTF-8.
-    pub fn value(self: &Arc<Self>, bytes: &Hidden, origin: Option<(&str, &str)>) -> Value {
-        str::from_utf8(bytes.expose()).map(Value::from).unwrap_or_else(|_| {
-            let origin = origin.map(|(source, field)| (source.to_owned(), field.to_owned()));
-            Value::from_object(Binary { bytes: bytes.clone(), origin, rendering: self.clone() })
-        })
+    pub fn value(self: &Arc<Self>, bytes: &Hidden, origin: impl FnOnce() -> Origin) -> Value {
+        match str::from_utf8(bytes.expose()) {
+            Ok(text) => Value::from(text),
+            Err(_) => Value::from_object(Binary { bytes: bytes.clone(), origin: origin(), rendering: self.clone() }),
+        }
     }
 
     fn notes(&self) -> MutexGuard<'_, Notes> {
@@ -69,7 +82,7 @@ impl Object for Rendering {}
 #[derive(Debug)]
 pub struct Binary {
     pub bytes: Hidden,
-    origin: Option<Origin>,
+    origin: Origin,
     rendering: Arc<Rendering>,
 }
 
@@ -80,16 +93,41 @@ impl Object for Binary {
 
     /// An error from here would panic in the engine's `to_string`, so the render fails afterwards.
     fn render(self: &Arc<Self>, _: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.rendering.notes().printed_binary.get_or_insert_with(|| self.origin.clone());
+        let mut notes = self.rendering.notes();
+        if notes.printed_binary.is_none() {
+            notes.printed_binary = Some(self.origin.clone());
+        }
         Ok(())
     }
 }
 
-/// The fields of a source or, without a name, the sources.
+/// The fields of one source, or all the sources.
 struct Scope {
-    name: Option<String>,
+    /// `None` for all the sources.
+    source: Option<String>,
     values: BTreeMap<String, Value>,
     rendering: Arc<Rendering>,
+}
+
+impl Scope {
+    fn of_source(source: &str, fields: &Fields, rendering: &Arc<Rendering>) -> Self {
+        let mut values = BTreeMap::new();
+        for (field, bytes) in fields {
+            let origin = || Origin::Field { source: source.to_owned(), field: field.clone() };
+            values.insert(field.clone(), rendering.value(bytes, origin));
+        }
+        Self { source: Some(source.to_owned()), values, rendering: rendering.clone() }
+    }
+
+    fn miss(&self, key: &str) -> Option<Miss> {
+        if key.len() > MAX_NOTED_KEY_BYTES {
+            return None;
+        }
+        Some(match &self.source {
+            Some(source) => Miss::Field { source: source.clone(), field: key.to_owned() },
+            None => Miss::Source(key.to_owned()),
+        })
+    }
 }
 
 impl fmt::Debug for Scope {
@@ -103,11 +141,7 @@ impl Object for Scope {
         let key = key.as_str()?;
         let found = self.values.get(key).cloned();
         if found.is_none() {
-            // A longer key is not in the template's text, and copying it would be work that nothing pays for.
-            self.rendering.notes().last_miss = (key.len() <= 1024).then(|| match &self.name {
-                Some(name) => (name.clone(), Some(key.to_owned())),
-                None => (key.to_owned(), None),
-            });
+            self.rendering.notes().last_miss = self.miss(key);
         }
         found
     }
@@ -127,25 +161,21 @@ impl Context {
         let rendering = Arc::new(Rendering { bcrypt: Box::new(bcrypt), notes: Mutex::default() });
         let mut values = BTreeMap::from([(RENDERING.to_owned(), Value::from_dyn_object(rendering.clone()))]);
         for (name, fields) in sources {
-            let fields =
-                fields.iter().map(|(field, bytes)| (field.clone(), rendering.value(bytes, Some((name, field)))));
-            let source = Scope { name: Some(name.to_owned()), values: fields.collect(), rendering: rendering.clone() };
-            values.insert(name.to_owned(), Value::from_object(source));
+            values.insert(name.to_owned(), Value::from_object(Scope::of_source(name, fields, &rendering)));
         }
-        Self(Arc::new(Scope { name: None, values, rendering }))
+        Self(Arc::new(Scope { source: None, values, rendering }))
     }
 
     pub fn value(&self) -> Value {
         Value::from_dyn_object(self.0.clone())
     }
 
-    /// The last name, or field of a source, that was not there. The field may have come from a value.
-    pub fn last_miss(&self) -> Option<(String, Option<String>)> {
+    pub fn last_miss(&self) -> Option<Miss> {
         self.0.rendering.notes().last_miss.clone()
     }
 
-    /// `Some` if bytes that are not UTF-8 were used as text, with their field unless a filter made them.
-    pub fn printed_binary(&self) -> Option<Option<Origin>> {
+    /// The first bytes that were used as text and are not UTF-8.
+    pub fn printed_binary(&self) -> Option<Origin> {
         self.0.rendering.notes().printed_binary.clone()
     }
 }

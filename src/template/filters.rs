@@ -10,11 +10,13 @@ use minijinja::value::{Kwargs, Rest, ValueKind, ValueOrKwargs};
 use minijinja::{Environment, Error, ErrorKind, State, Value, filters as builtin, tests};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
-use super::context::{Binary, Rendering};
-use super::{MAX_BYTES, json, refusal};
+use super::context::{Binary, Origin, Rendering};
+use super::errors::refusal;
+use super::{MAX_OUTPUT_BYTES, json};
 use crate::material::{decode_base64, encode_base64};
 
 const MAX_ITEMS: usize = 10_000;
+const MAX_INDENT: usize = 1024;
 const BYTES_PER_STEP: usize = 64;
 /// Everything but the unreserved characters of RFC 3986.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -35,13 +37,13 @@ static FILTERS: Table = LazyLock::new(|| {
         ("join", Value::from_function(join)),
         ("last", Value::from_function(last)),
         ("length", Value::from_function(builtin::length)),
-        ("lines", Value::from_function(|value: &Value| list(text(value)?.lines()))),
+        ("lines", Value::from_function(lines)),
         ("lower", Value::from_function(builtin::lower)),
         ("replace", Value::from_function(replace)),
         ("sort", Value::from_function(builtin::sort)),
         ("split", Value::from_function(split)),
         ("string", Value::from_function(builtin::string)),
-        ("title", Value::from_function(|value: &Value| text(value).map(builtin::title))),
+        ("title", Value::from_function(title)),
         ("tojson", Value::from_function(json::tojson)),
         ("trim", Value::from_function(trim)),
         ("upper", Value::from_function(builtin::upper)),
@@ -52,11 +54,11 @@ static FILTERS: Table = LazyLock::new(|| {
 static TESTS: Table = LazyLock::new(|| {
     vec![
         ("defined", Value::from_function(tests::is_defined)),
-        ("endingwith", Value::from_function(|state: &State, a: &Value, b: &Value| affix(state, a, b, true))),
+        ("endingwith", Value::from_function(is_ending_with)),
         ("even", Value::from_function(tests::is_even)),
         ("none", Value::from_function(tests::is_none)),
         ("odd", Value::from_function(tests::is_odd)),
-        ("startingwith", Value::from_function(|state: &State, a: &Value, b: &Value| affix(state, a, b, false))),
+        ("startingwith", Value::from_function(is_starting_with)),
         ("string", Value::from_function(tests::is_string)),
         ("undefined", Value::from_function(tests::is_undefined)),
     ]
@@ -71,44 +73,63 @@ pub fn is_test(name: &str) -> bool {
 }
 
 pub fn install(environment: &mut Environment<'static>) {
-    let call = |name: &str, function: &'static Value| {
-        let is_strict = !matches!(name, "default" | "defined" | "undefined");
-        move |state: &mut State, arguments: Rest<ValueOrKwargs>| {
-            let arguments = arguments.into_values();
-            if is_strict {
-                arguments.iter().try_for_each(require_defined)?;
-            }
-            function.call(state, &arguments)
-        }
-    };
-    FILTERS.iter().for_each(|(name, filter)| environment.add_filter(*name, call(name, filter)));
-    TESTS.iter().for_each(|(name, test)| environment.add_test(*name, call(name, test)));
+    for (name, filter) in FILTERS.iter() {
+        environment.add_filter(*name, strict(name, filter));
+    }
+    for (name, test) in TESTS.iter() {
+        environment.add_test(*name, strict(name, test));
+    }
     environment.add_function("range", range);
 }
 
-/// The engine takes an undefined value for an argument that was left out, even when it is strict.
+/// Makes a filter or test fail on an undefined argument, unless those are what it is for. The engine takes an
+/// undefined value for an argument that was left out, even when it is strict.
+fn strict(
+    name: &str,
+    function: &'static Value,
+) -> impl Fn(&mut State, Rest<ValueOrKwargs>) -> Result<Value, Error> + use<> {
+    let takes_undefined = matches!(name, "default" | "defined" | "undefined");
+    move |state, arguments| {
+        let arguments = arguments.into_values();
+        if !takes_undefined {
+            for argument in &arguments {
+                require_defined(argument)?;
+            }
+        }
+        function.call(state, &arguments)
+    }
+}
+
+/// Keyword arguments arrive as one map, whose values are checked too.
 fn require_defined(argument: &Value) -> Result<(), Error> {
     if defined(argument)?.is_kwargs() {
-        argument.try_iter()?.try_for_each(|name| defined(&argument.get_item(&name)?).map(drop))?;
+        for name in argument.try_iter()? {
+            defined(&argument.get_item(&name)?)?;
+        }
     }
     Ok(())
 }
 
 /// Text that refuses to grow past the limit.
 #[derive(Default)]
-pub struct Bounded(pub String);
+pub struct BoundedText(String);
 
-impl Bounded {
+impl BoundedText {
     pub fn push(&mut self, text: &str) -> Result<(), Error> {
-        if self.0.len() + text.len() > MAX_BYTES {
+        if self.0.len() + text.len() > MAX_OUTPUT_BYTES {
             return Err(refusal("a filter's result is past the limit of 1 MiB"));
         }
         self.0.push_str(text);
         Ok(())
     }
+
+    pub fn into_string(self) -> String {
+        self.0
+    }
 }
 
-pub fn charge(state: &State, bytes: usize) -> Result<(), Error> {
+/// Takes fuel for bytes that a filter reads, which the engine does not see.
+fn charge(state: &State, bytes: usize) -> Result<(), Error> {
     state.consume_fuel((bytes / BYTES_PER_STEP) as u64)
 }
 
@@ -145,26 +166,39 @@ fn list<T: Into<Value>>(items: impl Iterator<Item = T>) -> Result<Value, Error> 
 }
 
 fn b64encode(value: &Value) -> Result<String, Error> {
-    let mut result = Bounded::default();
+    let mut result = BoundedText::default();
     // A multiple of three bytes needs no padding, so the pieces join up.
-    bytes(value)?.chunks(3 * 1024).try_for_each(|chunk| result.push(&encode_base64(chunk)))?;
-    Ok(result.0)
+    for chunk in bytes(value)?.chunks(3 * 1024) {
+        result.push(&encode_base64(chunk))?;
+    }
+    Ok(result.into_string())
 }
 
 fn b64decode(state: &State, value: &Value) -> Result<Value, Error> {
     let decoded = decode_base64(&bytes(value)?).map_err(|_| refusal("the input of b64decode is not valid base64"))?;
-    Ok(Rendering::of(state)?.value(&decoded, None))
+    Ok(Rendering::of(state)?.value(&decoded, || Origin::Filter))
 }
 
 fn bcrypt(state: &State, value: &Value) -> Result<Value, Error> {
     let rendering = Rendering::of(state)?;
-    Ok(rendering.value(&rendering.bcrypt(&bytes(value)?)?, None))
+    let hash = rendering.bcrypt(&bytes(value)?)?;
+    Ok(rendering.value(&hash, || Origin::Filter))
 }
 
 fn urlencode(value: &Value) -> Result<String, Error> {
-    let mut result = Bounded::default();
-    percent_encode(&bytes(value)?, ESCAPED).try_for_each(|piece| result.push(piece))?;
-    Ok(result.0)
+    let mut result = BoundedText::default();
+    for piece in percent_encode(&bytes(value)?, ESCAPED) {
+        result.push(piece)?;
+    }
+    Ok(result.into_string())
+}
+
+fn lines(value: &Value) -> Result<Value, Error> {
+    list(text(value)?.lines())
+}
+
+fn title(value: &Value) -> Result<String, Error> {
+    Ok(builtin::title(text(value)?))
 }
 
 fn trim(state: &State, value: &Value, characters: Option<&str>) -> Result<String, Error> {
@@ -186,60 +220,84 @@ fn indent(
     let first = first.or(named.get("first")?).unwrap_or(false);
     let blank = blank.or(named.get("blank")?).unwrap_or(false);
     named.assert_all_used()?;
-    if width > 1024 {
-        return Err(refusal("an indent is past the limit of 1024 columns"));
+    if width > MAX_INDENT {
+        return Err(refusal(format!("an indent is past the limit of {MAX_INDENT} columns")));
     }
     let margin = " ".repeat(width);
-    let mut result = Bounded::default();
-    for (number, line) in text(value)?.split_inclusive('\n').enumerate() {
-        if if number == 0 { first } else { blank || !matches!(line, "\n" | "\r\n") } {
+    let mut result = BoundedText::default();
+    for (index, line) in text(value)?.split_inclusive('\n').enumerate() {
+        let is_empty = matches!(line, "\n" | "\r\n");
+        let is_indented = if index == 0 { first } else { blank || !is_empty };
+        if is_indented {
             result.push(&margin)?;
         }
         result.push(line)?;
     }
-    Ok(result.0)
+    Ok(result.into_string())
 }
 
 fn replace(state: &State, value: &Value, from: &Value, to: &Value, count: Option<usize>) -> Result<String, Error> {
     let (text, from, to) = (text(value)?, text(from)?, text(to)?);
     charge(state, from.len())?;
-    let mut result = Bounded::default();
-    for (number, piece) in text.splitn(count.unwrap_or(usize::MAX).saturating_add(1), &*from).enumerate() {
-        result.push(if number == 0 { "" } else { &to })?;
+    let mut result = BoundedText::default();
+    for (index, piece) in text.splitn(max_pieces(count), &*from).enumerate() {
+        if index > 0 {
+            result.push(&to)?;
+        }
         result.push(piece)?;
     }
-    Ok(result.0)
+    Ok(result.into_string())
 }
 
 fn split(state: &State, value: &Value, separator: Option<&str>, count: Option<usize>) -> Result<Value, Error> {
     let text = text(value)?;
     let Some(separator) = separator else { return list(text.split_whitespace()) };
     charge(state, separator.len())?;
-    list(text.splitn(count.unwrap_or(usize::MAX).saturating_add(1), separator))
+    list(text.splitn(max_pieces(count), separator))
+}
+
+fn max_pieces(max_cuts: Option<usize>) -> usize {
+    max_cuts.unwrap_or(usize::MAX).saturating_add(1)
 }
 
 fn join(state: &State, value: &Value, separator: Option<&str>) -> Result<String, Error> {
-    let mut result = Bounded::default();
-    for (number, item) in value.try_iter()?.enumerate() {
+    let mut result = BoundedText::default();
+    for (index, item) in value.try_iter()?.enumerate() {
         state.consume_fuel(1)?;
-        result.push(separator.filter(|_| number > 0).unwrap_or_default())?;
+        if index > 0 {
+            result.push(separator.unwrap_or_default())?;
+        }
         result.push(&text(&item)?)?;
     }
-    Ok(result.0)
+    Ok(result.into_string())
 }
 
 fn last(state: &State, value: &Value) -> Result<Value, Error> {
-    value.try_iter()?.try_fold(Value::UNDEFINED, |_, item| state.consume_fuel(1).map(|()| item))
+    let mut last = Value::UNDEFINED;
+    for item in value.try_iter()? {
+        state.consume_fuel(1)?;
+        last = item;
+    }
+    Ok(last)
 }
 
-fn affix(state: &State, value: &Value, part: &Value, at_end: bool) -> Result<bool, Error> {
-    let (value, part) = (text(value)?, text(part)?);
-    charge(state, part.len())?;
-    Ok(if at_end { value.ends_with(&*part) } else { value.starts_with(&*part) })
+fn is_starting_with(state: &State, value: &Value, prefix: &Value) -> Result<bool, Error> {
+    let (value, prefix) = (text(value)?, text(prefix)?);
+    charge(state, prefix.len())?;
+    Ok(value.starts_with(&*prefix))
+}
+
+fn is_ending_with(state: &State, value: &Value, suffix: &Value) -> Result<bool, Error> {
+    let (value, suffix) = (text(value)?, text(suffix)?);
+    charge(state, suffix.len())?;
+    Ok(value.ends_with(&*suffix))
 }
 
 fn range(first: i64, second: Option<i64>, step: Option<usize>) -> Result<Value, Error> {
-    let numbers = second.map_or(0..first, |end| first..end);
+    let numbers = match second {
+        Some(end) => first..end,
+        None => 0..first,
+    };
     match step {
         Some(0) => Err(refusal("the step of a range must be above 0")),
         _ => list(numbers.step_by(step.unwrap_or(1))),

@@ -3,18 +3,18 @@
 use minijinja::value::ValueKind;
 use minijinja::{Error, State, Value};
 
-use super::filters::{Bounded, defined, text};
-use super::refusal;
+use super::errors::refusal;
+use super::filters::{BoundedText, defined, text};
 
 /// Compact, with sorted keys.
 pub fn tojson(state: &State, value: &Value) -> Result<String, Error> {
-    let mut json = Bounded::default();
+    let mut json = BoundedText::default();
     write(state, value, &mut json)?;
-    Ok(json.0)
+    Ok(json.into_string())
 }
 
 /// The rules for lists and maps keep the recursion shallow.
-fn write(state: &State, value: &Value, json: &mut Bounded) -> Result<(), Error> {
+fn write(state: &State, value: &Value, json: &mut BoundedText) -> Result<(), Error> {
     state.consume_fuel(1)?;
     match defined(value)?.kind() {
         ValueKind::None => json.push("null"),
@@ -26,16 +26,20 @@ fn write(state: &State, value: &Value, json: &mut Bounded) -> Result<(), Error> 
         }
         ValueKind::Seq | ValueKind::Iterable => {
             json.push("[")?;
-            for (number, item) in value.try_iter()?.enumerate() {
-                json.push(if number == 0 { "" } else { "," })?;
+            for (index, item) in value.try_iter()?.enumerate() {
+                if index > 0 {
+                    json.push(",")?;
+                }
                 write(state, &item, json)?;
             }
             json.push("]")
         }
         ValueKind::Map => {
             json.push("{")?;
-            for (number, key) in value.try_iter()?.enumerate() {
-                json.push(if number == 0 { "" } else { "," })?;
+            for (index, key) in value.try_iter()?.enumerate() {
+                if index > 0 {
+                    json.push(",")?;
+                }
                 write_string(&key, json)?;
                 json.push(":")?;
                 write(state, &value.get_item(&key)?, json)?;
@@ -46,6 +50,6 @@ fn write(state: &State, value: &Value, json: &mut Bounded) -> Result<(), Error> 
     }
 }
 
-fn write_string(value: &Value, json: &mut Bounded) -> Result<(), Error> {
+fn write_string(value: &Value, json: &mut BoundedText) -> Result<(), Error> {
     json.push(&serde_json::to_string(&text(value)?).map_err(|_| refusal("a value has no JSON form"))?)
 }

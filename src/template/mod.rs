@@ -24,51 +24,40 @@
 //! | The same with a loop; with such a slice or subscript in a loop | 25,000; 5,000 |
 //! | `bcrypt` calls | 16 |
 //!
+//! [`Template::parse`] checks all that can be checked without values, in three steps. `tags` bounds size and
+//! nesting on the engine's tokens, so that parsing cannot overflow the stack. The engine then parses the text.
+//! Last, `rules` walks the syntax tree and returns an `Outline`, which is all that rendering needs to know.
+//!
 //! A message takes names from the template's text only. The engine's own, which may quote a value, are dropped.
 
 mod context;
+mod engine;
+mod errors;
+mod exceptions;
 mod filters;
 mod json;
+mod outline;
 mod rules;
+mod tags;
 #[cfg(test)]
 mod tests;
-mod tokens;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::error::Error as _;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::LazyLock;
-
-use minijinja::syntax::SyntaxConfig;
-use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior};
 
 use self::context::Context;
-use self::rules::Outline;
+use self::outline::Outline;
+use self::tags::Tags;
 use crate::material::{Error, Fields, Hidden};
 
 pub const MAX_TEXT_BYTES: usize = 16 * 1024;
 /// What a Secret can hold.
-const MAX_BYTES: usize = 1024 * 1024;
-
-/// Comparing a long text costs one step whatever its length, and so does indexing it, which is slower still.
-/// Only a loop can do either often, so it gets less fuel.
-static ENVIRONMENTS: LazyLock<[Environment<'static>; 3]> = LazyLock::new(|| [200_000, 25_000, 5_000].map(environment));
-
-fn environment(fuel: u64) -> Environment<'static> {
-    let mut environment = Environment::empty();
-    environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default());
-    environment.set_auto_escape_callback(|_| AutoEscape::None);
-    environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment.set_fuel(Some(fuel));
-    filters::install(&mut environment);
-    environment
-}
+const MAX_OUTPUT_BYTES: usize = 1024 * 1024;
 
 /// A template that has passed the rules.
 #[derive(Debug)]
 pub struct Template {
-    text: String,
-    variables: BTreeSet<String>,
+    text: Box<str>,
+    outline: Outline,
 }
 
 /// The templates of one spec, by their text.
@@ -77,14 +66,22 @@ pub type Templates = BTreeMap<String, Template>;
 impl Template {
     /// Gives an error for bad syntax, and for a template past the limits.
     pub fn parse(text: &str) -> Result<Self, Error> {
-        let outline = rules::check(text)?;
-        contain_panic(|| compile(text, &outline))?;
-        Ok(Self { text: text.into(), variables: outline.variables.into_iter().map(str::to_owned).collect() })
+        if text.len() > MAX_TEXT_BYTES {
+            return Err(Error(format!("the template is past the limit of {} KiB", MAX_TEXT_BYTES / 1024)));
+        }
+        engine::contain_panic(|| {
+            let tags = Tags::read(text)?;
+            let tree = engine::parse(text)?;
+            let outline = rules::check(&tree, &tags)?;
+            // The compiler evaluates constants. If that fails, the template is refused now and not at each render.
+            engine::compile(text, outline.budget)?;
+            Ok(Self { text: text.into(), outline })
+        })
     }
 
     /// The top-level names that it reads.
     pub fn variables(&self) -> &BTreeSet<String> {
-        &self.variables
+        &self.outline.variables
     }
 
     /// `bcrypt` maps an input to its hash. It must be stable, so the caller supplies it.
@@ -93,74 +90,20 @@ impl Template {
         sources: &BTreeMap<&str, &Fields>,
         bcrypt: impl Fn(&Hidden) -> Hidden + Send + Sync + 'static,
     ) -> Result<Hidden, Error> {
-        render(&self.text, sources, bcrypt)
+        // The context copies each source, so it gets only those that the template could name.
+        let named = sources.iter().filter(|(name, _)| self.text.contains(**name));
+        let context = Context::new(named.map(|(name, fields)| (*name, *fields)), bcrypt);
+        let rendered = engine::contain_panic(|| {
+            let compiled = engine::compile(&self.text, self.outline.budget)?;
+            Ok(compiled.render(context.value()).map(Hidden::new))
+        })?;
+        if let Some(origin) = context.printed_binary() {
+            return Err(errors::not_text(&origin, &self.outline));
+        }
+        let output = rendered.map_err(|error| errors::render_error(&error, &self.outline, context.last_miss()))?;
+        if output.expose().len() > MAX_OUTPUT_BYTES {
+            return Err(Error::new("the output is past the limit of 1 MiB"));
+        }
+        Ok(output)
     }
-}
-
-fn render(
-    template: &str,
-    sources: &BTreeMap<&str, &Fields>,
-    bcrypt: impl Fn(&Hidden) -> Hidden + Send + Sync + 'static,
-) -> Result<Hidden, Error> {
-    let outline = rules::check(template)?;
-    let named = sources.iter().filter(|(name, _)| template.contains(**name));
-    let context = Context::new(named.map(|(name, fields)| (*name, *fields)), bcrypt);
-    let rendered = contain_panic(|| Ok(compile(template, &outline)?.render(context.value())))?.map(Hidden::new);
-    if let Some(origin) = context.printed_binary() {
-        // Which field it was may depend on a value, unless the template spells it out.
-        let what = match origin.filter(|(source, field)| outline.names(None, source, Some(field))) {
-            Some((source, field)) => format!("field {field:?} of `{source}`"),
-            None => "a value".to_owned(),
-        };
-        return Err(Error(format!("{what} is not UTF-8 text; pass it through b64encode")));
-    }
-    match rendered {
-        Ok(output) if output.expose().len() > MAX_BYTES => Err(Error::new("the output is past the limit of 1 MiB")),
-        Ok(output) => Ok(output),
-        Err(error) => Err(at_line(error.line(), &explain(&error, &outline, &context))),
-    }
-}
-
-fn compile<'a>(template: &'a str, outline: &Outline<'_>) -> Result<minijinja::Template<'a, 'a>, Error> {
-    let [plain, looping, indexing] = &*ENVIRONMENTS;
-    let environment = match outline {
-        Outline { has_subscript_in_loop: true, .. } => indexing,
-        Outline { has_loop: true, .. } => looping,
-        _ => plain,
-    };
-    // No value has been seen yet, so the engine's words are safe.
-    environment.template_from_str(template).map_err(|error| {
-        at_line(error.line(), &format!("syntax error: {}", error.detail().unwrap_or("a string has a bad escape")))
-    })
-}
-
-/// One tenant's template must not take the controller down, even through a bug in the engine.
-fn contain_panic<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::new("the template engine failed")))
-}
-
-fn explain(error: &minijinja::Error, outline: &Outline<'_>, context: &Context) -> String {
-    if let Some(ours) = error.source().and_then(|source| source.downcast_ref::<Error>()) {
-        return ours.0.clone();
-    }
-    if error.kind() == ErrorKind::OutOfFuel {
-        return "the template does too much work; shorten its loops or its values".to_owned();
-    }
-    let missed = context.last_miss().filter(|(name, field)| outline.names(error.line(), name, field.as_deref()));
-    match (error.kind(), missed) {
-        (ErrorKind::UndefinedError, Some((name, None))) => format!("`{name}` is not a source"),
-        (ErrorKind::UndefinedError, Some((name, Some(field)))) => format!("`{name}` has no field {field:?}"),
-        (ErrorKind::UndefinedError, None) => "a name, field or item is not defined".to_owned(),
-        (ErrorKind::InvalidOperation, _) => "a filter or operator got a value that it cannot work on".to_owned(),
-        (kind, _) => kind.to_string(),
-    }
-}
-
-fn at_line(line: Option<usize>, message: &str) -> Error {
-    Error(line.map_or_else(|| message.to_owned(), |line| format!("line {line}: {message}")))
-}
-
-/// A failure in our own words, which `explain` lets through.
-fn refusal(message: impl Into<String>) -> minijinja::Error {
-    minijinja::Error::from(ErrorKind::InvalidOperation).with_source(Error::new(message))
 }

@@ -1,257 +1,365 @@
-//! Holds a template to the rules in the module's comment, and notes the names that it uses.
+//! Holds a template's syntax tree to the rules in the module's comment, and notes the sources that it reads.
 //!
-//! Grammar is left to the engine. Its list of variables is not used, as it misses the `db` in `db.user[:8]`.
+//! The engine's own list of variables is not used, as it misses the `db` in `db.user[:8]`. `statement` and
+//! `expression` name every kind of node, so a kind that a later engine adds is a compile error.
 
-use std::collections::BTreeSet;
-use std::ops::RangeInclusive;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::tokens::Token::{Number, Sign, Text, Word};
-use super::tokens::{self, Tag, Token};
-use super::{Error, MAX_TEXT_BYTES, at_line, filters};
+use minijinja::machinery::Span;
+use minijinja::machinery::ast::{self, BinOpKind, CallArg, Expr, Spanned, Stmt};
 
-const MAX_BLOCKS: usize = 8;
-/// Each `elif` nests in the one before it.
-const MAX_ELIFS: usize = 64;
+use super::engine::Budget;
+use super::errors::at_line;
+use super::outline::{Lines, Outline, Reference};
+use super::tags::{Tags, unavailable_statement};
+use super::{exceptions, filters};
+use crate::material::Error;
+
 /// Each slice of a list wraps the one before it, and each index into a text walks it.
 const MAX_SUBSCRIPTS: usize = 64;
 
-const KEYWORDS: [&str; 7] = ["and", "or", "not", "in", "is", "if", "else"];
-const CONSTANTS: [&str; 6] = ["true", "false", "none", "True", "False", "None"];
+const NO_ARITHMETIC: &str = "`+` and `*` are not available; `~` joins text";
+const ONLY_CONSTANTS: &str = "a list or map holds only constants, unless `| tojson` or `| join` follows it";
 
-#[derive(Default)]
-pub struct Outline<'a> {
-    pub variables: BTreeSet<&'a str>,
-    pub has_loop: bool,
-    pub has_subscript_in_loop: bool,
-    mentions: Vec<Mention<'a>>,
+pub fn check<'a>(template: &'a Stmt<'a>, tags: &'a Tags<'a>) -> Result<Outline, Error> {
+    let mut checker = Checker {
+        tags,
+        locals: Vec::new(),
+        open_loops: 0,
+        subscripts: 0,
+        budget: Budget::NoLoop,
+        references: BTreeMap::new(),
+    };
+    checker.statement(template)?;
+    Ok(Outline::new(checker.budget, checker.references))
 }
 
-/// `name`, `name.field` or `name["field"]`.
-struct Mention<'a> {
-    name: &'a str,
-    field: Option<&'a str>,
-    lines: RangeInclusive<usize>,
+/// Where an expression stands, which decides what it may hold.
+#[derive(Clone, Copy, PartialEq)]
+enum Position {
+    /// Its value may be kept or printed, so a list or map that is written here holds only constants.
+    Plain,
+    /// Its value goes straight into `tojson` or `join`, which stop at the size limit. A list or map that is written
+    /// here may hold anything.
+    Consumed,
+    /// Inside a list or map that holds only constants. There is no variable, filter or test here.
+    Constant,
 }
 
-impl Outline<'_> {
-    /// Whether the template spells this out, in a tag on `line` if one is given.
-    pub fn names(&self, line: Option<usize>, name: &str, field: Option<&str>) -> bool {
-        self.mentions.iter().any(|mention| {
-            mention.name == name
-                && (field.is_none() || mention.field == field)
-                && line.is_none_or(|line| mention.lines.contains(&line))
-        })
+impl Position {
+    /// The position of the operands of an expression that stands here.
+    fn of_operands(self) -> Self {
+        match self {
+            Self::Plain | Self::Consumed => Self::Plain,
+            Self::Constant => Self::Constant,
+        }
     }
 }
 
-pub fn check(template: &str) -> Result<Outline<'_>, Error> {
-    if template.len() > MAX_TEXT_BYTES {
-        return Err(Error(format!("the template is past the limit of {} KiB", MAX_TEXT_BYTES / 1024)));
-    }
-    let mut checker = Checker::default();
-    for tag in tokens::tags(template)? {
-        checker.tag(&tag).map_err(|message| at_line(Some(*tag.lines.start()), &message))?;
-    }
-    Ok(checker.outline)
-}
-
-#[derive(Default)]
 struct Checker<'a> {
-    outline: Outline<'a>,
-    /// The open blocks, each with the number of locals from before it.
-    blocks: Vec<(&'a str, usize)>,
+    tags: &'a Tags<'a>,
+    /// The names that the template has bound so far.
     locals: Vec<&'a str>,
-    elifs: usize,
+    open_loops: usize,
     subscripts: usize,
+    budget: Budget,
+    references: BTreeMap<Reference<'a>, BTreeSet<Lines>>,
 }
 
-type Verdict = Result<(), String>;
-
+/// Statements. Which names they bind decides `Template::variables`, which goes into stored digests.
 impl<'a> Checker<'a> {
-    fn tag(&mut self, tag: &Tag<'a>) -> Verdict {
-        let tokens = tag.tokens.as_slice();
-        let Some(statement) = tag.statement else { return self.expression(tokens, tag) };
+    fn statements(&mut self, statements: &'a [Stmt<'a>]) -> Result<(), Error> {
+        for statement in statements {
+            self.statement(statement)?;
+        }
+        Ok(())
+    }
+
+    fn statement(&mut self, statement: &'a Stmt<'a>) -> Result<(), Error> {
         match statement {
-            "if" => self.open(statement).and_then(|()| self.expression(tokens, tag)),
-            "elif" => count(&mut self.elifs, MAX_ELIFS, "elif tags").and_then(|()| self.expression(tokens, tag)),
-            "else" => Ok(()),
-            "filter" => self.open(statement).and_then(|()| self.expression(&[&[Sign('|')], tokens].concat(), tag)),
-            "for" => self.for_loop(tokens, tag),
-            "set" | "with" => self.assignment(statement, tokens, tag),
-            "endif" | "endfor" | "endset" | "endwith" | "endfilter" => {
-                if let Some(("for" | "with", outer)) = self.blocks.pop() {
-                    self.locals.truncate(outer);
-                }
-                Ok(())
-            }
-            _ => Err(format!("`{statement}` is not available; use if, for, set, with, filter or raw")),
+            Stmt::Template(template) => self.statements(&template.children),
+            Stmt::EmitRaw(_) => Ok(()),
+            Stmt::EmitExpr(emit) => self.expression(&emit.expr, Position::Plain),
+            Stmt::IfCond(condition) => self.if_block(condition),
+            Stmt::ForLoop(for_loop) => self.for_loop(for_loop),
+            Stmt::Set(set) => self.assignment(&set.target, &set.expr),
+            Stmt::SetBlock(block) => self.set_block(block),
+            Stmt::WithBlock(block) => self.with_block(block),
+            Stmt::FilterBlock(block) => self.filter_block(block),
+            Stmt::AutoEscape(block) => Err(self.refuse(block.span(), &unavailable_statement("autoescape"))),
+            Stmt::Do(call) => Err(self.refuse(call.span(), &unavailable_statement("do"))),
         }
     }
 
-    fn open(&mut self, statement: &'a str) -> Verdict {
-        if self.blocks.len() == MAX_BLOCKS {
-            return Err(format!("blocks are nested past the limit of {MAX_BLOCKS}"));
-        }
-        self.blocks.push((statement, self.locals.len()));
-        Ok(())
+    /// A name that a branch sets stays bound after it, whether or not the branch is taken.
+    fn if_block(&mut self, block: &'a ast::IfCond<'a>) -> Result<(), Error> {
+        self.expression(&block.expr, Position::Plain)?;
+        self.statements(&block.true_body)?;
+        self.statements(&block.false_body)
     }
 
-    fn bind(&mut self, targets: &[Token<'a>]) {
-        self.locals.extend(targets.iter().filter_map(|token| if let Word(name) = token { Some(*name) } else { None }));
-    }
-
-    fn for_loop(&mut self, tokens: &[Token<'a>], tag: &Tag<'a>) -> Verdict {
-        if tokens.last() == Some(&Word("recursive")) && !tokens.ends_with(&[Sign('.'), Word("recursive")]) {
-            return Err("recursive loops are not available".to_owned());
+    /// The condition and the `else` count as part of the loop.
+    fn for_loop(&mut self, for_loop: &'a Spanned<ast::ForLoop<'a>>) -> Result<(), Error> {
+        if for_loop.recursive {
+            return Err(self.refuse(for_loop.span(), "recursive loops are not available"));
         }
-        let (targets, rest) = split_at(tokens, |token| token == Word("in"));
-        let (items, condition) = split_at(rest.get(1..).unwrap_or_default(), |token| token == Word("if"));
-        match group(items) {
+        match &for_loop.iter {
             // The loop sees the items one by one, and never the list.
-            (inner, []) if items.first() == Some(&Sign('[')) => {
-                self.note_names(items, tag)?;
-                self.brackets(inner, false)?;
-            }
-            _ => self.expression(items, tag)?,
+            Expr::List(list) => self.expressions(&list.items, Position::Plain)?,
+            items => self.expression(items, Position::Plain)?,
         }
-        self.open("for")?;
-        self.outline.has_loop = true;
-        self.bind(targets);
+        self.budget = self.budget.max(Budget::Loop);
+
+        let outer_locals = self.locals.len();
+        self.open_loops += 1;
+        self.bind(&for_loop.target);
         self.locals.push("loop");
-        self.expression(condition, tag)
-    }
-
-    fn assignment(&mut self, statement: &'a str, tokens: &[Token<'a>], tag: &Tag<'a>) -> Verdict {
-        let (targets, value) = split_at(tokens, |token| matches!(token, Sign('=' | '|')));
-        self.expression(value, tag)?;
-        if statement == "with" || value.first() != Some(&Sign('=')) {
-            self.open(statement)?;
-        }
-        self.bind(targets);
+        self.expressions(&for_loop.filter_expr, Position::Plain)?;
+        self.statements(&for_loop.body)?;
+        self.statements(&for_loop.else_body)?;
+        self.open_loops -= 1;
+        self.locals.truncate(outer_locals);
         Ok(())
     }
 
-    fn expression(&mut self, tokens: &[Token<'a>], tag: &Tag<'a>) -> Verdict {
-        if outermost(tokens).any(|(_, token)| token == Sign(',')) {
-            return Err("a comma must stand inside brackets".to_owned());
-        }
-        self.note_names(tokens, tag)?;
-        self.brackets(tokens, false)
+    fn assignment(&mut self, target: &'a Expr<'a>, value: &'a Expr<'a>) -> Result<(), Error> {
+        self.expression(value, Position::Plain)?;
+        self.bind(target);
+        Ok(())
     }
 
-    fn note_names(&mut self, tokens: &[Token<'a>], tag: &Tag<'a>) -> Verdict {
-        for at in 0..tokens.len() {
-            let (before, [Word(name), after @ ..]) = tokens.split_at(at) else { continue };
-            match (before, after) {
-                ([.., Sign('.')], [Sign('('), ..]) => {
-                    return Err(format!("`{name}()`: methods are not available; use a filter"));
+    /// The name counts as bound from the opening tag on.
+    fn set_block(&mut self, block: &'a ast::SetBlock<'a>) -> Result<(), Error> {
+        self.expressions(&block.filter, Position::Plain)?;
+        self.bind(&block.target);
+        self.statements(&block.body)
+    }
+
+    fn with_block(&mut self, block: &'a ast::WithBlock<'a>) -> Result<(), Error> {
+        let outer_locals = self.locals.len();
+        for (target, value) in &block.assignments {
+            self.assignment(target, value)?;
+        }
+        self.statements(&block.body)?;
+        self.locals.truncate(outer_locals);
+        Ok(())
+    }
+
+    fn filter_block(&mut self, block: &'a ast::FilterBlock<'a>) -> Result<(), Error> {
+        self.expression(&block.filter, Position::Plain)?;
+        self.statements(&block.body)
+    }
+
+    /// Binds every name in a target: `a`, `a, (b, c)` or `a.b`. The parser makes no other kind.
+    fn bind(&mut self, target: &'a Expr<'a>) {
+        match target {
+            Expr::Var(variable) => self.locals.push(variable.id),
+            Expr::List(list) => {
+                for item in &list.items {
+                    self.bind(item);
                 }
-                ([.., Sign('.')], _) => {}
-                ([.., Sign('|')], _) if filters::is_filter(name) => {}
-                ([.., Sign('|')], _) => return Err(format!("there is no filter `{name}`")),
-                _ if KEYWORDS.contains(name) || CONSTANTS.contains(name) => {}
-                _ if is_test_position(before) && filters::is_test(name) => {}
-                _ if is_test_position(before) => return Err(format!("there is no test `{name}`")),
-                (_, [Sign('('), ..]) if *name == "range" && !self.locals.contains(name) => {}
-                (_, [Sign('('), ..]) => return Err(format!("there is no function `{name}`")),
-                (_, [Sign('='), ..]) => {}
-                _ if self.locals.contains(name) => {}
-                _ => {
-                    let field = match after {
-                        [Sign('.'), Word(field), ..] | [Sign('['), Text(field), Sign(']'), ..] => Some(*field),
-                        _ => None,
-                    };
-                    self.outline.variables.insert(name);
-                    self.outline.mentions.push(Mention { name, field, lines: tag.lines.clone() });
+            }
+            Expr::GetAttr(attribute) => {
+                self.bind(&attribute.expr);
+                self.locals.push(attribute.name);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Expressions.
+impl<'a> Checker<'a> {
+    fn expressions(&mut self, all: impl IntoIterator<Item = &'a Expr<'a>>, position: Position) -> Result<(), Error> {
+        for expression in all {
+            self.expression(expression, position)?;
+        }
+        Ok(())
+    }
+
+    fn expression(&mut self, expression: &'a Expr<'a>, position: Position) -> Result<(), Error> {
+        let operands = position.of_operands();
+        match expression {
+            Expr::Const(_) => Ok(()),
+            Expr::Var(variable) => self.variable(variable, None, position),
+            Expr::GetAttr(attribute) => self.field(&attribute.expr, attribute.name, operands),
+            Expr::GetItem(item) => self.subscript(item, operands),
+            Expr::Slice(slice) => self.slice(slice, operands),
+            Expr::UnaryOp(operation) => self.expression(&operation.expr, operands),
+            Expr::BinOp(operation) => self.binary_operation(operation, operands),
+            Expr::Compare(chain) => self.comparisons(chain, operands),
+            Expr::IfExpr(choice) => self.if_expression(choice, operands),
+            Expr::Filter(filter) => self.filter(filter, operands),
+            Expr::Test(test) => self.test(test, operands),
+            Expr::Call(call) => self.call(call, operands),
+            Expr::List(list) => self.list(list, position),
+            Expr::Tuple(tuple) => self.expressions(&tuple.items, self.position_of_items(tuple.span(), position)),
+            Expr::Map(map) => self.map(map, position),
+        }
+    }
+
+    fn variable(
+        &mut self,
+        variable: &'a Spanned<ast::Var<'a>>,
+        field: Option<&'a str>,
+        position: Position,
+    ) -> Result<(), Error> {
+        self.refuse_among_constants(variable.span(), position)?;
+        if !self.locals.contains(&variable.id) && !exceptions::is_keyword(variable.id) {
+            let tags = self.references.entry(Reference { source: variable.id, field }).or_default();
+            tags.insert(self.tags.lines(variable.span()));
+        }
+        Ok(())
+    }
+
+    /// `owner.field` or `owner["field"]`.
+    fn field(&mut self, owner: &'a Expr<'a>, field: &'a str, position: Position) -> Result<(), Error> {
+        match owner {
+            Expr::Var(variable) => self.variable(variable, Some(field), position),
+            _ => self.expression(owner, position),
+        }
+    }
+
+    /// `a[b]`, or `a.0`.
+    fn subscript(&mut self, item: &'a Spanned<ast::GetItem<'a>>, position: Position) -> Result<(), Error> {
+        if let Expr::Const(key) = &item.subscript_expr
+            && let Some(field) = key.value.as_str()
+        {
+            return self.field(&item.expr, field, position);
+        }
+        self.count_subscript(item.span())?;
+        self.expression(&item.expr, position)?;
+        self.expression(&item.subscript_expr, position)
+    }
+
+    fn slice(&mut self, slice: &'a Spanned<ast::Slice<'a>>, position: Position) -> Result<(), Error> {
+        if slice.step.is_some() {
+            return Err(self.refuse(slice.span(), "a slice cannot have a step"));
+        }
+        self.count_subscript(slice.span())?;
+        self.expression(&slice.expr, position)?;
+        self.expressions(&slice.start, position)?;
+        self.expressions(&slice.stop, position)
+    }
+
+    fn count_subscript(&mut self, span: Span) -> Result<(), Error> {
+        if self.open_loops > 0 {
+            self.budget = Budget::SubscriptInLoop;
+        }
+        self.subscripts += 1;
+        if self.subscripts > MAX_SUBSCRIPTS {
+            let message = format!("the template is past the limit of {MAX_SUBSCRIPTS} slices and subscripts");
+            return Err(self.refuse(span, &message));
+        }
+        Ok(())
+    }
+
+    fn binary_operation(&mut self, operation: &'a Spanned<ast::BinOp<'a>>, position: Position) -> Result<(), Error> {
+        if matches!(operation.op, BinOpKind::Add | BinOpKind::Mul | BinOpKind::Pow) {
+            return Err(self.refuse(operation.span(), NO_ARITHMETIC));
+        }
+        self.expression(&operation.left, position)?;
+        self.expression(&operation.right, position)
+    }
+
+    /// `a < b < c`.
+    fn comparisons(&mut self, chain: &'a ast::Compare<'a>, position: Position) -> Result<(), Error> {
+        self.expression(&chain.expr, position)?;
+        self.expressions(chain.ops.iter().map(|comparison| &comparison.expr), position)
+    }
+
+    fn if_expression(&mut self, choice: &'a ast::IfExpr<'a>, position: Position) -> Result<(), Error> {
+        self.expression(&choice.true_expr, position)?;
+        self.expression(&choice.test_expr, position)?;
+        self.expressions(&choice.false_expr, position)
+    }
+
+    fn filter(&mut self, filter: &'a Spanned<ast::Filter<'a>>, position: Position) -> Result<(), Error> {
+        self.refuse_among_constants(filter.span(), position)?;
+        let name = exceptions::first_segment(filter.name);
+        // The first filter of a `filter` or `set` block has no input in the tree.
+        if let Some(input) = &filter.expr {
+            let consumes = matches!(name, "tojson" | "join");
+            self.expression(input, if consumes { Position::Consumed } else { Position::Plain })?;
+        }
+        if !filters::is_filter(name) {
+            return Err(self.refuse(filter.span(), &format!("there is no filter `{name}`")));
+        }
+        self.arguments(&filter.args, position)
+    }
+
+    fn test(&mut self, test: &'a Spanned<ast::Test<'a>>, position: Position) -> Result<(), Error> {
+        self.refuse_among_constants(test.span(), position)?;
+        self.expression(&test.expr, position)?;
+        let name = exceptions::first_segment(test.name);
+        if !filters::is_test(name) && !exceptions::is_tolerated_test(name) {
+            return Err(self.refuse(test.span(), &format!("there is no test `{name}`")));
+        }
+        self.arguments(&test.args, position)
+    }
+
+    fn call(&mut self, call: &'a Spanned<ast::Call<'a>>, position: Position) -> Result<(), Error> {
+        match &call.expr {
+            callee if exceptions::is_parenthesized(callee, self.tags) => self.expression(callee, position)?,
+            Expr::GetAttr(method) => {
+                let message = format!("`{}()`: methods are not available; use a filter", method.name);
+                return Err(self.refuse(call.span(), &message));
+            }
+            Expr::Var(function) if !exceptions::is_keyword(function.id) => {
+                if function.id != "range" || self.locals.contains(&function.id) {
+                    return Err(self.refuse(call.span(), &format!("there is no function `{}`", function.id)));
+                }
+                self.refuse_among_constants(call.span(), position)?;
+            }
+            callee => self.expression(callee, position)?,
+        }
+        self.arguments(&call.args, position)
+    }
+
+    fn arguments(&mut self, arguments: &'a [CallArg<'a>], position: Position) -> Result<(), Error> {
+        for argument in arguments {
+            match argument {
+                CallArg::Pos(value) | CallArg::Kwarg(_, value) => self.expression(value, position)?,
+                CallArg::PosSplat(value) | CallArg::KwargSplat(value) => {
+                    return Err(self.refuse(value.span(), NO_ARITHMETIC));
                 }
             }
         }
         Ok(())
     }
 
-    fn subscript(&mut self) -> Verdict {
-        self.outline.has_subscript_in_loop |= self.blocks.iter().any(|(block, _)| *block == "for");
-        count(&mut self.subscripts, MAX_SUBSCRIPTS, "slices and subscripts")
+    fn list(&mut self, list: &'a Spanned<ast::List<'a>>, position: Position) -> Result<(), Error> {
+        let mut items = self.position_of_items(list.span(), position);
+        if items == Position::Constant && exceptions::is_single_item_for_test(list, self.tags) {
+            items = position.of_operands();
+        }
+        self.expressions(&list.items, items)
     }
 
-    /// `in_consumed` says that `tokens` are the items of a list or map that goes straight into a filter.
-    fn brackets(&mut self, tokens: &[Token<'a>], in_consumed: bool) -> Verdict {
-        for (at, token) in outermost(tokens) {
-            if token == Number && tokens.split_at(at).0.ends_with(&[Sign('.')]) {
-                // `a.0` is `a[0]`.
-                self.subscript()?;
-            }
-            let Sign(opener @ ('(' | '[' | '{')) = token else { continue };
-            let (before, from) = tokens.split_at(at);
-            let (inner, after) = group(from);
-            let occurrences = |sign| outermost(inner).filter(|(_, token)| *token == Sign(sign)).count();
-            let is_literal = match opener {
-                '(' => !ends_in_operand(before) && occurrences(',') > 0,
-                '[' => !ends_in_operand(before) || occurrences(',') > 0,
-                _ => true,
-            };
-            if opener == '[' && (occurrences(':') > 0 || !(is_literal || matches!(inner, [Text(_)]))) {
-                if occurrences(':') > 1 {
-                    return Err("a slice cannot have a step".to_owned());
-                }
-                self.subscript()?;
-            }
-            let is_item = matches!((before, after), ([] | [.., Sign(',' | ':')], [] | [Sign(','), ..]));
-            let is_consumed = matches!(after, [Sign('|'), Word("tojson" | "join"), ..]) || (in_consumed && is_item);
-            if is_literal && !is_consumed && !inner.iter().all(is_constant) {
-                return Err("a list or map holds only constants, unless `| tojson` or `| join` follows it".to_owned());
-            }
-            self.brackets(inner, is_literal && is_consumed)?;
+    fn map(&mut self, map: &'a Spanned<ast::Map<'a>>, position: Position) -> Result<(), Error> {
+        let values = self.position_of_items(map.span(), position);
+        // The engine compares keys while it builds the map, before any filter can stop it.
+        self.expressions(&map.keys, values.of_operands())?;
+        self.expressions(&map.values, values)
+    }
+
+    /// The position of the items of a list, tuple or map that is written out.
+    fn position_of_items(&self, literal: Span, position: Position) -> Position {
+        match position {
+            Position::Consumed => Position::Consumed,
+            Position::Plain if exceptions::is_followed_by_consumer(literal, self.tags) => Position::Consumed,
+            Position::Plain | Position::Constant => Position::Constant,
+        }
+    }
+
+    fn refuse_among_constants(&self, node: Span, position: Position) -> Result<(), Error> {
+        if position == Position::Constant {
+            return Err(self.refuse(node, ONLY_CONSTANTS));
         }
         Ok(())
     }
-}
 
-fn count(counter: &mut usize, limit: usize, what: &str) -> Verdict {
-    *counter += 1;
-    if *counter > limit { Err(format!("the template is past the limit of {limit} {what}")) } else { Ok(()) }
-}
-
-fn is_test_position(before: &[Token<'_>]) -> bool {
-    let before = before.strip_suffix(&[Word("not")]).unwrap_or(before);
-    before.strip_suffix(&[Word("is")]).is_some_and(|before| !before.ends_with(&[Sign('.')]))
-}
-
-/// Whether a bracket after these tokens is a call or a subscript.
-fn ends_in_operand(tokens: &[Token<'_>]) -> bool {
-    match tokens {
-        [.., Sign('.'), Word(_)] | [.., Text(_) | Number | Sign(')' | ']' | '}')] => true,
-        [.., Word(word)] => !KEYWORDS.contains(word),
-        _ => false,
+    fn refuse(&self, node: Span, message: &str) -> Error {
+        at_line(Some(self.tags.lines(node).first.into()), message)
     }
-}
-
-fn is_constant(token: &Token<'_>) -> bool {
-    match token {
-        Word(word) => CONSTANTS.contains(word),
-        _ => true,
-    }
-}
-
-/// The tokens outside all brackets, and the outermost brackets themselves, with their places.
-fn outermost<'t, 'a>(tokens: &'t [Token<'a>]) -> impl Iterator<Item = (usize, Token<'a>)> + 't {
-    let mut depth = 0_usize;
-    tokens.iter().copied().enumerate().filter(move |(_, token)| {
-        depth = depth.saturating_sub(usize::from(matches!(token, Sign(')' | ']' | '}'))));
-        let is_outermost = depth == 0;
-        depth += usize::from(matches!(token, Sign('(' | '[' | '{')));
-        is_outermost
-    })
-}
-
-/// Splits in front of the first outermost token that fits and is not the name of a field.
-fn split_at<'t, 'a>(tokens: &'t [Token<'a>], fits: impl Fn(Token<'a>) -> bool) -> (&'t [Token<'a>], &'t [Token<'a>]) {
-    let found = outermost(tokens).find(|(at, token)| fits(*token) && !tokens.split_at(*at).0.ends_with(&[Sign('.')]));
-    tokens.split_at(found.map_or(tokens.len(), |(at, _)| at))
-}
-
-/// What is inside the bracket that `tokens` start with, and what follows its end.
-fn group<'t, 'a>(tokens: &'t [Token<'a>]) -> (&'t [Token<'a>], &'t [Token<'a>]) {
-    let end = outermost(tokens).nth(1).map_or(0, |(at, _)| at);
-    (tokens.get(1..end).unwrap_or_default(), tokens.get(end + 1..).unwrap_or_default())
 }

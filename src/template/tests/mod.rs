@@ -1,5 +1,6 @@
 mod language;
 mod limits;
+mod rules;
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -1,0 +1,70 @@
+//! What a template keeps of its analysis, once the syntax tree is dropped.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::engine::Budget;
+
+#[derive(Debug)]
+pub struct Outline {
+    pub budget: Budget,
+    pub variables: BTreeSet<String>,
+    /// One for each distinct `Reference`, in order.
+    dependencies: Box<[Dependency]>,
+}
+
+/// `source.field` or `source["field"]` in a template's text.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Reference<'a> {
+    pub source: &'a str,
+    /// `None` for any other use of the source, which may read every field: `db | items`, `db[name]`.
+    pub field: Option<&'a str>,
+}
+
+/// The lines that one tag covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Lines {
+    pub first: u16,
+    pub last: u16,
+}
+
+/// An owned `Reference`, with the tags that hold it.
+#[derive(Debug)]
+struct Dependency {
+    source: Box<str>,
+    field: Option<Box<str>>,
+    tags: Box<[Lines]>,
+}
+
+impl Outline {
+    pub fn new(budget: Budget, references: BTreeMap<Reference<'_>, BTreeSet<Lines>>) -> Self {
+        let variables = references.keys().map(|reference| reference.source.to_owned()).collect();
+        let dependencies = references.into_iter().map(|(reference, tags)| Dependency {
+            source: reference.source.into(),
+            field: reference.field.map(Box::from),
+            tags: tags.into_iter().collect(),
+        });
+        Self { budget, variables, dependencies: dependencies.collect() }
+    }
+
+    /// Whether the template spells out this source, in a tag on `line` if one is given.
+    pub fn names_source(&self, source: &str, line: Option<usize>) -> bool {
+        self.dependencies_on(source).any(|dependency| dependency.is_on(line))
+    }
+
+    /// Whether the template spells out this field, in a tag on `line` if one is given.
+    pub fn names_field(&self, source: &str, field: &str, line: Option<usize>) -> bool {
+        self.dependencies_on(source)
+            .any(|dependency| dependency.field.as_deref() == Some(field) && dependency.is_on(line))
+    }
+
+    fn dependencies_on(&self, source: &str) -> impl Iterator<Item = &Dependency> {
+        self.dependencies.iter().filter(move |dependency| &*dependency.source == source)
+    }
+}
+
+impl Dependency {
+    fn is_on(&self, line: Option<usize>) -> bool {
+        let Some(line) = line else { return true };
+        self.tags.iter().any(|tag| usize::from(tag.first) <= line && line <= usize::from(tag.last))
+    }
+}
