@@ -52,25 +52,30 @@ fn scan(text: &[u8]) -> Vec<Block<'_>> {
     let mut body_start = None;
     let mut offset = 0;
     for line in text.split_inclusive(|byte| *byte == b'\n') {
-        if let Some(label) = marker(line, b"-----BEGIN ") {
+        if let Some(label) = marker_label(line, b"-----BEGIN ") {
             blocks.push(Block { label, body: None });
             body_start = Some(offset + line.len());
             if blocks.len() > MAX_BLOCKS {
                 break;
             }
-        } else if let Some(label) = marker(line, b"-----END ")
-            && let Some(start) = body_start.take()
-            && let Some(block) = blocks.last_mut().filter(|block| block.label == label)
-        {
-            block.body = text.get(start..offset);
+        } else if let Some(label) = marker_label(line, b"-----END ") {
+            // Any END line closes the open block, but only one with the same label gives it a body.
+            if let Some(start) = body_start
+                && let Some(block) = blocks.last_mut()
+                && block.label == label
+            {
+                block.body = text.get(start..offset);
+            }
+            body_start = None;
         }
         offset += line.len();
     }
     blocks
 }
 
-fn marker<'a>(line: &'a [u8], prefix: &[u8]) -> Option<&'a str> {
-    str::from_utf8(line.strip_prefix(prefix)?.trim_ascii_end().strip_suffix(b"-----")?).ok()
+fn marker_label<'a>(line: &'a [u8], prefix: &[u8]) -> Option<&'a str> {
+    let label = line.strip_prefix(prefix)?.trim_ascii_end().strip_suffix(b"-----")?;
+    str::from_utf8(label).ok()
 }
 
 /// 64 columns, LF, a final newline.

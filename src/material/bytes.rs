@@ -64,16 +64,17 @@ pub fn encode_base64(bytes: &[u8]) -> String {
 
 /// Standard base64; white space is skipped.
 pub fn decode_base64(text: &[u8]) -> Result<Hidden, Error> {
-    let decoded = STANDARD.decode(text).or_else(|_| {
-        let mut packed = Wiped(text.to_vec());
-        packed.0.retain(|byte| !byte.is_ascii_whitespace());
-        STANDARD.decode(&packed.0)
-    });
-    decoded.map(Hidden::new).map_err(because("is not valid base64"))
+    if let Ok(decoded) = STANDARD.decode(text) {
+        return Ok(Hidden::new(decoded));
+    }
+    // Only text that fails as it stands is copied to drop its white space.
+    let mut packed = Wiped(text.to_vec());
+    packed.0.retain(|byte| !byte.is_ascii_whitespace());
+    STANDARD.decode(&packed.0).map(Hidden::new).map_err(because("is not valid base64"))
 }
 
-pub fn random(bytes: usize) -> Result<Hidden, Error> {
-    let mut buffer = vec![0; bytes];
+pub fn random(length: usize) -> Result<Hidden, Error> {
+    let mut buffer = vec![0; length];
     aws_lc_rs::rand::fill(&mut buffer).map_err(because("the system's random generator failed"))?;
     Ok(Hidden::new(buffer))
 }
@@ -84,7 +85,7 @@ pub fn hex(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len() * 2);
     for byte in bytes {
         text.push(char::from(DIGITS[usize::from(byte >> 4)]));
-        text.push(char::from(DIGITS[usize::from(byte & 15)]));
+        text.push(char::from(DIGITS[usize::from(byte & 0x0f)]));
     }
     text
 }

@@ -6,24 +6,22 @@ use std::hash::{Hash, Hasher};
 use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
 
-use aws_lc_rs::signature::{self, UnparsedPublicKey};
 use jiff::Timestamp;
 use rcgen::PublicKeyData;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-use x509_parser::oid_registry as oid;
 use x509_parser::prelude::{
-    ASN1Time, AttributeTypeAndValue, FromDer, GeneralName, ParsedExtension, SubjectPublicKeyInfo, X509Certificate,
-    X509Error,
+    ASN1Time, AttributeTypeAndValue, FromDer, GeneralName, ParsedExtension, X509Certificate, X509Error,
 };
 
+use super::verify::is_signed_by;
 use super::{Error, PrivateKey, armor, because, public_digest};
 
 const LABEL: &str = "CERTIFICATE";
 const DAMAGED: &str = "a certificate is damaged";
 /// Together these bound the signatures that `path` checks, whatever the pool holds.
-const MAX_PATH: usize = 10;
-const MAX_NAMESAKES: usize = 32;
+const MAX_PATH_LENGTH: usize = 10;
+const MAX_ISSUER_CANDIDATES: usize = 32;
 
 /// What a certificate says, apart from its key and dates.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -60,7 +58,7 @@ struct Parsed {
     public_key: Vec<u8>,
     key_id: Option<Vec<u8>>,
     profile: Profile,
-    /// The SubjectPublicKeyInfo that the signature was found to verify under.
+    /// The SubjectPublicKeyInfo that the signature was found to verify under, so that it is checked only once.
     signer: OnceLock<Vec<u8>>,
 }
 
@@ -93,12 +91,15 @@ impl Certificate {
     /// Every certificate in PEM text, in order. An error if there is none, or one is damaged.
     pub fn parse_all(pem: &[u8]) -> Result<Vec<Self>, Error> {
         let all = Self::from_blocks(armor::read(pem)?).collect::<Result<Vec<_>, _>>()?;
-        if all.is_empty() { Err(Error::new("there is no PEM certificate")) } else { Ok(all) }
+        if all.is_empty() {
+            return Err(Error::new("there is no PEM certificate"));
+        }
+        Ok(all)
     }
 
     /// The certificates that can be read from any bytes, in order.
     pub fn salvage(pem: &[u8]) -> Vec<Self> {
-        Self::from_blocks(armor::read_leniently(pem)).flatten().collect()
+        Self::from_blocks(armor::read_leniently(pem)).filter_map(Result::ok).collect()
     }
 
     fn from_blocks(blocks: Vec<armor::Block<'_>>) -> impl Iterator<Item = Result<Self, Error>> {
@@ -151,11 +152,7 @@ impl Certificate {
     /// Whether a DNS name is covered, wildcards included.
     pub fn covers(&self, dns_name: &str) -> bool {
         let name = dns_name.strip_suffix('.').unwrap_or(dns_name);
-        let parent = name.split_once('.').filter(|(label, _)| !label.is_empty()).map(|(_, parent)| parent);
-        self.0.profile.dns_names.iter().any(|own| {
-            own.eq_ignore_ascii_case(name)
-                || own.strip_prefix("*.").zip(parent).is_some_and(|(own, parent)| own.eq_ignore_ascii_case(parent))
-        })
+        self.0.profile.dns_names.iter().any(|own| own.eq_ignore_ascii_case(name) || wildcard_covers(own, name))
     }
 
     /// The subject, names and usages.
@@ -167,13 +164,25 @@ impl Certificate {
     /// A self-signed issuer is preferred, and ends the path.
     pub fn path(&self, pool: &[Self]) -> Vec<Self> {
         let mut path = vec![self.clone()];
-        while let Some(last) = path.last().filter(|last| path.len() < MAX_PATH && !last.issued_by(last)) {
-            let namesakes = pool.iter().filter(|other| other.0.subject == last.0.issuer && !path.contains(other));
-            let issuers = namesakes.take(MAX_NAMESAKES).filter(|other| last.issued_by(other));
-            let Some(next) = issuers.min_by_key(|issuer| !issuer.issued_by(issuer)).cloned() else { break };
-            path.push(next);
+        let mut last = self;
+        while path.len() < MAX_PATH_LENGTH && !last.is_self_signed() {
+            let Some(issuer) = last.find_issuer(pool, &path) else { break };
+            path.push(issuer.clone());
+            last = issuer;
         }
         path
+    }
+
+    /// The first self-signed issuer in `pool` or, without one, the first issuer.
+    fn find_issuer<'a>(&self, pool: &'a [Self], excluded: &[Self]) -> Option<&'a Self> {
+        let candidates = pool.iter().filter(|other| other.0.subject == self.0.issuer && !excluded.contains(other));
+        let issuers: Vec<&Self> =
+            candidates.take(MAX_ISSUER_CANDIDATES).filter(|other| self.issued_by(other)).collect();
+        issuers.iter().find(|issuer| issuer.is_self_signed()).or(issuers.first()).copied()
+    }
+
+    fn is_self_signed(&self) -> bool {
+        self.issued_by(self)
     }
 
     /// The subject as it is encoded.
@@ -184,6 +193,13 @@ impl Certificate {
     pub(super) fn key_id(&self) -> Option<&[u8]> {
         self.0.key_id.as_deref()
     }
+}
+
+/// `*.example.com` covers exactly one label in front of `example.com`.
+fn wildcard_covers(pattern: &str, name: &str) -> bool {
+    let Some(domain) = pattern.strip_prefix("*.") else { return false };
+    let Some((label, parent)) = name.split_once('.') else { return false };
+    !label.is_empty() && parent.eq_ignore_ascii_case(domain)
 }
 
 /// "No expiry" is written as the last second of 9999, which is a day past what jiff holds.
@@ -200,54 +216,41 @@ fn read_profile(x509: &X509Certificate<'_>) -> Result<Profile, X509Error> {
         organization: x509.subject().iter_organization().find_map(text),
         ..Profile::default()
     };
-    for name in x509.subject_alternative_name()?.iter().flat_map(|names| &names.value.general_names) {
-        match *name {
-            GeneralName::DNSName(name) => profile.dns_names.extend([name.to_owned()]),
-            GeneralName::URI(uri) => profile.uris.extend([uri.to_owned()]),
-            GeneralName::IPAddress(octets) => profile.ip_addresses.extend(
-                (<[u8; 4]>::try_from(octets).map(IpAddr::from))
-                    .or_else(|_| <[u8; 16]>::try_from(octets).map(IpAddr::from)),
-            ),
-            _ => {}
+    if let Some(names) = x509.subject_alternative_name()? {
+        for name in &names.value.general_names {
+            add_name(&mut profile, name);
         }
     }
-    if let Some(usage) = x509.extended_key_usage()?.map(|usage| usage.value) {
-        profile.usages.extend((usage.any || usage.server_auth).then_some(Usage::Server));
-        profile.usages.extend((usage.any || usage.client_auth).then_some(Usage::Client));
+    if let Some(extension) = x509.extended_key_usage()? {
+        let usage = extension.value;
+        if usage.any || usage.server_auth {
+            profile.usages.insert(Usage::Server);
+        }
+        if usage.any || usage.client_auth {
+            profile.usages.insert(Usage::Client);
+        }
     }
     Ok(profile)
 }
 
-fn is_signed_by(der: &[u8], key_info: &[u8]) -> bool {
-    let (Ok((_, x509)), Ok((_, key))) = (X509Certificate::from_der(der), SubjectPublicKeyInfo::from_der(key_info))
-    else {
-        return false;
-    };
-    match x509.verify_signature(Some(&key)) {
-        Ok(()) => return true,
-        Err(X509Error::SignatureVerificationError) if key.algorithm.algorithm != oid::OID_PKCS1_RSAENCRYPTION => {
-            return false;
+/// Skips the kinds of name that a profile does not hold, and an address of the wrong length.
+fn add_name(profile: &mut Profile, name: &GeneralName<'_>) {
+    match *name {
+        GeneralName::DNSName(name) => {
+            profile.dns_names.insert(name.to_owned());
         }
-        Err(_) => {}
+        GeneralName::URI(uri) => {
+            profile.uris.insert(uri.to_owned());
+        }
+        GeneralName::IPAddress(octets) => {
+            if let Ok(v4) = <[u8; 4]>::try_from(octets) {
+                profile.ip_addresses.insert(IpAddr::from(v4));
+            } else if let Ok(v6) = <[u8; 16]>::try_from(octets) {
+                profile.ip_addresses.insert(IpAddr::from(v6));
+            }
+        }
+        _ => {}
     }
-    // x509-parser knows neither P-521, nor ECDSA with SHA-512, nor the 1024-bit roots of older charts.
-    // The key's size picks among the algorithms.
-    let named = &x509.signature_algorithm.algorithm;
-    let algorithms: &[&'static dyn signature::VerificationAlgorithm] = if *named == oid::OID_SIG_ECDSA_WITH_SHA256 {
-        &[&signature::ECDSA_P521_SHA256_ASN1]
-    } else if *named == oid::OID_SIG_ECDSA_WITH_SHA384 {
-        &[&signature::ECDSA_P521_SHA384_ASN1]
-    } else if *named == oid::OID_SIG_ECDSA_WITH_SHA512 {
-        &[&signature::ECDSA_P521_SHA512_ASN1, &signature::ECDSA_P384_SHA512_ASN1, &signature::ECDSA_P256_SHA512_ASN1]
-    } else if *named == oid::OID_PKCS1_SHA256WITHRSA {
-        &[&signature::RSA_PKCS1_1024_8192_SHA256_FOR_LEGACY_USE_ONLY]
-    } else {
-        &[]
-    };
-    algorithms.iter().any(|algorithm| {
-        let key = UnparsedPublicKey::new(*algorithm, &key.subject_public_key.data);
-        key.verify(x509.tbs_certificate.as_ref(), &x509.signature_value.data).is_ok()
-    })
 }
 
 impl PartialEq for Certificate {

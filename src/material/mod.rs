@@ -3,19 +3,21 @@
 mod armor;
 mod bytes;
 mod certificate;
+mod hashes;
 mod key;
+mod key_pair;
 mod openssh;
 mod passwords;
 mod signing;
 #[cfg(test)]
 mod tests;
+mod verify;
 
 pub use bytes::{Fields, Hidden, decode_base64, encode_base64, hex, keyed_digest, public_digest, random};
 pub use certificate::{Certificate, Profile, Usage};
+pub use hashes::{bcrypt, check_bcrypt_input, find_bcrypt};
 pub use key::{Algorithm, KeyFormat, PrivateKey};
-pub use passwords::{
-    Alphabet, Encoding, LONGEST_PASSWORD, PasswordShape, bcrypt, check_bcrypt_input, find_bcrypt, password,
-};
+pub use passwords::{Alphabet, Encoding, LONGEST_PASSWORD, PasswordShape, password};
 pub use signing::{BACKDATE, issue, signing_request};
 
 /// Says what is wrong without quoting the input.

@@ -8,81 +8,96 @@ use ssh_key::public::{EcdsaPublicKey, RsaPublicKey};
 use ssh_key::{EcdsaCurve, LineEnding, Mpint};
 use x509_parser::num_bigint::BigUint;
 
-use super::key::{Curve, ENCRYPTED, Pair, UNUSABLE, UNWRITABLE, pkcs1};
+use super::key_pair::{Curve, ENCRYPTED, Pair, UNUSABLE, UNWRITABLE, pkcs1};
 use super::{Error, Hidden, because};
 
-/// Above any number in an 8192-bit key; keeps the division below quick.
+/// Above any number in an 8192-bit key; it keeps the division in `read_rsa` quick.
 const MAX_NUMBER_BYTES: usize = 1025;
 
 pub fn read(bytes: &[u8]) -> Result<Pair, Error> {
     let key = ssh_key::PrivateKey::from_bytes(bytes).map_err(because(UNUSABLE))?;
     let pair = match key.key_data() {
         KeypairData::Encrypted(_) => return Err(Error::new(ENCRYPTED)),
-        KeypairData::Ecdsa(key) => {
-            let curve = match key.curve() {
-                EcdsaCurve::NistP256 => Curve::P256,
-                EcdsaCurve::NistP384 => Curve::P384,
-                EcdsaCurve::NistP521 => Curve::P521,
-            };
-            let (private, public) = (key.private_key_bytes(), key.public_key_bytes());
-            let pair = EcdsaKeyPair::from_private_key_and_public_key(curve.signing(), private, public);
-            pair.ok().map(|pair| Pair::Ecdsa(curve, pair))
-        }
-        KeypairData::Ed25519(key) => {
-            Ed25519KeyPair::from_seed_and_public_key(key.private.as_ref(), &key.public.0).ok().map(Pair::Ed25519)
-        }
-        KeypairData::Rsa(key) => read_rsa(key).map(Pair::Rsa),
+        KeypairData::Ecdsa(key) => read_ecdsa(key),
+        KeypairData::Ed25519(key) => read_ed25519(key),
+        KeypairData::Rsa(key) => read_rsa(key),
         _ => None,
     };
     pair.ok_or_else(|| Error::new(UNUSABLE))
 }
 
-/// By way of PKCS#1, which holds two exponents that OpenSSH leaves out. aws-lc checks the result.
-fn read_rsa(key: &RsaKeypair) -> Option<RsaKeyPair> {
-    let number = |value: &Mpint| {
-        let bytes = Some(value.as_bytes()).filter(|bytes| bytes.len() <= MAX_NUMBER_BYTES)?;
-        Some(BigUint::from_bytes_be(bytes)).filter(|number| number.bits() > 1)
+fn read_ecdsa(key: &EcdsaKeypair) -> Option<Pair> {
+    let curve = match key.curve() {
+        EcdsaCurve::NistP256 => Curve::P256,
+        EcdsaCurve::NistP384 => Curve::P384,
+        EcdsaCurve::NistP521 => Curve::P521,
     };
+    let (private, public) = (key.private_key_bytes(), key.public_key_bytes());
+    let pair = EcdsaKeyPair::from_private_key_and_public_key(curve.signing(), private, public).ok()?;
+    Some(Pair::Ecdsa(curve, pair))
+}
+
+fn read_ed25519(key: &Ed25519Keypair) -> Option<Pair> {
+    let pair = Ed25519KeyPair::from_seed_and_public_key(key.private.as_ref(), &key.public.0).ok()?;
+    Some(Pair::Ed25519(pair))
+}
+
+/// Goes by way of PKCS#1, which holds two exponents that OpenSSH leaves out. aws-lc checks the result.
+fn read_rsa(key: &RsaKeypair) -> Option<Pair> {
     let (public, private) = (key.public(), key.private());
-    let (d, p, q) = (number(private.d())?, number(private.p())?, number(private.q())?);
+    let (d, p, q) = (read_number(private.d())?, read_number(private.p())?, read_number(private.q())?);
     let (dp, dq) = (&d % (&p - 1u8), &d % (&q - 1u8));
-    let numbers = [number(public.n())?, number(public.e())?, d, p, q, dp, dq, number(private.iqmp())?];
+    let (n, e, iqmp) = (read_number(public.n())?, read_number(public.e())?, read_number(private.iqmp())?);
+    let version = 0;
+    let numbers = [n, e, d, p, q, dp, dq, iqmp];
     let der = Hidden::new(yasna::construct_der(|writer| {
         writer.write_sequence(|fields| {
-            fields.next().write_u8(0);
+            fields.next().write_u8(version);
             for number in &numbers {
                 fields.next().write_bigint_bytes(&number.to_bytes_be(), true);
             }
         });
     }));
-    RsaKeyPair::from_der(der.expose()).ok()
+    RsaKeyPair::from_der(der.expose()).ok().map(Pair::Rsa)
+}
+
+/// Refuses 0 and 1, since `read_rsa` divides by one less than a prime.
+fn read_number(value: &Mpint) -> Option<BigUint> {
+    if value.as_bytes().len() > MAX_NUMBER_BYTES {
+        return None;
+    }
+    let number = BigUint::from_bytes_be(value.as_bytes());
+    (number.bits() > 1).then_some(number)
 }
 
 pub fn write(pair: &Pair) -> Result<Hidden, Error> {
-    let text = convert(pair)?.to_openssh(LineEnding::LF).map_err(because(UNWRITABLE))?;
+    let text = to_ssh_key(pair)?.to_openssh(LineEnding::LF).map_err(because(UNWRITABLE))?;
     Ok(Hidden::new(text.as_bytes()))
 }
 
 pub fn authorized_key(pair: &Pair) -> Result<String, Error> {
-    Ok(convert(pair)?.public_key().to_openssh().map_err(because(UNWRITABLE))? + "\n")
+    Ok(to_ssh_key(pair)?.public_key().to_openssh().map_err(because(UNWRITABLE))? + "\n")
 }
 
 /// The line's comment does not count.
 pub fn is_public_half(pair: &Pair, line: &[u8]) -> bool {
-    let public = str::from_utf8(line).ok().and_then(|line| ssh_key::PublicKey::from_openssh(line.trim()).ok());
-    public.is_some_and(|public| convert(pair).is_ok_and(|key| key.public_key().key_data() == public.key_data()))
+    let Ok(line) = str::from_utf8(line) else { return false };
+    let Ok(public) = ssh_key::PublicKey::from_openssh(line.trim()) else { return false };
+    to_ssh_key(pair).is_ok_and(|key| key.public_key().key_data() == public.key_data())
 }
 
-fn convert(pair: &Pair) -> Result<ssh_key::PrivateKey, Error> {
+fn to_ssh_key(pair: &Pair) -> Result<ssh_key::PrivateKey, Error> {
     let data = match pair {
-        Pair::Ecdsa(_, key) => convert_ecdsa(key, pair.der_bytes()).map(KeypairData::Ecdsa),
-        Pair::Ed25519(key) => convert_ed25519(key, pair.der_bytes()).map(KeypairData::Ed25519),
-        Pair::Rsa(key) => convert_rsa(key).map(KeypairData::Rsa),
+        Pair::Ecdsa(_, key) => to_ssh_ecdsa(key, pair.der_bytes()).map(KeypairData::Ecdsa),
+        Pair::Ed25519(key) => to_ssh_ed25519(key, pair.der_bytes()).map(KeypairData::Ed25519),
+        Pair::Rsa(key) => to_ssh_rsa(key).map(KeypairData::Rsa),
     };
-    data.and_then(|data| ssh_key::PrivateKey::new(data, "").ok()).ok_or_else(|| Error::new(UNWRITABLE))
+    let data = data.ok_or_else(|| Error::new(UNWRITABLE))?;
+    let comment = "";
+    ssh_key::PrivateKey::new(data, comment).map_err(because(UNWRITABLE))
 }
 
-fn convert_ecdsa(key: &EcdsaKeyPair, public: &[u8]) -> Option<EcdsaKeypair> {
+fn to_ssh_ecdsa(key: &EcdsaKeyPair, public: &[u8]) -> Option<EcdsaKeypair> {
     fn sized<const N: usize>(scalar: &[u8]) -> Option<ssh_key::private::EcdsaPrivateKey<N>> {
         <[u8; N]>::try_from(scalar).ok().map(Into::into)
     }
@@ -95,13 +110,13 @@ fn convert_ecdsa(key: &EcdsaKeyPair, public: &[u8]) -> Option<EcdsaKeypair> {
     })
 }
 
-fn convert_ed25519(key: &Ed25519KeyPair, public: &[u8]) -> Option<Ed25519Keypair> {
+fn to_ssh_ed25519(key: &Ed25519KeyPair, public: &[u8]) -> Option<Ed25519Keypair> {
     let seed = key.seed().ok()?.as_be_bytes().ok()?;
     let both = Hidden::new([seed.as_ref(), public].concat());
     Ed25519Keypair::from_bytes(both.expose().try_into().ok()?).ok()
 }
 
-fn convert_rsa(key: &RsaKeyPair) -> Option<RsaKeypair> {
+fn to_ssh_rsa(key: &RsaKeyPair) -> Option<RsaKeypair> {
     let der = pkcs1(key).ok()?;
     let fields = yasna::parse_der(der.expose(), |reader| {
         reader.collect_sequence_of(|field| Ok(Hidden::new(field.read_bigint_bytes()?.0)))
@@ -109,5 +124,6 @@ fn convert_rsa(key: &RsaKeyPair) -> Option<RsaKeypair> {
     let [_version, n, e, d, p, q, _dp, _dq, iqmp] = <[Hidden; 9]>::try_from(fields.ok()?).ok()?;
     let number = |value: Hidden| Mpint::from_bytes(value.expose()).ok();
     let public = RsaPublicKey::new(number(e)?, number(n)?).ok()?;
-    RsaKeypair::new(public, RsaPrivateKey::new(number(d)?, number(iqmp)?, number(p)?, number(q)?).ok()?).ok()
+    let private = RsaPrivateKey::new(number(d)?, number(iqmp)?, number(p)?, number(q)?).ok()?;
+    RsaKeypair::new(public, private).ok()
 }

@@ -7,7 +7,7 @@ use rcgen::{
 };
 use time::OffsetDateTime;
 
-use super::key::Pair;
+use super::key_pair::Pair;
 use super::{Certificate, Error, PrivateKey, Profile, Usage, armor, because, hex, random};
 
 /// How far `notBefore` lies in the past, for clocks that are behind.
@@ -24,18 +24,20 @@ pub fn issue(
     not_after: Timestamp,
     issuer: Option<(&Certificate, &PrivateKey)>,
 ) -> Result<Certificate, Error> {
-    let mut params = params(profile, &key.pair)?;
+    let mut params = common_params(profile, &key.pair)?;
     params.not_before = date(now.as_second() - BACKDATE.as_secs())?;
     params.not_after = date(not_after.as_second())?;
     if params.not_after < params.not_before {
         return Err(Error::new("the certificate would expire before it is valid"));
     }
     params.serial_number = Some(SerialNumber::from_slice(random(16)?.expose()));
-    params.is_ca = if profile.is_ca { IsCa::Ca(BasicConstraints::Unconstrained) } else { IsCa::ExplicitNoCa };
     if profile.is_ca {
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         // Some verifiers look a root up by its name alone, and then fail on a bundle that holds two generations.
         let id = hex(&params.key_identifier(&*key.pair)).try_into().map_err(because(FAILED))?;
         params.distinguished_name.push(DnType::from_oid(&SERIAL_NUMBER_ATTRIBUTE), DnValue::PrintableString(id));
+    } else {
+        params.is_ca = IsCa::ExplicitNoCa;
     }
     match issuer {
         None => Certificate::from_der(params.self_signed(&*key.pair).map_err(because(FAILED))?.der()),
@@ -45,12 +47,13 @@ pub fn issue(
 
 /// A certificate signing request, as PEM.
 pub fn signing_request(profile: &Profile, key: &PrivateKey) -> Result<String, Error> {
-    let request = params(profile, &key.pair)?.serialize_request(&*key.pair);
-    Ok(armor::write("CERTIFICATE REQUEST", request.map_err(because("the request could not be signed"))?.der()))
+    let request = common_params(profile, &key.pair)?.serialize_request(&*key.pair);
+    let request = request.map_err(because("the request could not be signed"))?;
+    Ok(armor::write("CERTIFICATE REQUEST", request.der()))
 }
 
 /// What a certificate and a request have in common.
-fn params(profile: &Profile, key: &Pair) -> Result<CertificateParams, Error> {
+fn common_params(profile: &Profile, key: &Pair) -> Result<CertificateParams, Error> {
     let mut params = CertificateParams::default();
     params.distinguished_name = DistinguishedName::new();
     if let Some(organization) = &profile.organization {
@@ -82,8 +85,10 @@ fn params(profile: &Profile, key: &Pair) -> Result<CertificateParams, Error> {
 }
 
 fn date(second: i64) -> Result<OffsetDateTime, Error> {
-    let date = OffsetDateTime::from_unix_timestamp(second).ok().filter(|date| date.year() >= 1950);
-    date.ok_or_else(|| Error::new("a certificate's dates must lie between 1950 and 9999"))
+    match OffsetDateTime::from_unix_timestamp(second) {
+        Ok(date) if date.year() >= 1950 => Ok(date),
+        _ => Err(Error::new("a certificate's dates must lie between 1950 and 9999")),
+    }
 }
 
 /// Go matches an issuer to a subject byte for byte, and rcgen cannot express every name (it keeps one `OU` of
@@ -94,9 +99,6 @@ fn issue_under(
     issuer: &Certificate,
     issuer_key: &PrivateKey,
 ) -> Result<Certificate, Error> {
-    /// After the version, the serial number and the signature algorithm (RFC 5280, 4.1).
-    const ISSUER_FIELD: usize = 3;
-
     if !issuer.matches(issuer_key) {
         return Err(Error::new("the issuer's key does not match its certificate"));
     }
@@ -109,11 +111,7 @@ fn issue_under(
     let draft = elements(draft.map_err(because(FAILED))?.der())?;
     let [content, algorithm, _signature] = draft.as_slice() else { return Err(Error::new(FAILED)) };
 
-    let mut fields = elements(content)?;
-    *fields.get_mut(ISSUER_FIELD).ok_or_else(|| Error::new(FAILED))? = issuer.subject().to_vec();
-    let content = yasna::construct_der(|writer| {
-        writer.write_sequence(|writer| fields.iter().for_each(|field| writer.next().write_der(field)));
-    });
+    let content = replace_issuer(content, issuer.subject())?;
     let signature = issuer_key.pair.sign(&content).map_err(because(FAILED))?;
     Certificate::from_der(&yasna::construct_der(|writer| {
         writer.write_sequence(|writer| {
@@ -124,6 +122,24 @@ fn issue_under(
     }))
 }
 
+/// The part of a certificate that is signed, with another name as its issuer.
+fn replace_issuer(content: &[u8], name: &[u8]) -> Result<Vec<u8>, Error> {
+    let mut fields = elements(content)?;
+    // The order is that of RFC 5280, 4.1.
+    let [_version, _serial_number, _algorithm, issuer, ..] = fields.as_mut_slice() else {
+        return Err(Error::new(FAILED));
+    };
+    *issuer = name.to_vec();
+    Ok(yasna::construct_der(|writer| {
+        writer.write_sequence(|writer| {
+            for field in &fields {
+                writer.next().write_der(field);
+            }
+        });
+    }))
+}
+
+/// The DER of each element of a DER sequence.
 fn elements(sequence: &[u8]) -> Result<Vec<Vec<u8>>, Error> {
     yasna::parse_der(sequence, |reader| reader.collect_sequence_of(|element| element.read_der()))
         .map_err(because(FAILED))

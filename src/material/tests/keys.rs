@@ -41,12 +41,16 @@ fn works_everywhere(algorithm: Algorithm) {
 
 #[test]
 fn elliptic_keys_load_in_openssl_go_and_openssh_in_every_format() {
-    [Algorithm::EcdsaP256, Algorithm::EcdsaP384, Algorithm::Ed25519].into_iter().for_each(works_everywhere);
+    for algorithm in [Algorithm::EcdsaP256, Algorithm::EcdsaP384, Algorithm::Ed25519] {
+        works_everywhere(algorithm);
+    }
 }
 
 #[test]
 fn rsa_keys_load_in_openssl_go_and_openssh_in_every_format() {
-    [Algorithm::Rsa2048, Algorithm::Rsa3072, Algorithm::Rsa4096].into_iter().for_each(works_everywhere);
+    for algorithm in [Algorithm::Rsa2048, Algorithm::Rsa3072, Algorithm::Rsa4096] {
+        works_everywhere(algorithm);
+    }
 }
 
 #[test]
@@ -76,7 +80,7 @@ fn an_encrypted_key_is_refused_as_such() {
     bench.run("openssl pkey -in plain -aes128 -passout pass:words -traditional -out sec1");
     bench.run("ssh-keygen -q -t ed25519 -a 1 -N words -f ssh");
     for name in ["pkcs8", "sec1", "ssh"] {
-        assert_eq!(PrivateKey::parse(bench.read(name).as_bytes()).unwrap_err().0, key::ENCRYPTED, "{name}");
+        assert_eq!(PrivateKey::parse(bench.read(name).as_bytes()).unwrap_err().0, key_pair::ENCRYPTED, "{name}");
     }
 }
 
@@ -85,6 +89,6 @@ fn a_weak_or_unusual_key_is_refused_with_what_is_supported() {
     let bench = Bench::new();
     for kind in ["RSA -pkeyopt rsa_keygen_bits:1024", "EC -pkeyopt ec_paramgen_curve:secp256k1", "X25519"] {
         let pem = bench.run(&format!("openssl genpkey -algorithm {kind}"));
-        assert_eq!(PrivateKey::parse(pem.as_bytes()).unwrap_err().0, key::UNUSABLE, "{kind}");
+        assert_eq!(PrivateKey::parse(pem.as_bytes()).unwrap_err().0, key_pair::UNUSABLE, "{kind}");
     }
 }

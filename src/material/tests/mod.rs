@@ -49,10 +49,10 @@ impl Bench {
         assert!(found.status.success(), "no program for: {line}");
         let mut command = Command::new(String::from_utf8(found.stdout).unwrap().trim_end());
         let output = command.args(words).current_dir(&self.0).env_clear().env("HOME", self.0.path()).output().unwrap();
-        match output.status.success() {
-            true => Ok(String::from_utf8(output.stdout).unwrap()),
-            false => Err(String::from_utf8_lossy(&output.stderr).into_owned()),
+        if !output.status.success() {
+            return Err(String::from_utf8_lossy(&output.stderr).into_owned());
         }
+        Ok(String::from_utf8(output.stdout).unwrap())
     }
 
     #[track_caller]
