@@ -10,9 +10,9 @@ PROMTOOL ?= promtool
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: image test-node test-alerts deny
-.PHONY: bench bench-smoke test demo playground lint crds servers
+.PHONY: bench bench-smoke test demo playground lint crds servers releases
 
-test: servers ## Unit, property and end-to-end tests
+test: servers releases ## Unit, property and end-to-end tests
 	$(CARGO) test --locked
 
 demo playground: servers ## Watch a CA rotate under load; or keep a cluster and Vault running
@@ -52,3 +52,8 @@ crds: ## Regenerate crds/ from the Rust types
 
 servers:
 	@scripts/tool $(SERVERS) > /dev/null
+
+# The upgrade tests run every released binary. Those are built after the tests, whose dependencies they reuse.
+releases:
+	$(CARGO) test --locked --no-run
+	@CARGO="$(CARGO)" scripts/releases > /dev/null

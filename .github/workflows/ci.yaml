@@ -15,6 +15,7 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
-        with: {persist-credentials: false}
+        # The upgrade tests build the released commits from history.
+        with: {persist-credentials: false, fetch-depth: 0}
       - run: rustup toolchain install 1.95 --profile default && rustup override set 1.95
       - run: .ci/run

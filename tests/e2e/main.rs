@@ -30,5 +30,6 @@ mod specs;
 mod supplied;
 mod targets;
 mod telemetry;
+mod upgrade;
 mod values;
 mod vault;

@@ -1,7 +1,7 @@
 //! `secretsource run`, as the chart's ServiceAccount.
 
 use std::ops::{Deref, DerefMut};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -13,6 +13,7 @@ use super::*;
 /// How to start a controller. Leader election is off unless a flag turns it on.
 pub struct Launch<'a> {
     cluster: &'a Cluster,
+    binary: PathBuf,
     flags: Vec<String>,
     env: Vec<(String, String)>,
     url: String,
@@ -21,7 +22,7 @@ pub struct Launch<'a> {
 impl<'a> Launch<'a> {
     /// A controller for the whole of `cluster`.
     pub fn new(cluster: &'a Cluster) -> Self {
-        let launch = Self { cluster, flags: vec![], env: vec![], url: cluster.api.url.clone() };
+        let launch = Self { cluster, binary: binary(), flags: vec![], env: vec![], url: cluster.api.url.clone() };
         launch.flag("--leader-election=false").flag("--log-level=trace")
     }
 
@@ -35,6 +36,11 @@ impl<'a> Launch<'a> {
     pub fn env(mut self, name: &str, value: &str) -> Self {
         self.env.push((name.into(), value.into()));
         self
+    }
+
+    /// Runs this program in place of the built one.
+    pub fn binary(self, binary: &Path) -> Self {
+        Self { binary: binary.into(), ..self }
     }
 
     pub fn through(self, proxy: &Proxy) -> Self {
@@ -73,7 +79,7 @@ impl<'a> Launch<'a> {
         let claims = URL_SAFE_NO_PAD.decode(token.split('.').nth(1).unwrap()).unwrap();
         let claims: Value = serde_json::from_slice(&claims).unwrap();
         let address = format!("127.0.0.1:{}", free_port());
-        let mut run = command(binary());
+        let mut run = command(&self.binary);
         let mut api = self.cluster.api.with_token(&token);
         api.url = self.url;
         run.env("KUBECONFIG", kubeconfig(&api, &self.cluster.ca, RELEASE));

@@ -2,7 +2,6 @@
 
 use super::{
     front::{Act, Front},
-    postgres::Postgres,
     *,
 };
 

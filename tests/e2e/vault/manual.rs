@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{postgres::Postgres, *};
+use super::*;
 
 #[test]
 fn the_commands_and_manifests_of_the_vault_page_work() {

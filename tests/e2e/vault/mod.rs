@@ -1,7 +1,6 @@
 //! Vault in full: logins, tenancy, outages, PKI, leases and `persist`.
 
 mod front;
-mod postgres;
 
 mod kv;
 mod leases;

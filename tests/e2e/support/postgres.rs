@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::support::*;
+use super::*;
 
 pub struct Postgres {
     pub port: u16,
