@@ -1,59 +1,50 @@
 //! The stores and issuers outside the cluster.
+//!
+//! [`Providers`] hands each task to the provider that its location or issuer names. A provider implements the
+//! [`roles`] that it can play. [`shared_reads`], the circuit [`breaker`] and [`credentials`] are there for any
+//! provider to use.
 
+mod breaker;
+mod caller;
+mod credentials;
+mod roles;
+mod shared_reads;
 pub mod vault;
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Instant,
+};
 
-use self::vault::{
-    Vaults,
-    call::{Answer, VaultCall, VaultRead},
+pub use self::caller::Caller;
+use self::{
+    roles::{CertificateIssuer, LeaseIssuer, PersistStore, ValueStore},
+    vault::Vault,
 };
 use crate::{
-    api::{BundleKind, Location, RemoteIssuer, SecretSourceSpec, VaultAuth, VaultConnectionSpec},
+    api::{BundleKind, Location, RemoteIssuer, VaultConnectionSpec},
     material::Certificate,
     model::{
-        Fault, Owner, Reason, Values,
-        state::{LeaseMethod, LeaseRef},
-        tasks::*,
+        Fault, Values,
+        tasks::{
+            CheckLease, Credentials, Fetch, LeaseCheck, Persisted, ReadIssuer, ReadPersisted, RenewLease, Renewal,
+            RevokeLease, Sign, TakeLease, WritePersisted,
+        },
     },
 };
-
-/// On whose behalf a provider is asked.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Caller {
-    namespace: String,
-    auth: VaultAuth,
-}
-
-impl Caller {
-    pub fn new(owner: &Owner, spec: &SecretSourceSpec) -> Self {
-        Self { namespace: owner.namespace.to_string(), auth: spec.vault_auth.clone().unwrap_or_default() }
-    }
-
-    pub fn uses_connection(&self, name: &str) -> bool {
-        self.auth.connection() == name
-    }
-}
 
 /// Every provider, with its connections, logins and shared reads. Dropping it ends their background work.
 ///
 /// A method that takes `since` may share a read that began at or after that time.
 pub struct Providers {
-    vault: Vaults,
+    vault: Vault,
 }
 
-macro_rules! expect {
-    ($answer:expr, $pattern:pat => $value:expr) => {
-        match $answer.await? {
-            $pattern => Ok($value),
-            _ => Err(Fault::retry(Reason::Internal, "the wrong kind of answer")),
-        }
-    };
-}
-
+/// What concerns every provider. `object_changed` and `shut_down` name each field, so that a new one cannot be
+/// left out by accident.
 impl Providers {
     pub fn new(client: kube::Client) -> Self {
-        Self { vault: Vaults::new(client) }
+        Self { vault: Vault::new(client) }
     }
 
     /// Takes a VaultConnection from the watch: `None` when deleted, an error when it does not parse.
@@ -63,33 +54,24 @@ impl Providers {
     }
 
     /// Takes note of a changed Secret or ConfigMap, and returns the connections that depend on it.
+    /// It is called for every such event in the cluster, so it must be cheap.
     pub fn object_changed(&self, kind: BundleKind, namespace: &str, name: &str) -> Vec<String> {
-        self.vault.object_changed(kind, namespace, name)
+        let Self { vault } = self;
+        vault.object_changed(kind, namespace, name)
     }
 
     pub async fn shut_down(&self) {
-        self.vault.shut_down().await;
+        let Self { vault } = self;
+        vault.shut_down().await;
     }
+}
 
+/// The tasks. Those for `persist` and leases name no provider, because only Vault plays these roles.
+impl Providers {
     pub async fn fetch(&self, caller: &Caller, task: &Fetch, since: Instant) -> Result<Arc<Values>, Fault> {
-        let Location::Vault(source) = &task.location;
-        let read = VaultRead::Kv { path: source.path.clone(), version: source.version };
-        expect!(self.vault.read(caller, &read, since), Answer::Kv(values) => values)
-    }
-
-    pub async fn read_persisted(
-        &self,
-        caller: &Caller,
-        task: &ReadPersisted,
-        since: Instant,
-    ) -> Result<Persisted, Fault> {
-        let read = VaultRead::Persisted { path: task.path.clone() };
-        expect!(self.vault.read(caller, &read, since), Answer::Persisted(held) => held)
-    }
-
-    pub async fn write_persisted(&self, caller: &Caller, task: &WritePersisted) -> Result<Persisted, Fault> {
-        let call = VaultCall::Persist { path: task.path.clone(), over: task.over, fields: task.fields.clone() };
-        expect!(self.vault.call(caller, &call), Answer::Persisted(held) => held)
+        match &task.location {
+            Location::Vault(source) => self.vault.fetch(caller, source, since).await,
+        }
     }
 
     pub async fn read_issuer(
@@ -98,37 +80,48 @@ impl Providers {
         task: &ReadIssuer,
         since: Instant,
     ) -> Result<Vec<Certificate>, Fault> {
-        let RemoteIssuer::Vault(pki) = task.issuer.clone();
-        let read = VaultRead::PkiChain { mount: pki.mount, role: pki.role };
-        expect!(self.vault.read(caller, &read, since), Answer::Chain(chain) => chain)
+        match &task.issuer {
+            RemoteIssuer::Vault(issuer) => self.vault.read_issuer(caller, issuer, since).await,
+        }
     }
 
     pub async fn sign(&self, caller: &Caller, task: &Sign) -> Result<Vec<Certificate>, Fault> {
-        let Sign { issuer: RemoteIssuer::Vault(pki), request, profile, life, .. } = task.clone();
-        let call = VaultCall::Sign { mount: pki.mount, role: pki.role, request, profile, life };
-        expect!(self.vault.call(caller, &call), Answer::Chain(chain) => chain)
+        match &task.issuer {
+            RemoteIssuer::Vault(issuer) => self.vault.sign(caller, issuer, task).await,
+        }
+    }
+
+    pub async fn read_persisted(
+        &self,
+        caller: &Caller,
+        task: &ReadPersisted,
+        since: Instant,
+    ) -> Result<Persisted, Fault> {
+        self.vault.read_persisted(caller, task, since).await
+    }
+
+    pub async fn write_persisted(&self, caller: &Caller, task: &WritePersisted) -> Result<Persisted, Fault> {
+        self.vault.write_persisted(caller, task).await
     }
 
     pub async fn take_lease(&self, caller: &Caller, task: &TakeLease) -> Result<Credentials, Fault> {
-        let call = VaultCall::Lease { path: task.path.clone(), body: task.body.clone() };
-        expect!(self.vault.call(caller, &call), Answer::Lease(grant, values) => Credentials { grant, values })
+        self.vault.take_lease(caller, task).await
     }
 
     pub async fn check_lease(&self, caller: &Caller, task: &CheckLease, since: Instant) -> Result<LeaseCheck, Fault> {
-        let LeaseRef { path, method, grant } = task.lease.clone();
-        let read = VaultRead::Lease { path, post: method == LeaseMethod::Post, grant: Box::new(grant) };
-        expect!(self.vault.read(caller, &read, since), Answer::Revoked(gone) => if gone { LeaseCheck::Gone } else { LeaseCheck::Alive })
+        self.vault.check_lease(caller, task, since).await
     }
 
     pub async fn renew_lease(&self, caller: &Caller, task: &RenewLease) -> Result<Renewal, Fault> {
-        let LeaseRef { path, method, grant } = task.lease.clone();
-        let call = VaultCall::Renew { path, post: method == LeaseMethod::Post, grant, by: jiff::SignedDuration::ZERO };
-        expect!(self.vault.call(caller, &call), Answer::Renewed(grant) => grant.map_or(Renewal::Gone, Renewal::Granted))
+        self.vault.renew_lease(caller, task).await
     }
 
     pub async fn revoke_lease(&self, caller: &Caller, task: &RevokeLease) -> Result<(), Fault> {
-        let LeaseRef { path, method, grant } = task.lease.clone();
-        let call = VaultCall::Revoke { path, post: method == LeaseMethod::Post, grant };
-        expect!(self.vault.call(caller, &call), Answer::Done => ())
+        self.vault.revoke_lease(caller, task).await
     }
+}
+
+/// Ignores poison, because no code in this folder leaves its data half changed while it holds a lock.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

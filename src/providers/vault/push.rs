@@ -1,23 +1,28 @@
 //! Storing a chart's values with a person's own token, for `migrate --push`.
+//!
+//! No VaultConnection is involved, so this does not pass the gate. Vault's policies for that token are the only rules.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use http::HeaderValue;
-use serde::{Deserialize, Serialize};
-use serde_json::value::to_raw_value;
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::{
-    cluster::Credentials,
-    mounts::{Engine, mount_of},
-    reply::{Raw, Reply, values},
-    request::Request,
-    transport::Transport,
+    auth::token_header,
+    engines::{
+        kv::{SecretPath, Stored},
+        mounts::{self, Engine, Mount},
+    },
+    http::{Advice, CaBundle, RawObject, Request, Response, Settings, Transport, to_values},
 };
 use crate::{
-    api::{Auth, VaultConnectionSpec},
     material::{Fields, Hidden},
     model::{Fault, Listed, Reason},
 };
+
+/// Stands where messages name a connection.
+const CONNECTION: &str = "VAULT_ADDR";
+const WRITE_ADVICE: &Advice = &[("check-and-set", "it was changed meanwhile; run this again")];
 
 /// What the `vault` command takes from the environment.
 pub struct Session {
@@ -27,11 +32,6 @@ pub struct Session {
     pub ca: Option<Hidden>,
 }
 
-struct Pusher {
-    transport: Transport,
-    token: HeaderValue,
-}
-
 /// Adds the keys that each path lacks and returns their number. If any key is there with another value,
 /// nothing at all is written; for the paths and keys in `salted`, any value will do.
 pub async fn push(
@@ -39,20 +39,26 @@ pub async fn push(
     wanted: &BTreeMap<String, Fields>,
     salted: &BTreeSet<(String, String)>,
 ) -> Result<usize, Fault> {
-    let pusher = Pusher::new(session)?;
-    let (mut writes, mut conflicts, mut added) = (Vec::new(), Vec::new(), 0);
+    let client = UserClient::new(session)?;
+    let mut writes = BTreeMap::new();
+    let mut conflicts = Vec::new();
+    let mut added = 0;
     for (path, fields) in wanted {
-        let place = pusher.look(path).await.map_err(|fault| fault.at(path))?;
-        let (stored, version) = place.contents().map_err(|fault| fault.at(path))?;
-        let present = values(stored.clone())?.fields;
-        let differs = |(key, value): &(&String, &Hidden)| {
-            present.get(*key).is_some_and(|other| other != *value) && !salted.contains(&(path.clone(), key.to_string()))
-        };
-        conflicts.extend(fields.iter().filter(differs).map(|(key, _)| format!("{path}#{key}")));
-        let missing: Vec<_> = fields.iter().filter(|(key, _)| !present.contains_key(*key)).collect();
+        let secret = client.read(path).await.map_err(|fault| fault.at(path))?;
+        let present = to_values(secret.raw_data())?.fields;
+        let mut missing = Fields::new();
+        for (key, value) in fields {
+            match present.get(key) {
+                None => {
+                    missing.insert(key.clone(), value.clone());
+                }
+                Some(stored) if stored == value || salted.contains(&(path.clone(), key.clone())) => {}
+                Some(_) => conflicts.push(format!("{path}#{key}")),
+            }
+        }
         if !missing.is_empty() {
             added += missing.len();
-            writes.push((path, Request::post("write", &place.path, body(stored, &missing, version)?)));
+            writes.insert(path, secret.request_to_add(missing)?);
         }
     }
     if !conflicts.is_empty() {
@@ -60,126 +66,131 @@ pub async fn push(
         return Err(Fault::stalled(Reason::Conflict, message));
     }
     for (path, request) in writes {
-        let advice = [("check-and-set", "it was changed meanwhile; run this again")];
-        let written =
-            pusher.send(&request).await.and_then(|reply| reply.ok(("create and update", &request.path), &advice));
-        written.map_err(|fault| fault.at(path))?;
+        client.write(&request).await.map_err(|fault| fault.at(path))?;
     }
     Ok(added)
 }
 
-/// The keys that are there go back as the JSON that they came as.
-fn body(stored: Raw<'_>, missing: &[(&String, &Hidden)], version: Option<u64>) -> Result<String, Fault> {
-    #[derive(Serialize)]
-    struct Versioned<T> {
-        data: T,
-        options: BTreeMap<&'static str, u64>,
-    }
-    let write = || {
-        let mut data: BTreeMap<_, _> = stored.into_iter().map(|(key, value)| (key, value.to_owned())).collect();
-        for (key, value) in missing {
-            data.insert((*key).clone(), to_raw_value(str::from_utf8(value.expose()).ok()?).ok()?);
-        }
-        match version {
-            Some(cas) => serde_json::to_string(&Versioned { data, options: [("cas", cas)].into() }).ok(),
-            None => serde_json::to_string(&data).ok(),
-        }
-    };
-    write().ok_or_else(|| Fault::stalled(Reason::NotText, "a value is not text, which Vault's KV engine needs"))
-}
-
 /// One secret, as it was read.
-struct Place {
-    /// In the HTTP API.
-    path: String,
-    versioned: bool,
-    /// `None` if nothing is there.
-    reply: Option<Reply>,
+struct Secret {
+    path: SecretPath,
+    version: Version,
+    /// Empty if nothing is there.
+    data: BTreeMap<String, Box<RawValue>>,
 }
 
-impl Place {
-    /// With the version to write over, in KV v2.
-    fn contents(&self) -> Result<(Raw<'_>, Option<u64>), Fault> {
-        #[derive(Deserialize)]
-        struct Version<'a> {
-            #[serde(borrow)]
-            data: Raw<'a>,
-            metadata: Metadata,
+#[derive(Clone, Copy)]
+enum Version {
+    /// KV v1 has none.
+    Unversioned,
+    /// The newest in KV v2, or 0 if there is none.
+    Newest(u64),
+}
+
+impl Secret {
+    fn new(path: SecretPath, version: Version, data: RawObject) -> Self {
+        Self { path, version, data: data.into_iter().map(|(key, value)| (key, value.to_owned())).collect() }
+    }
+
+    fn raw_data(&self) -> RawObject<'_> {
+        self.data.iter().map(|(key, value)| (key.clone(), value.as_ref())).collect()
+    }
+
+    /// The keys that are there already go back as the JSON that they came as.
+    fn request_to_add(mut self, fields: Fields) -> Result<Request, Fault> {
+        for (key, value) in fields {
+            let Some(json) = str::from_utf8(value.expose()).ok().and_then(|text| to_raw_value(text).ok()) else {
+                return Err(Fault::stalled(Reason::NotText, "a value is not text, which Vault's KV engine needs"));
+            };
+            self.data.insert(key, json);
         }
-        #[derive(Deserialize)]
-        struct Metadata {
-            version: u64,
-        }
-        match &self.reply {
-            None => Ok((Raw::new(), self.versioned.then_some(0))),
-            Some(reply) if self.versioned => {
-                reply.data().map(|Version { data, metadata }| (data, Some(metadata.version)))
-            }
-            Some(reply) => Ok((reply.data()?, None)),
+        match self.version {
+            Version::Unversioned => self.path.write_raw_v1(&self.raw_data()),
+            Version::Newest(over) => self.path.write_raw_v2(&self.raw_data(), over),
         }
     }
 }
 
-impl Pusher {
-    fn new(Session { address, token, namespace, ca }: Session) -> Result<Self, Fault> {
-        let token = HeaderValue::from_bytes(token.expose().trim_ascii());
-        let mut token =
-            token.map_err(|_| Fault::stalled(Reason::CredentialInvalid, "VAULT_TOKEN holds a control character"))?;
-        token.set_sensitive(true);
-        let spec = VaultConnectionSpec {
-            address,
-            // As for the `vault` command, http is the choice of the person who typed it.
-            allow_plaintext: Some(true),
-            namespace,
-            ca_bundle: None,
-            ca_bundle_ref: None,
-            auth: Auth::Kubernetes(Default::default()),
-            allowed_namespaces: None,
-            allowed_paths: None,
-            allowed_write_paths: None,
+struct UserClient {
+    transport: Transport,
+    token: HeaderValue,
+}
+
+impl UserClient {
+    fn new(session: Session) -> Result<Self, Fault> {
+        let Some(token) = token_header(session.token.expose().trim_ascii()) else {
+            return Err(Fault::stalled(Reason::CredentialInvalid, "VAULT_TOKEN holds a control character"));
         };
-        let transport = Transport::new(CONNECTION, &spec, &Credentials { ca, secret: Hidden::default() });
-        Ok(Self { transport: transport.map_err(reworded)?, token })
+        let settings = Settings {
+            connection: CONNECTION,
+            address: &session.address,
+            // As for the `vault` command, http is the choice of the person who typed it.
+            allow_plaintext: true,
+            namespace: session.namespace.as_deref(),
+            ca: session.ca.map(CaBundle::Inline),
+            client_certificate: None,
+        };
+        Ok(Self { transport: Transport::new(settings).map_err(name_variables)?, token })
     }
 
-    async fn send(&self, request: &Request) -> Result<Reply, Fault> {
-        self.transport.send(request, Some(&self.token)).await.map_err(reworded)
+    async fn read(&self, path: &str) -> Result<Secret, Fault> {
+        let not_kv = || Fault::stalled(Reason::WrongEngine, "is not in a KV engine; choose another --vault-prefix");
+        let mount = self.look_up_mount(path).await?.ok_or_else(not_kv)?;
+        let path = SecretPath::new(&mount, path).map_err(|_| not_kv())?;
+        match mount.engine {
+            Engine::Kv1 => self.read_v1(path).await,
+            Engine::Kv2 => self.read_v2(path).await,
+            Engine::Pki | Engine::Reserved | Engine::Other => Err(not_kv()),
+        }
     }
 
-    async fn look(&self, path: &str) -> Result<Place, Fault> {
-        let reply = self.send(&Request::get("mount", format!("sys/internal/ui/mounts/{path}"))).await?;
-        if reply.status == 403 {
+    async fn look_up_mount(&self, path: &str) -> Result<Option<Mount>, Fault> {
+        let request = mounts::lookup_request(path);
+        let response = self.send(&request).await?;
+        if response.is_denied() {
             let message =
                 "permission denied: VAULT_TOKEN is not valid, grants nothing there, or no engine is mounted there";
             return Err(Fault::stalled(Reason::PermissionDenied, message));
         }
-        let mount = mount_of(reply.ok(("read", path), &[])?.data()?, &self.transport.namespace, path);
-        let (path, versioned) = match mount.as_ref().and_then(|mount| Some((mount, path.strip_prefix(&mount.path)?))) {
-            Some((mount, name)) if mount.engine == Engine::Kv2 => (format!("{}data/{name}", mount.path), true),
-            Some((mount, _)) if mount.engine == Engine::Kv1 => (path.into(), false),
-            _ => {
-                return Err(Fault::stalled(
-                    Reason::WrongEngine,
-                    "is not in a KV engine; choose another --vault-prefix",
-                ));
-            }
-        };
-        let reply = self.send(&Request::get("read", &path)).await?;
-        if reply.status == 404 && versioned && reply.data::<Raw>().is_ok() {
-            return Err(Fault::stalled(
+        response.check(&request, &[])?;
+        Ok(Mount::from_info(response.data()?, &self.transport.namespace_prefix, path))
+    }
+
+    /// This is stricter about a 404 than a `vault` source is, because the write that follows has no check-and-set.
+    async fn read_v1(&self, path: SecretPath) -> Result<Secret, Fault> {
+        let request = path.read_v1()?;
+        let response = self.send(&request).await?;
+        if response.is_absent() {
+            return Ok(Secret::new(path, Version::Unversioned, RawObject::new()));
+        }
+        response.check(&request, &[])?;
+        Ok(Secret::new(path, Version::Unversioned, response.data()?))
+    }
+
+    async fn read_v2(&self, path: SecretPath) -> Result<Secret, Fault> {
+        let request = path.read_v2(None)?;
+        let response = self.send(&request).await?;
+        match Stored::from_v2(&request, &response)? {
+            Stored::Absent => Ok(Secret::new(path, Version::Newest(0), RawObject::new())),
+            Stored::Present { version, data } => Ok(Secret::new(path, Version::Newest(version), data)),
+            Stored::Deleted { .. } => Err(Fault::stalled(
                 Reason::NotFound,
                 "its newest version is deleted; undelete it, or delete its metadata",
-            ));
+            )),
         }
-        let reply = (!reply.is_absent()).then(|| reply.ok(("read", &path), &[])).transpose()?;
-        Ok(Place { path, versioned, reply })
+    }
+
+    async fn write(&self, request: &Request) -> Result<(), Fault> {
+        self.send(request).await?.check(request, WRITE_ADVICE)
+    }
+
+    async fn send(&self, request: &Request) -> Result<Response, Fault> {
+        self.transport.send(request, Some(&self.token)).await.map_err(name_variables)
     }
 }
 
-const CONNECTION: &str = "VAULT_ADDR";
-
-/// The transport speaks of a VaultConnection's fields, and here the settings are variables.
-fn reworded(mut fault: Fault) -> Fault {
+/// The transport's faults name a VaultConnection's fields, but here the settings are environment variables.
+fn name_variables(mut fault: Fault) -> Fault {
     for (field, variable) in
         [("of connection", "at"), ("caBundle or caBundleRef", "VAULT_CACERT"), ("caBundle", "VAULT_CACERT")]
     {

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Url;
 
-use super::request::Request;
+use super::Request;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
@@ -25,8 +25,10 @@ impl Address {
         let host = base.host_str().unwrap_or_default();
         let loopback =
             host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        if !base.username().is_empty() || base.password().is_some() {
+            return Err("must not hold a user or password");
+        }
         match base.scheme() {
-            _ if !base.username().is_empty() || base.password().is_some() => Err("must not hold a user or password"),
             "https" => Ok(Self { base, allow_plaintext }),
             "http" if loopback || allow_plaintext => Ok(Self { base, allow_plaintext }),
             _ => Err("must be https, unless it is loopback or allowPlaintext is true"),
@@ -48,7 +50,8 @@ impl Address {
     /// The server that a standby points to. The path stays ours, since only that one was authorised.
     pub fn redirected(&self, location: &str) -> Result<Self, &'static str> {
         let mut base = self.base.join(location).map_err(|_| "is not a URL")?;
-        let prefix = base.path().split_once("/v1/").ok_or("is not a Vault API")?.0.to_owned();
+        let (prefix, _) = base.path().split_once("/v1/").ok_or("is not a Vault API")?;
+        let prefix = prefix.to_owned();
         base.set_path(&prefix);
         if base.scheme() == "http" && !self.is_plaintext() {
             return Err("is plain http");
@@ -72,7 +75,7 @@ mod tests {
     }
 
     #[test]
-    fn plain_http_needs_loopback_or_leave() {
+    fn plain_http_needs_loopback_or_allow_plaintext() {
         for good in ["http://localhost:8200", "http://127.0.0.2", "http://[::1]:1", "https://vault"] {
             assert!(Address::parse(good, false).is_ok(), "{good}");
         }

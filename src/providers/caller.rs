@@ -1,0 +1,23 @@
+//! On whose behalf a provider is asked.
+
+use crate::{
+    api::{SecretSourceSpec, VaultAuth},
+    model::Owner,
+};
+
+/// The parts of a SecretSource that decide how a provider logs in for it, and what it may use.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Caller {
+    pub(super) namespace: String,
+    pub(super) vault_auth: VaultAuth,
+}
+
+impl Caller {
+    pub fn new(owner: &Owner, spec: &SecretSourceSpec) -> Self {
+        Self { namespace: owner.namespace.to_string(), vault_auth: spec.vault_auth.clone().unwrap_or_default() }
+    }
+
+    pub fn uses_connection(&self, name: &str) -> bool {
+        self.vault_auth.connection() == name
+    }
+}

@@ -1,0 +1,192 @@
+//! One read for all the sources that want the same thing at about the same time.
+
+use std::{
+    collections::HashMap,
+    hash::Hash,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use tokio::sync::OnceCell;
+
+use super::lock;
+use crate::{
+    material::Certificate,
+    model::{
+        Fault, Values,
+        tasks::{LeaseCheck, Persisted},
+    },
+};
+
+/// How long an answer is kept when no source holds on to it.
+const ANSWER_KEPT: Duration = Duration::from_secs(60);
+/// This is short, because a retry within the same refresh must ask again.
+const FAULT_KEPT: Duration = Duration::from_millis(500);
+
+/// The answer to a read. The defaults suit an answer of which each source gets its own copy.
+pub trait SharedAnswer: Clone {
+    /// Returns `previous` in place of an equal answer, if that saves memory.
+    fn deduplicate(self, _previous: &Self) -> Self {
+        self
+    }
+
+    /// Whether a source holds this very answer, so that keeping it costs no memory.
+    fn is_in_use(&self) -> bool {
+        false
+    }
+}
+
+impl SharedAnswer for Arc<Values> {
+    fn deduplicate(self, previous: &Self) -> Self {
+        if self == *previous { Arc::clone(previous) } else { self }
+    }
+
+    fn is_in_use(&self) -> bool {
+        Arc::strong_count(self) > 1
+    }
+}
+
+impl SharedAnswer for Persisted {}
+impl SharedAnswer for Vec<Certificate> {}
+impl SharedAnswer for LeaseCheck {}
+
+/// The latest read of each key. It gives an answer to anybody who names the key, so a provider keeps one for each
+/// identity, and checks the caller's permission first. The provider also calls [`Self::sweep`] now and then.
+pub struct SharedReads<K, A> {
+    reads: Mutex<HashMap<K, Arc<Read<A>>>>,
+}
+
+struct Read<A> {
+    started: Instant,
+    /// Empty while the read is under way.
+    outcome: OnceCell<Outcome<A>>,
+}
+
+struct Outcome<A> {
+    finished: Instant,
+    result: Result<A, Fault>,
+}
+
+struct Joined<A> {
+    /// The read to wait for.
+    current: Arc<Read<A>>,
+    /// The read that it has just replaced.
+    previous: Option<Arc<Read<A>>>,
+}
+
+impl<A> Read<A> {
+    fn answer(&self) -> Option<&A> {
+        self.outcome.get()?.result.as_ref().ok()
+    }
+
+    fn has_stale_fault(&self) -> bool {
+        self.outcome.get().is_some_and(|outcome| outcome.result.is_err() && outcome.finished.elapsed() > FAULT_KEPT)
+    }
+}
+
+impl<K, A> Default for SharedReads<K, A> {
+    fn default() -> Self {
+        Self { reads: Mutex::default() }
+    }
+}
+
+impl<K: Clone + Eq + Hash, A: SharedAnswer> SharedReads<K, A> {
+    /// Returns the result of a read of `key` that began at or after `since`, and waits for it if it is still under
+    /// way. It calls `fetch` only if there is no such read.
+    pub async fn share<F>(&self, key: &K, since: Instant, fetch: impl FnOnce() -> F) -> Result<A, Fault>
+    where
+        F: Future<Output = Result<A, Fault>>,
+    {
+        let Joined { current, previous } = self.join(key, since);
+        let run = || async {
+            let mut result = fetch().await;
+            if let Some(previous) = previous.as_deref().and_then(Read::answer) {
+                result = result.map(|answer| answer.deduplicate(previous));
+            }
+            Outcome { finished: Instant::now(), result }
+        };
+        current.outcome.get_or_init(run).await.result.clone()
+    }
+
+    fn join(&self, key: &K, since: Instant) -> Joined<A> {
+        let mut reads = lock(&self.reads);
+        if let Some(read) = reads.get(key)
+            && read.started >= since
+            && !read.has_stale_fault()
+        {
+            return Joined { current: read.clone(), previous: None };
+        }
+        let current = Arc::new(Read { started: Instant::now(), outcome: OnceCell::new() });
+        let previous = reads.insert(key.clone(), current.clone());
+        Joined { current, previous }
+    }
+
+    /// Makes the next read of `key` ask again. A provider calls this after a write.
+    pub fn forget(&self, key: &K) {
+        lock(&self.reads).remove(key);
+    }
+
+    /// Drops the old answers that no source holds.
+    pub fn sweep(&self, now: Instant) {
+        let mut reads = lock(&self.reads);
+        reads.retain(|_, read| read.answer().is_some_and(A::is_in_use) || now < read.started + ANSWER_KEPT);
+        let room = reads.len() * 2;
+        reads.shrink_to(room);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+    use crate::material::{Fields, Hidden};
+
+    type Reads = SharedReads<&'static str, Arc<Values>>;
+
+    async fn read(reads: &Reads, since: Instant, fetches: &Cell<u32>) -> Arc<Values> {
+        let fetch = || async {
+            fetches.set(fetches.get() + 1);
+            tokio::task::yield_now().await;
+            Ok(Arc::default())
+        };
+        reads.share(&"kv/x", since, fetch).await.unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_read_is_shared_until_a_newer_one_is_wanted_or_the_path_is_written() {
+        let (reads, fetches, since) = (Reads::default(), Cell::new(0), Instant::now());
+        futures::future::join_all((0..10).map(|_| read(&reads, since, &fetches))).await;
+        read(&reads, since, &fetches).await;
+        assert_eq!(fetches.get(), 1);
+        read(&reads, Instant::now() + ANSWER_KEPT, &fetches).await;
+        assert_eq!(fetches.get(), 2);
+        reads.forget(&"kv/x");
+        read(&reads, since, &fetches).await;
+        assert_eq!(fetches.get(), 3);
+    }
+
+    #[tokio::test]
+    async fn values_are_let_go_once_no_source_holds_them() {
+        let (reads, fetches, since) = (Reads::default(), Cell::new(0), Instant::now());
+        let held = read(&reads, since, &fetches).await;
+        read(&reads, Instant::now() + ANSWER_KEPT, &fetches).await;
+        reads.sweep(Instant::now() + ANSWER_KEPT);
+        assert_eq!(lock(&reads.reads).len(), 1);
+        drop(held);
+        reads.sweep(Instant::now() + ANSWER_KEPT);
+        assert!(lock(&reads.reads).is_empty());
+    }
+
+    #[tokio::test]
+    async fn unchanged_values_are_held_once_and_changed_ones_replace_them() {
+        let reads = Reads::default();
+        let read_anew = async |text: &str| {
+            let values = Arc::new(Values::from(Fields::from([("key".into(), Hidden::new(text))])));
+            reads.share(&"kv/x", Instant::now() + ANSWER_KEPT, || async { Ok(values) }).await.unwrap()
+        };
+        let first = read_anew("one").await;
+        assert!(Arc::ptr_eq(&first, &read_anew("one").await));
+        assert_eq!(read_anew("two").await.fields["key"].expose(), b"two");
+    }
+}

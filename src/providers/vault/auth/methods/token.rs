@@ -1,0 +1,92 @@
+//! `auth.token`: the user's own token from a Secret. It needs no login, only a lookup to learn when to renew it.
+
+use futures::future::BoxFuture;
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use vaultrs::api::token::requests::LookupTokenSelfRequest;
+
+use super::{LoginMethod, Tenancy};
+use crate::{
+    api::TokenAuth,
+    material::Hidden,
+    model::{Fault, Reason},
+    providers::{
+        credentials::ObjectKeys,
+        vault::{
+            auth::{
+                Login, Token,
+                pauses::Pauses,
+                token::{Life, Origin, expiry, token_header, token_name},
+            },
+            http::{ClientCertificate, Request},
+        },
+    },
+};
+
+pub struct UserToken(pub TokenAuth);
+
+impl LoginMethod for UserToken {
+    fn tenancy(&self) -> Tenancy<'_> {
+        Tenancy::Shared
+    }
+
+    fn secret(&self) -> Option<ObjectKeys> {
+        Some(ObjectKeys::from_key_ref(&self.0.secret_ref, "token"))
+    }
+
+    fn client_certificate(&self, _: &Hidden) -> Option<ClientCertificate> {
+        None
+    }
+
+    fn log_in<'a>(&'a self, login: &'a Login) -> BoxFuture<'a, Result<Token, Fault>> {
+        Box::pin(async move {
+            let header = token_header(login.secret.expose()).ok_or_else(|| self.invalid_token(login))?;
+            let request = Request::from_endpoint("lookup-token", &LookupTokenSelfRequest {})?;
+            let asked = Timestamp::now();
+            let response = login.transport.send(&request, Some(&header)).await?;
+            if response.is_invalid_token() {
+                return Err(self.invalid_token(login));
+            }
+            let lookup = if response.is_denied() {
+                // Without the default policy a token may not look itself up, and still works.
+                Lookup::default()
+            } else {
+                response.check(&request, &[])?;
+                response.data()?
+            };
+            let life = Life {
+                ends: expiry(asked, lookup.ttl),
+                ttl: SignedDuration::from_secs(lookup.creation_ttl.into()),
+                renewable: lookup.renewable,
+            };
+            Ok(Token::new(header, token_name(&lookup.accessor, asked), Origin::User, life, login.transport.clone()))
+        })
+    }
+
+    fn pauses_after_refusal(&self) -> Pauses {
+        Pauses::USUAL
+    }
+
+    fn keeps_idle_token(&self) -> bool {
+        // We could not get another if it ran out.
+        true
+    }
+
+    fn invalid_token(&self, login: &Login) -> Fault {
+        let message = format!(
+            "the token of connection {} is invalid or expired; replace it in Secret {}/{}",
+            login.transport.connection, self.0.secret_ref.namespace, self.0.secret_ref.name
+        );
+        Fault::waiting(Reason::TokenInvalid, message)
+    }
+}
+
+/// vaultrs's `LookupTokenResponse` would also copy the token itself, into a string that is not wiped.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Lookup {
+    accessor: String,
+    ttl: u32,
+    creation_ttl: u32,
+    renewable: bool,
+}

@@ -1,0 +1,115 @@
+//! Reads the values of a `vault` source.
+
+use std::{sync::Arc, time::Instant};
+
+use serde::Deserialize;
+
+use super::{SecretPath, Stored};
+use crate::{
+    api::VaultSource,
+    model::{Fault, Reason, Values},
+    providers::{
+        Caller,
+        roles::ValueStore,
+        shared_reads::SharedReads,
+        vault::{
+            Vault,
+            engines::{
+                Reads,
+                mount_cache::with_mount,
+                mounts::{Engine, Mount, reserved_path},
+            },
+            gate::{Operation, ReadOperation},
+            http::to_values,
+            identity::Identity,
+            rules::Access,
+        },
+    },
+};
+
+const NO_SECRET: &str = "no secret is there; write one, or correct the path";
+
+impl ValueStore<VaultSource> for Vault {
+    async fn fetch(&self, caller: &Caller, source: &VaultSource, since: Instant) -> Result<Arc<Values>, Fault> {
+        self.read(caller, source, since).await
+    }
+}
+
+impl Operation for VaultSource {
+    type Answer = Arc<Values>;
+
+    fn path(&self) -> String {
+        self.path.clone()
+    }
+
+    fn access(&self) -> Access {
+        Access::Read
+    }
+
+    async fn run(&self, identity: &Identity) -> Result<Arc<Values>, Fault> {
+        with_mount(identity, &self.path, |mount| read(identity, mount, self)).await.map(Arc::new)
+    }
+}
+
+impl ReadOperation for VaultSource {
+    fn shared(reads: &Reads) -> &SharedReads<Self, Arc<Values>> {
+        &reads.values
+    }
+}
+
+async fn read(identity: &Identity, mount: Arc<Mount>, source: &VaultSource) -> Result<Values, Fault> {
+    let wrong_engine = |message| Err(Fault::stalled(Reason::WrongEngine, message));
+    match mount.engine {
+        Engine::Kv1 if source.version.is_some() => {
+            wrong_engine("the mount is KV version 1, which has no versions; remove version")
+        }
+        Engine::Kv1 => read_v1(identity, &mount, &source.path).await,
+        Engine::Kv2 => {
+            let secret = SecretPath::new(&mount, &source.path)?;
+            read_v2(identity, &secret, source.version).await.map_err(|fault| secret.add_data_hint(fault))
+        }
+        Engine::Reserved => Err(reserved_path()),
+        Engine::Pki | Engine::Other => {
+            wrong_engine("the mount is not a KV engine; use a vaultLease or vaultPki source for it")
+        }
+    }
+}
+
+async fn read_v1(identity: &Identity, mount: &Mount, path: &str) -> Result<Values, Fault> {
+    #[derive(Deserialize)]
+    struct Envelope {
+        #[serde(default)]
+        lease_id: String,
+    }
+    let request = SecretPath::new(mount, path)?.read_v1()?;
+    let response = identity.send(&request).await?;
+    // An engine that was upgraded to version 2 answers 404 with a warning in place of errors.
+    if response.status == 404 && response.parse::<Envelope>().is_ok() {
+        return Err(Fault::waiting(Reason::NotFound, NO_SECRET));
+    }
+    response.check(&request, &[])?;
+    if !response.parse::<Envelope>()?.lease_id.is_empty() {
+        identity.mounts.forget(mount);
+        return Err(Fault::retry(Reason::WrongEngine, "the mount is no longer a KV engine"));
+    }
+    to_values(response.data()?)
+}
+
+async fn read_v2(identity: &Identity, secret: &SecretPath, pinned: Option<u32>) -> Result<Values, Fault> {
+    let request = secret.read_v2(pinned)?;
+    let response = identity.send(&request).await?;
+    let message = match Stored::from_v2(&request, &response)? {
+        Stored::Present { data, .. } => return to_values(data),
+        Stored::Absent => match pinned {
+            Some(version) => format!("version {version} does not exist; correct version or the path"),
+            None => NO_SECRET.into(),
+        },
+        Stored::Deleted { version, destroyed: false } => {
+            format!("version {version} is deleted; undelete it, or use a newer one")
+        }
+        Stored::Deleted { version, destroyed: true } => {
+            format!("version {version} is deleted and destroyed; use a newer one")
+        }
+    };
+    Err(Fault::waiting(Reason::NotFound, message))
+}

@@ -1,0 +1,93 @@
+//! The only way from a task to Vault.
+//!
+//! An operation needs an [`Identity`] to send a request or to see a remembered answer. It gets one only here, after
+//! the connection's rules have allowed it.
+
+use std::{hash::Hash, sync::Arc, time::Instant};
+
+use super::{
+    Vault,
+    connection::Connection,
+    engines::Reads,
+    identity::Identity,
+    rules::{self, Access},
+};
+use crate::{
+    model::{Fault, Reason},
+    providers::{
+        Caller, lock,
+        shared_reads::{SharedAnswer, SharedReads},
+    },
+};
+
+/// One thing that Vault can be asked to do. It may take several requests.
+pub trait Operation {
+    type Answer;
+
+    /// The path that the connection's rules are asked about. Faults name it too.
+    fn path(&self) -> String;
+
+    /// What the rules must allow on that path.
+    fn access(&self) -> Access;
+
+    async fn run(&self, identity: &Identity) -> Result<Self::Answer, Fault>;
+}
+
+/// An operation that has no effect, so that equal ones of one identity can share an answer.
+pub trait ReadOperation: Operation<Answer: SharedAnswer> + Clone + Eq + Hash {
+    /// Where an identity keeps the answers to this kind of read.
+    fn shared(reads: &Reads) -> &SharedReads<Self, Self::Answer>;
+}
+
+/// The futures are boxed because they are large, and would otherwise add to the size of every waiting task.
+impl Vault {
+    /// Runs a read, unless the caller's identity has an equal one that began at or after `since`.
+    pub(super) async fn read<R: ReadOperation>(
+        &self,
+        caller: &Caller,
+        read: &R,
+        since: Instant,
+    ) -> Result<R::Answer, Fault> {
+        let path = read.path();
+        let answer = Box::pin(async {
+            let identity = self.authorised_identity(caller, &path, read.access()).await?;
+            R::shared(&identity.reads).share(read, since, || run_unless_down(read, &identity)).await
+        });
+        answer.await.map_err(|fault| at_path(fault, &path))
+    }
+
+    /// Runs an operation that has an effect.
+    pub(super) async fn call<O: Operation>(&self, caller: &Caller, operation: &O) -> Result<O::Answer, Fault> {
+        let path = operation.path();
+        let answer = Box::pin(async {
+            let identity = self.authorised_identity(caller, &path, operation.access()).await?;
+            run_unless_down(operation, &identity).await
+        });
+        answer.await.map_err(|fault| at_path(fault, &path))
+    }
+
+    async fn authorised_identity(&self, caller: &Caller, path: &str, access: Access) -> Result<Arc<Identity>, Fault> {
+        let connection = self.connection(caller.vault_auth.connection())?;
+        rules::authorise(&connection, &caller.namespace, path, access)?;
+        let account = rules::account(&connection, caller)?;
+        let client = connection.client(&self.kube).await?;
+        Ok(client.identity(account, &self.kube, &self.tokens))
+    }
+
+    fn connection(&self, name: &str) -> Result<Arc<Connection>, Fault> {
+        lock(&self.connections).get(name).cloned().unwrap_or_else(|| {
+            let message = format!("VaultConnection {name} does not exist; create it, or set vaultAuth.connection");
+            Err(Fault::waiting(Reason::ConnectionMissing, message))
+        })
+    }
+}
+
+/// Asks the breaker first, so that operations do not queue for a login or a mount behind its one probe.
+async fn run_unless_down<O: Operation>(operation: &O, identity: &Identity) -> Result<O::Answer, Fault> {
+    identity.transport().check_breaker()?;
+    operation.run(identity).await
+}
+
+fn at_path(fault: Fault, path: &str) -> Fault {
+    fault.at(format_args!("Vault path {}", path.escape_debug()))
+}

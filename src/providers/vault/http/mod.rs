@@ -1,0 +1,20 @@
+//! HTTP to Vault. It knows nothing of logins or engines.
+//!
+//! vaultrs describes the requests wherever it has the endpoint. Its client is not used, because that reads responses
+//! of any size, turns numbers into floats, and puts responses into its errors and logs.
+
+mod address;
+mod failure;
+mod json;
+mod request;
+mod response;
+mod settings;
+mod transport;
+
+pub use self::{
+    json::{RawObject, to_values},
+    request::Request,
+    response::{Advice, Response, malformed},
+    settings::{CaBundle, ClientCertificate, Settings},
+    transport::Transport,
+};
