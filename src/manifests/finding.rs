@@ -1,9 +1,10 @@
-//! Something to tell the user about a place in a file.
+//! Defines a finding: a message to the user about a place in a file.
 
 use std::fmt;
 
 use serde::Serialize;
 
+/// The kind of a finding. `check --output json` prints it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Rule {
@@ -14,16 +15,16 @@ pub enum Rule {
     Placeholder,
     DroppedKey,
     StaleComponent,
-    /// Any remark of `migrate`.
+    /// Every note and problem of `migrate` has this rule.
     Migration,
 }
 
-/// It names objects and fields, and never quotes a value.
+/// A finding names objects and fields. It never quotes a value, because the value may be a secret.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Finding {
     pub file: String,
     pub line: Option<usize>,
-    /// Such as `Secret apps/db`.
+    /// The kind and the name, such as `Secret apps/db`.
     pub object: Option<String>,
     pub field: Option<String>,
     pub rule: Rule,
@@ -38,9 +39,17 @@ impl Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let place = self.line.map_or_else(|| self.file.clone(), |line| format!("{}:{line}", self.file));
-        let parts = [Some(&place), self.object.as_ref(), self.field.as_ref(), Some(&self.message)];
-        let text = parts.into_iter().flatten().map(String::as_str).collect::<Vec<_>>().join(": ");
+        let mut text = self.file.clone();
+        if let Some(line) = self.line {
+            text += &format!(":{line}");
+        }
+        if let Some(object) = &self.object {
+            text += &format!(": {object}");
+        }
+        if let Some(field) = &self.field {
+            text += &format!(": {field}");
+        }
+        text += &format!(": {}", self.message);
         // A name in a manifest must not be able to forge a line of output.
         f.write_str(&text.replace(char::is_control, "\u{fffd}"))
     }

@@ -1,12 +1,18 @@
-//! A YAML or JSON tree that remembers its lines. It may hold secrets, so it has no `Debug`.
+//! Holds a YAML or JSON tree together with the line of each node.
+//!
+//! A *path* names a node by the way to it from the root, such as `spec.rules[0].host`.
 
-use std::{collections::BTreeMap, fmt::Write};
+use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Number, Value};
 
+/// The path of the root itself.
+pub const ROOT_PATH: &str = "";
+
+/// A node may hold secrets, so it has no `Debug`.
 #[derive(Clone)]
 pub struct Node {
-    /// For a value in a mapping, the line of its key.
+    /// For a value in a mapping, this is the line of its key.
     pub line: usize,
     pub content: Content,
 }
@@ -14,9 +20,9 @@ pub struct Node {
 #[derive(Clone)]
 pub enum Content {
     Null,
-    /// `plain` when it had no quotes, so that it may mean a number or a boolean.
     Scalar {
         text: String,
+        /// YAML calls a scalar without quotes *plain*. Only a plain scalar can mean a number or a boolean.
         plain: bool,
     },
     List(Vec<Node>),
@@ -26,15 +32,19 @@ pub enum Content {
 static ABSENT: Node = Node { line: 0, content: Content::Null };
 
 impl Node {
-    /// A null where there is no such key.
-    pub fn get(&self, key: &str) -> &Self {
+    fn entry(&self, key: &str) -> Option<&Self> {
         match &self.content {
-            Content::Map(entries) => entries.get(key).unwrap_or(&ABSENT),
-            _ => &ABSENT,
+            Content::Map(entries) => entries.get(key),
+            _ => None,
         }
     }
 
-    /// Follows keys that are joined by dots.
+    /// Returns a null node if there is no such key, so that calls can be chained.
+    pub fn get(&self, key: &str) -> &Self {
+        self.entry(key).unwrap_or(&ABSENT)
+    }
+
+    /// Calls [`Node::get`] for each of several keys that are joined by dots.
     pub fn at(&self, keys: &str) -> &Self {
         keys.split('.').fold(self, Self::get)
     }
@@ -50,6 +60,11 @@ impl Node {
         }
     }
 
+    pub fn non_empty_text(&self) -> Option<&str> {
+        self.text().filter(|text| !text.is_empty())
+    }
+
+    /// Returns the items of a list. Any other node has none.
     pub fn items(&self) -> &[Self] {
         match &self.content {
             Content::List(items) => items,
@@ -57,79 +72,98 @@ impl Node {
         }
     }
 
+    /// Returns the entries of a mapping, in the order of their keys. Any other node has none.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &Self)> {
         let entries = match &self.content {
-            Content::Map(entries) => Some(entries),
-            _ => None,
+            Content::Map(entries) => entries.iter(),
+            _ => Default::default(),
         };
-        entries.into_iter().flatten().map(|(key, node)| (key.as_str(), node))
+        entries.map(|(key, node)| (key.as_str(), node))
     }
 
-    /// Calls `visit` for this node and all below it, with fields such as `spec.rules[0].host`.
+    /// Calls `visit` with the path of this node and of every node below it.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&str, &'a Self)) {
-        self.walk_from(&mut String::new(), visit);
+        self.walk_from(&mut ROOT_PATH.to_owned(), visit);
     }
 
-    fn walk_from<'a>(&'a self, field: &mut String, visit: &mut impl FnMut(&str, &'a Self)) {
-        visit(field, self);
-        let length = field.len();
-        for (i, item) in self.items().iter().enumerate() {
-            let _ = write!(field, "[{i}]");
-            item.walk_from(field, visit);
-            field.truncate(length);
+    /// All nodes share one buffer for their path, since a render can have millions of them.
+    fn walk_from<'a>(&'a self, path: &mut String, visit: &mut impl FnMut(&str, &'a Self)) {
+        visit(path, self);
+        let own_length = path.len();
+        for (index, item) in self.items().iter().enumerate() {
+            path.push_str(&format!("[{index}]"));
+            item.walk_from(path, visit);
+            path.truncate(own_length);
         }
         for (key, value) in self.entries() {
-            let _ = write!(field, "{}{key}", if length == 0 { "" } else { "." });
-            value.walk_from(field, visit);
-            field.truncate(length);
+            push_key(path, key);
+            value.walk_from(path, visit);
+            path.truncate(own_length);
         }
     }
 
-    /// The line of a field, or of as much of it as exists.
-    pub fn line_of(&self, field: &str) -> usize {
-        let field = field.strip_prefix('.').unwrap_or(field);
-        let item = field.strip_prefix('[').and_then(|rest| {
-            let (index, rest) = rest.split_once(']')?;
-            Some((self.items().get(index.parse::<usize>().ok()?)?, rest))
-        });
-        // Keys may hold dots themselves, so the longest that fits is taken.
-        let ends = std::iter::once(field.len()).chain(field.rmatch_indices(['.', '[']).map(|(at, _)| at));
-        let mut entries = ends.map(|at| field.split_at(at)).map(|(key, rest)| (self.get(key), rest));
-        let entry = entries.find(|(node, _)| node.line > 0);
-        item.or(entry).map_or(self.line, |(node, rest)| node.line_of(rest))
+    /// Returns the line of the node at `path`. If there is no such node, it returns that of the nearest one above.
+    pub fn line_of(&self, path: &str) -> usize {
+        let path = path.strip_prefix('.').unwrap_or(path);
+        match self.follow_index(path).or_else(|| self.follow_key(path)) {
+            Some((child, rest)) => child.line_of(rest),
+            None => self.line,
+        }
     }
 
-    /// The fields in which two trees differ.
+    /// Returns the item that `path` starts with, and the rest of the path.
+    fn follow_index<'p>(&self, path: &'p str) -> Option<(&Self, &'p str)> {
+        let (index, rest) = path.strip_prefix('[')?.split_once(']')?;
+        let index: usize = index.parse().ok()?;
+        Some((self.items().get(index)?, rest))
+    }
+
+    /// Returns the entry that `path` starts with, and the rest of the path. A key may hold dots itself, as `tls.crt`
+    /// does, so the longest key that exists wins.
+    fn follow_key<'p>(&self, path: &'p str) -> Option<(&Self, &'p str)> {
+        let mut key = path;
+        loop {
+            if let Some(child) = self.entry(key) {
+                return Some((child, path.strip_prefix(key)?));
+            }
+            (key, _) = key.rsplit_once(['.', '['])?;
+        }
+    }
+
+    /// Returns the paths at which two trees differ.
     pub fn differences(&self, other: &Self) -> Vec<String> {
-        let mut found = Vec::new();
-        self.compare(other, "", &mut found);
-        found
+        let mut paths = Vec::new();
+        self.collect_differences(other, ROOT_PATH, &mut paths);
+        paths
     }
 
-    fn compare(&self, other: &Self, field: &str, found: &mut Vec<String>) {
+    fn collect_differences(&self, other: &Self, path: &str, found: &mut Vec<String>) {
         match (&self.content, &other.content) {
             (Content::Null, Content::Null) => {}
-            (Content::Scalar { text: a, .. }, Content::Scalar { text: b, .. }) if a == b => {}
-            (Content::List(a), Content::List(b)) if a.len() == b.len() => {
-                a.iter().zip(b).enumerate().for_each(|(i, (a, b))| a.compare(b, &format!("{field}[{i}]"), found));
-            }
-            (Content::Map(a), Content::Map(b)) => {
-                let dot = if field.is_empty() { "" } else { "." };
-                for key in a.keys().chain(b.keys().filter(|key| !a.contains_key(*key))) {
-                    self.get(key).compare(other.get(key), &format!("{field}{dot}{key}"), found);
+            (Content::Scalar { text: ours, .. }, Content::Scalar { text: theirs, .. }) if ours == theirs => {}
+            (Content::List(ours), Content::List(theirs)) if ours.len() == theirs.len() => {
+                for (index, (our_item, their_item)) in ours.iter().zip(theirs).enumerate() {
+                    our_item.collect_differences(their_item, &format!("{path}[{index}]"), found);
                 }
             }
-            _ => found.push(field.into()),
+            (Content::Map(ours), Content::Map(theirs)) => {
+                let only_theirs = theirs.keys().filter(|key| !ours.contains_key(*key));
+                for key in ours.keys().chain(only_theirs) {
+                    let mut path = path.to_owned();
+                    push_key(&mut path, key);
+                    self.get(key).collect_differences(other.get(key), &path, found);
+                }
+            }
+            _ => found.push(path.into()),
         }
     }
 
-    /// What the API server would store: YAML 1.1 types, and no key whose value is null.
+    /// Returns what the API server would store. It applies the types of YAML 1.1 and drops keys whose value is null.
     pub fn to_json(&self) -> Value {
         match &self.content {
             Content::Null => Value::Null,
-            Content::Scalar { text, plain } => {
-                plain.then(|| typed(text)).flatten().unwrap_or_else(|| text.clone().into())
-            }
+            Content::Scalar { text, plain: true } => plain_scalar_to_json(text),
+            Content::Scalar { text, plain: false } => text.as_str().into(),
             Content::List(items) => items.iter().map(Self::to_json).collect(),
             Content::Map(_) => {
                 self.entries().filter(|(_, node)| !node.is_null()).map(|(key, node)| (key, node.to_json())).collect()
@@ -138,17 +172,33 @@ impl Node {
     }
 }
 
-fn typed(text: &str) -> Option<Value> {
+fn push_key(path: &mut String, key: &str) {
+    if path != ROOT_PATH {
+        path.push('.');
+    }
+    path.push_str(key);
+}
+
+fn plain_scalar_to_json(text: &str) -> Value {
     match text {
-        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => Some(true.into()),
-        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => Some(false.into()),
-        _ if text.starts_with('_') => None,
-        _ => {
-            let digits = text.replace('_', "");
-            let in_radix = |(prefix, radix)| i64::from_str_radix(digits.strip_prefix(prefix)?, radix).ok();
-            let mut radixes = [("0x", 16), ("0o", 8), ("0b", 2), ("0", 8), ("", 10)].into_iter();
-            let float = || serde_json::Number::from_f64(digits.parse().ok()?).map(Value::Number);
-            radixes.find_map(in_radix).map(Value::from).or_else(float)
+        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => true.into(),
+        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => false.into(),
+        _ => parse_number(text).map_or_else(|| text.into(), Value::Number),
+    }
+}
+
+/// YAML 1.1 allows underscores after the first digit, and reads a leading zero as octal.
+fn parse_number(text: &str) -> Option<Number> {
+    if text.starts_with('_') {
+        return None;
+    }
+    let text = text.replace('_', "");
+    for (prefix, radix) in [("0x", 16), ("0o", 8), ("0b", 2), ("0", 8), ("", 10)] {
+        if let Some(digits) = text.strip_prefix(prefix)
+            && let Ok(integer) = i64::from_str_radix(digits, radix)
+        {
+            return Some(integer.into());
         }
     }
+    Number::from_f64(text.parse().ok()?)
 }

@@ -1,37 +1,53 @@
-//! One Kubernetes object of a render.
+//! Gives access to one Kubernetes object of a render.
 
 use std::fmt;
 
 use super::{
     finding::{Finding, Rule},
-    node::Node,
+    node::{Node, ROOT_PATH},
 };
 
+pub const HELM_HOOK: &str = "helm.sh/hook";
+
+/// A folder may hold other YAML beside its manifests, such as a chart's values. Such a document is also read as an
+/// `Object`, so that `check` can look into it. See [`Object::has_kind`].
 pub struct Object {
     pub file: String,
     pub root: Node,
-    /// A Secret's or ConfigMap's document as it was written, which is what charts take checksums of.
+    /// The document as it was written, because charts take checksums of that. Only Secrets and ConfigMaps keep it.
     pub text: Option<String>,
 }
 
-/// Group, kind, namespace and name.
-pub type Id<'a> = (&'a str, &'a str, &'a str, &'a str);
+/// Identifies an object within a render, and pairs it with the same object in another render.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ObjectId<'a> {
+    group: &'a str,
+    kind: &'a str,
+    namespace: Option<&'a str>,
+    name: &'a str,
+}
 
 impl Object {
-    fn field(&self, keys: &str) -> &str {
-        self.root.at(keys).text().unwrap_or_default()
+    fn text_or_empty(&self, path: &str) -> &str {
+        self.root.at(path).text().unwrap_or_default()
     }
 
     pub fn api_version(&self) -> &str {
-        self.field("apiVersion")
+        self.text_or_empty("apiVersion")
     }
 
+    /// As in Kubernetes, the name of the core group is the empty string.
     pub fn group(&self) -> &str {
-        self.api_version().split_once('/').map_or("", |(group, _)| group)
+        self.api_version().split_once('/').map_or("", |(group, _version)| group)
     }
 
     pub fn kind(&self) -> &str {
-        self.field("kind")
+        self.text_or_empty("kind")
+    }
+
+    /// A document without a kind is YAML of some other sort, and not a Kubernetes object.
+    pub fn has_kind(&self) -> bool {
+        !self.kind().is_empty()
     }
 
     pub fn is(&self, group: &str, kind: &str) -> bool {
@@ -42,16 +58,25 @@ impl Object {
         self.is("", "Secret")
     }
 
+    /// Whether it configures kustomize, and so is not meant for a cluster.
+    pub fn is_kustomize_config(&self) -> bool {
+        self.group() == "kustomize.config.k8s.io"
+    }
+
+    pub fn is_helm_test(&self) -> bool {
+        self.annotation(HELM_HOOK).is_some_and(|hooks| hooks.starts_with("test"))
+    }
+
     pub fn name(&self) -> &str {
-        self.field("metadata.name")
+        self.text_or_empty("metadata.name")
     }
 
     pub fn namespace(&self) -> Option<&str> {
-        Some(self.field("metadata.namespace")).filter(|namespace| !namespace.is_empty())
+        self.root.at("metadata.namespace").non_empty_text()
     }
 
-    pub fn id(&self) -> Id<'_> {
-        (self.group(), self.kind(), self.namespace().unwrap_or_default(), self.name())
+    pub fn id(&self) -> ObjectId<'_> {
+        ObjectId { group: self.group(), kind: self.kind(), namespace: self.namespace(), name: self.name() }
     }
 
     pub fn label(&self, key: &str) -> Option<&str> {
@@ -62,13 +87,18 @@ impl Object {
         self.root.at("metadata.annotations").get(key).text()
     }
 
-    /// An empty `field` means the whole object.
-    pub fn finding(&self, rule: Rule, field: &str, message: impl Into<String>) -> Finding {
+    /// Makes a finding about the object as a whole.
+    pub fn finding(&self, rule: Rule, message: impl Into<String>) -> Finding {
+        self.finding_at(rule, ROOT_PATH, message)
+    }
+
+    /// Makes a finding about the field at `path`.
+    pub fn finding_at(&self, rule: Rule, path: &str, message: impl Into<String>) -> Finding {
         Finding {
             file: self.file.clone(),
-            line: Some(self.root.line_of(field)),
-            object: (!self.kind().is_empty()).then(|| self.to_string()),
-            field: (!field.is_empty()).then(|| field.into()),
+            line: Some(self.root.line_of(path)),
+            object: self.has_kind().then(|| self.to_string()),
+            field: (path != ROOT_PATH).then(|| path.into()),
             rule,
             message: message.into(),
         }
@@ -77,10 +107,13 @@ impl Object {
 
 impl fmt::Display for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.namespace(), self.name()) {
-            (_, "") => f.write_str(self.kind()),
-            (Some(namespace), name) => write!(f, "{} {namespace}/{name}", self.kind()),
-            (None, name) => write!(f, "{} {name}", self.kind()),
+        let (kind, name) = (self.kind(), self.name());
+        if name.is_empty() {
+            return f.write_str(kind);
+        }
+        match self.namespace() {
+            Some(namespace) => write!(f, "{kind} {namespace}/{name}"),
+            None => write!(f, "{kind} {name}"),
         }
     }
 }

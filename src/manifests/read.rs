@@ -1,128 +1,114 @@
-//! Files, folders and standard input to objects.
+//! Reads objects from a file, a folder or standard input.
 
 use std::{
-    fs,
+    fs::{self, DirEntry, File},
     io::{self, Read},
     path::Path,
 };
 
 use super::{
     Finding, Object,
-    node::{Content, Node},
-    parse::parse,
-    text,
+    documents::{Accept, parse_objects},
 };
 
-const FILE_BYTES: u64 = 64 << 20;
-const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
-pub const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+const MAX_FILE_BYTES: u64 = 64 << 20;
+const MANIFEST_EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+/// The file names under which kustomize looks for a kustomization.
+pub const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 #[derive(Default)]
 pub struct Input {
     pub objects: Vec<Object>,
-    /// One for each file that could not be read.
+    /// Holds one finding for each file that could not be read.
     pub errors: Vec<Finding>,
 }
 
-/// A file, a folder with all below it, or `-` for standard input.
+/// Reads a file, a folder with everything below it, or standard input if `path` is `-`.
 pub fn read(path: &Path) -> Input {
     let mut input = Input::default();
     let name = if path == "-" { "(standard input)".into() } else { path.display().to_string() };
     if path == "-" {
-        input.add(&name, Ok(io::stdin()), false);
+        input.add(read_stream(&name, io::stdin(), Accept::ObjectsOnly));
     } else if path.is_dir() {
         input.add_folder(path);
+    } else if KUSTOMIZATION_FILES.iter().any(|file| path.ends_with(file)) {
+        // A kustomization may leave out its apiVersion and kind.
+        input.add(read_file(path, Accept::AnyYaml));
     } else {
-        input.add(&name, fs::File::open(path), KUSTOMIZATIONS.iter().any(|file| path.ends_with(file)));
+        input.add(read_file(path, Accept::ObjectsOnly));
     }
     // A renderer that failed leaves an empty pipe, and that must not pass for a clean render.
-    if input.errors.is_empty() && input.objects.iter().all(|object| object.kind().is_empty()) {
+    if input.errors.is_empty() && !input.objects.iter().any(Object::has_kind) {
         input.errors.push(Finding::unreadable(&name, None, "holds no Kubernetes object"));
     }
     input
 }
 
 impl Input {
-    fn add_folder(&mut self, folder: &Path) {
-        let mut entries = match fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>) {
-            Ok(entries) => entries,
-            Err(error) => return self.errors.push(failed(&folder.display().to_string(), &error)),
-        };
-        entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-        entries.sort_by_key(fs::DirEntry::file_name);
-        for entry in entries {
-            let path = entry.path();
-            let extension = path.extension().unwrap_or_default();
-            // A link to a folder is not followed: it may lead in a circle.
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                self.add_folder(&path);
-            } else if EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)) {
-                self.add(&path.display().to_string(), fs::File::open(&path), true);
-            }
+    /// Returns the objects if everything could be read, and otherwise the first error.
+    pub fn into_result(self) -> Result<Vec<Object>, Finding> {
+        match self.errors.into_iter().next() {
+            Some(error) => Err(error),
+            None => Ok(self.objects),
         }
     }
 
-    fn add(&mut self, file: &str, source: io::Result<impl Read>, any_yaml: bool) {
-        let mut bytes = Vec::new();
-        let objects = match source.and_then(|source| source.take(FILE_BYTES + 1).read_to_end(&mut bytes)) {
-            Ok(size) if size as u64 > FILE_BYTES => {
-                Err(Finding::unreadable(file, None, format!("is larger than the limit of {} MiB", FILE_BYTES >> 20)))
-            }
-            Ok(_) => objects(file, &bytes, any_yaml),
-            Err(error) => Err(failed(file, &error)),
-        };
-        match objects {
+    fn add(&mut self, result: Result<Vec<Object>, Finding>) {
+        match result {
             Ok(objects) => self.objects.extend(objects),
             Err(error) => self.errors.push(error),
         }
     }
-}
 
-fn failed(file: &str, error: &io::Error) -> Finding {
-    Finding::unreadable(file, None, format!("cannot be read: {error}"))
-}
-
-/// With `any_yaml`, a mapping that is no object, such as a chart's values, is kept as one without a kind.
-pub fn objects(file: &str, bytes: &[u8], any_yaml: bool) -> Result<Vec<Object>, Finding> {
-    let refuse = |line, message: &str| Finding::unreadable(file, Some(line), message);
-    let text = text::decode(bytes).map_err(|line| refuse(line, "not UTF-8 or UTF-16 text; save it as UTF-8"))?;
-    let mut objects = Vec::new();
-    for document in parse(&text).map_err(|(line, message)| refuse(line, &message))? {
-        let mut pending = vec![document.root];
-        while let Some(node) = pending.pop() {
-            let kind = node.get("kind").text().unwrap_or_default();
-            let is_object = !kind.is_empty() && node.get("apiVersion").text().is_some();
-            let is_list = kind == "List" || (kind.ends_with("List") && !node.get("items").is_null());
-            match node.content {
-                Content::Null => {}
-                Content::List(items) => pending.extend(items.into_iter().rev()),
-                Content::Map(_) if is_list => pending.extend(list_items(node).into_iter().rev()),
-                Content::Map(ref entries) if entries.is_empty() => {}
-                _ if is_object || any_yaml => {
-                    let text = ["Secret", "ConfigMap"].contains(&kind).then(|| document.text.into());
-                    objects.push(Object { file: file.into(), root: node, text });
-                }
-                _ => return Err(refuse(node.line, "not a Kubernetes object: it needs apiVersion and kind")),
+    fn add_folder(&mut self, folder: &Path) {
+        let entries = match visible_entries(folder) {
+            Ok(entries) => entries,
+            Err(error) => {
+                self.errors.push(io_failure(&folder.display().to_string(), &error));
+                return;
+            }
+        };
+        for entry in entries {
+            let path = entry.path();
+            // `file_type` does not follow symbolic links, so a link to a folder cannot lead in a circle.
+            if entry.file_type().is_ok_and(|file_type| file_type.is_dir()) {
+                self.add_folder(&path);
+            } else if has_manifest_extension(&path) {
+                self.add(read_file(&path, Accept::AnyYaml));
             }
         }
     }
-    Ok(objects)
 }
 
-/// The API server leaves the kind out of the items of a `SecretList` and its like.
-fn list_items(list: Node) -> Vec<Node> {
-    let Content::Map(mut entries) = list.content else { return Vec::new() };
-    let Some(items) = entries.remove("items") else { return Vec::new() };
-    let Content::List(mut items) = items.content else { return vec![items] };
-    let kind = entries.get("kind").and_then(|kind| kind.text()?.strip_suffix("List")).unwrap_or_default();
-    let version = entries.get("apiVersion").and_then(Node::text).unwrap_or_default();
-    for item in &mut items {
-        if let Content::Map(fields) = &mut item.content {
-            for (key, text) in [("kind", kind), ("apiVersion", version)] {
-                let content = Content::Scalar { text: text.into(), plain: false };
-                fields.entry(key.into()).or_insert(Node { line: item.line, content });
-            }
-        }
+/// Lists a folder in the order of the names, without those that start with a dot.
+fn visible_entries(folder: &Path) -> io::Result<Vec<DirEntry>> {
+    let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
+    entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    entries.sort_by_key(DirEntry::file_name);
+    Ok(entries)
+}
+
+fn has_manifest_extension(path: &Path) -> bool {
+    let Some(extension) = path.extension() else { return false };
+    MANIFEST_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+}
+
+fn read_file(path: &Path, accept: Accept) -> Result<Vec<Object>, Finding> {
+    let name = path.display().to_string();
+    let file = File::open(path).map_err(|error| io_failure(&name, &error))?;
+    read_stream(&name, file, accept)
+}
+
+fn read_stream(name: &str, stream: impl Read, accept: Accept) -> Result<Vec<Object>, Finding> {
+    let mut bytes = Vec::new();
+    let size = stream.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(|error| io_failure(name, &error))?;
+    if size as u64 > MAX_FILE_BYTES {
+        let message = format!("is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
+        return Err(Finding::unreadable(name, None, message));
     }
-    items
+    parse_objects(name, &bytes, accept)
+}
+
+fn io_failure(name: &str, error: &io::Error) -> Finding {
+    Finding::unreadable(name, None, format!("cannot be read: {error}"))
 }

@@ -1,47 +1,77 @@
-//! The values of a rendered Secret.
+//! Reads the type and the values of a rendered Secret.
 
 use std::collections::BTreeMap;
 
 use super::{Object, encoding::from_base64};
 
-pub struct Entry<'a> {
-    /// `data.<key>` or `stringData.<key>`.
-    pub field: String,
-    /// As it is written.
-    pub text: &'a str,
-    pub in_data: bool,
+/// The two fields in which a Secret can have values.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Section {
+    /// Its values are in base64.
+    Data,
+    StringData,
 }
 
-impl Entry<'_> {
-    /// `None` for a value of `data` that is not base64.
-    pub fn value(&self) -> Option<Vec<u8>> {
-        if self.in_data { from_base64(self.text.as_bytes()) } else { Some(self.text.into()) }
+impl Section {
+    /// The API server applies them in this order, so `stringData` wins if both have a key.
+    const ALL: [Self; 2] = [Self::Data, Self::StringData];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Data => "data",
+            Self::StringData => "stringData",
+        }
     }
 }
 
-/// By key. As in the API server, `stringData` wins over `data`.
-pub fn entries(secret: &Object) -> BTreeMap<&str, Entry<'_>> {
-    let section = |name: &'static str| {
-        secret.root.get(name).entries().map(move |(key, node)| {
-            let text = node.text().unwrap_or_default();
-            (key, Entry { field: format!("{name}.{key}"), text, in_data: name == "data" })
-        })
-    };
-    section("data").chain(section("stringData")).collect()
+/// The value of one key.
+pub struct Entry<'a> {
+    pub section: Section,
+    /// The path of the value: `data.<key>` or `stringData.<key>`.
+    pub field: String,
+    /// The value as it is written, which for `data` is base64.
+    pub text: &'a str,
 }
 
-/// The first field of `data` or `stringData` that has a shape which the API server refuses.
-pub fn misshapen(secret: &Object) -> Option<String> {
-    ["data", "stringData"].into_iter().find_map(|name| {
+impl Entry<'_> {
+    /// Returns the bytes that a Pod would see, or `None` for a value of `data` that is not base64.
+    pub fn value(&self) -> Option<Vec<u8>> {
+        match self.section {
+            Section::Data => from_base64(self.text.as_bytes()),
+            Section::StringData => Some(self.text.into()),
+        }
+    }
+}
+
+/// Returns the entries of both sections, by key.
+pub fn entries(secret: &Object) -> BTreeMap<&str, Entry<'_>> {
+    let mut entries = BTreeMap::new();
+    for section in Section::ALL {
+        for (key, node) in secret.root.get(section.name()).entries() {
+            let field = format!("{}.{key}", section.name());
+            entries.insert(key, Entry { section, field, text: node.text().unwrap_or_default() });
+        }
+    }
+    entries
+}
+
+/// Returns the path of the first section that is not a mapping, or of the first value that is not text. The API
+/// server refuses both.
+pub fn malformed_field(secret: &Object) -> Option<String> {
+    for name in Section::ALL.map(Section::name) {
         let section = secret.root.get(name);
-        if section.text().is_some_and(|text| !text.is_empty()) || !section.items().is_empty() {
+        if section.non_empty_text().is_some() || !section.items().is_empty() {
             return Some(name.into());
         }
-        let (key, _) = section.entries().find(|(_, node)| !node.is_null() && node.text().is_none())?;
-        Some(format!("{name}.{key}"))
-    })
+        for (key, value) in section.entries() {
+            if !value.is_null() && value.text().is_none() {
+                return Some(format!("{name}.{key}"));
+            }
+        }
+    }
+    None
 }
 
 pub fn type_of(secret: &Object) -> &str {
-    secret.root.get("type").text().filter(|text| !text.is_empty()).unwrap_or("Opaque")
+    secret.root.get("type").non_empty_text().unwrap_or("Opaque")
 }

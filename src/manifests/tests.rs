@@ -1,7 +1,12 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
 
-use super::{check, emit, encoding::to_base64, read::objects};
+use super::{
+    check,
+    documents::{Accept, parse_objects},
+    emit,
+    encoding::to_base64,
+};
 use crate::{
     api::{Algorithm, KeyFormat},
     material::PrivateKey,
@@ -23,16 +28,19 @@ metadata: {name: config}
 ";
 
 fn trees(bytes: impl AsRef<[u8]>) -> Vec<Value> {
-    let objects = objects("f", bytes.as_ref(), false).unwrap_or_else(|finding| panic!("{finding}"));
+    let objects = parse_objects("f", bytes.as_ref(), Accept::ObjectsOnly).unwrap_or_else(|finding| panic!("{finding}"));
     objects.iter().map(|object| object.root.to_json()).collect()
 }
 
 fn refusal(bytes: impl AsRef<[u8]>) -> String {
-    objects("f", bytes.as_ref(), false).err().expect("a refusal").to_string()
+    parse_objects("f", bytes.as_ref(), Accept::ObjectsOnly).err().expect("a refusal").to_string()
 }
 
 fn findings(text: &str) -> Vec<String> {
-    check(&objects("f", text.as_bytes(), false).unwrap(), None).iter().map(ToString::to_string).collect()
+    check(&parse_objects("f", text.as_bytes(), Accept::ObjectsOnly).unwrap(), None)
+        .iter()
+        .map(ToString::to_string)
+        .collect()
 }
 
 #[test]
@@ -181,7 +189,7 @@ proptest! {
 
     #[test]
     fn no_text_makes_the_reader_or_check_panic(text in r#"(kind: Secret\n|apiVersion: v1\n|data:|[-?:,\[\]{}#&*!|>'"%<\n\t aé1]|---\n|<<){0,40}"#) {
-        if let Ok(objects) = objects("f", text.as_bytes(), true) {
+        if let Ok(objects) = parse_objects("f", text.as_bytes(), Accept::AnyYaml) {
             check(&objects, None);
         }
     }

@@ -1,18 +1,19 @@
-//! The files of the Component.
+//! Writes the text of the Component's files.
 
 use serde_json::{Value, json};
 use serde_saphyr::SerializeError;
 
-use super::{Migration, Patch};
+use super::{Migration, patches::Patch};
 use crate::manifests::emit::yaml;
 
-/// The first line of each YAML file, by which a later run knows that it may replace the file.
+/// Each YAML file starts with this line. It tells a later run that it may replace the file.
 pub const HEADER: &str = "# Written by `secretsource migrate`, which replaces this file when it runs again.\n";
+pub const KUSTOMIZATION: &str = "kustomization.yaml";
 pub const SOURCES: &str = "secretsources.yaml";
-/// The one file that must be executable.
+pub const HELM_PLUGIN: &str = "helm/plugin.yaml";
 pub const POST_RENDERER: &str = "helm/post-render";
 
-const SCRIPT: &str = r#"#!/bin/sh
+const POST_RENDERER_SCRIPT: &str = r#"#!/bin/sh
 # A Helm post-renderer: passes a render through the Component above, without putting it on disk.
 set -eu
 work=$(mktemp -d)
@@ -23,7 +24,7 @@ kubectl kustomize --load-restrictor LoadRestrictionsNone "$work"
 "#;
 
 /// Helm 4 takes a post-renderer only as a plugin.
-const PLUGIN: &str = "apiVersion: v1
+const HELM_PLUGIN_MANIFEST: &str = "apiVersion: v1
 name: secretsource
 version: 1.0.0
 type: postrenderer/v1
@@ -33,42 +34,59 @@ runtimeConfig:
     - command: ${HELM_PLUGIN_DIR}/post-render
 ";
 
-impl Patch<'_> {
-    /// It names its object and has no `target`, so that the build fails if the chart drops the object.
-    fn text(&self) -> Result<String, SerializeError> {
-        let mut patch = self.body.clone();
-        patch["apiVersion"] = self.object.api_version().into();
-        patch["kind"] = self.object.kind().into();
-        patch["metadata"]["name"] = self.object.name().into();
-        if let Some(namespace) = self.object.namespace() {
-            patch["metadata"]["namespace"] = namespace.into();
-        }
-        yaml(&patch)
+pub struct ComponentFile {
+    /// The path within the Component's folder.
+    pub path: &'static str,
+    pub text: String,
+    pub is_executable: bool,
+}
+
+impl ComponentFile {
+    fn yaml(path: &'static str, text: &str) -> Self {
+        Self { path, text: format!("{HEADER}{text}"), is_executable: false }
     }
 }
 
 impl Migration<'_> {
+    /// Whether no Secret could be replaced.
     pub fn is_empty(&self) -> bool {
         self.manifests.is_empty()
     }
 
-    /// Each file's path in the Component, and its text.
-    pub fn files(&self) -> Result<Vec<(&'static str, String)>, SerializeError> {
+    pub fn files(&self) -> Result<Vec<ComponentFile>, SerializeError> {
+        let secret_sources = self.manifests.iter().map(yaml).collect::<Result<Vec<_>, _>>()?;
+        Ok(vec![
+            ComponentFile::yaml(KUSTOMIZATION, &self.kustomization()?),
+            ComponentFile::yaml(SOURCES, &secret_sources.join("---\n")),
+            ComponentFile::yaml(HELM_PLUGIN, HELM_PLUGIN_MANIFEST),
+            ComponentFile { path: POST_RENDERER, text: POST_RENDERER_SCRIPT.into(), is_executable: true },
+        ])
+    }
+
+    fn kustomization(&self) -> Result<String, SerializeError> {
         let mut patches: Vec<_> = self.patches.iter().collect();
         patches.sort_by_key(|patch| patch.object.id());
-        let patches = patches.into_iter().map(|patch| Ok(json!({"patch": patch.text()?})));
-        let kustomization = json!({
+        let mut entries = Vec::new();
+        for patch in patches {
+            entries.push(json!({"patch": yaml(&with_object_name(patch))?}));
+        }
+        yaml(&json!({
             "apiVersion": "kustomize.config.k8s.io/v1alpha1",
             "kind": "Component",
             "resources": [SOURCES],
-            "patches": patches.collect::<Result<Value, SerializeError>>()?,
-        });
-        let sources = self.manifests.iter().map(yaml).collect::<Result<Vec<_>, _>>()?.join("---\n");
-        Ok(vec![
-            ("kustomization.yaml", format!("{HEADER}{}", yaml(&kustomization)?)),
-            (SOURCES, format!("{HEADER}{sources}")),
-            ("helm/plugin.yaml", format!("{HEADER}{PLUGIN}")),
-            (POST_RENDERER, SCRIPT.into()),
-        ])
+            "patches": entries,
+        }))
     }
+}
+
+/// A patch names its object itself and has no `target`. That makes kustomize fail if the chart drops the object.
+fn with_object_name(Patch { object, body, .. }: &Patch) -> Value {
+    let mut patch = body.clone();
+    patch["apiVersion"] = object.api_version().into();
+    patch["kind"] = object.kind().into();
+    patch["metadata"]["name"] = object.name().into();
+    if let Some(namespace) = object.namespace() {
+        patch["metadata"]["namespace"] = namespace.into();
+    }
+    patch
 }

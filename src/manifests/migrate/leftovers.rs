@@ -1,104 +1,166 @@
-//! What the patches do not reach: secret material outside Secrets, and whatever still varies.
+//! Reports what is still wrong with a render after the patches: secret material outside Secrets, copies of replaced
+//! values, and fields that vary.
 
 use std::collections::BTreeSet;
 
 use super::{
-    Patch, Renders, Report,
-    slots::Secret,
+    patches::Patch,
+    renders::Renders,
+    report::Report,
+    secret_heuristics::{SHORTEST_SEARCHED_VALUE, is_sensitive},
+    secrets::{Secret, SecretKey},
     sources::Sources,
-    telltale::{SHORTEST_KNOWN, is_telling},
 };
-use crate::manifests::{Object, check::material, encoding::decode_embedded_base64, search::find_word};
+use crate::manifests::{
+    Object,
+    check::find_secret_material,
+    encoding::plain_and_decoded,
+    node::{Node, ROOT_PATH},
+    pem,
+    search::contains_word,
+};
 
-const SECRET_ENDINGS: [&str; 4] = ["PASSWORD", "_SECRET", "_TOKEN", "API_KEY"];
+/// An environment variable whose name ends like this probably holds a secret.
+const SECRET_VARIABLE_ENDINGS: [&str; 4] = ["PASSWORD", "_SECRET", "_TOKEN", "API_KEY"];
+const PEM_LINE_LENGTH: usize = 64;
 
-/// A stretch of a replaced value, to look for elsewhere.
-struct Trace<'a> {
-    text: &'a [u8],
-    place: String,
-    generated: bool,
-}
-
-fn traces<'a>(replaced: &[&'a Secret], sources: &Sources) -> Vec<Trace<'a>> {
-    let mut traces = Vec::new();
-    for (secret, slot) in replaced.iter().flat_map(|secret| secret.slots.iter().map(move |slot| (secret, slot))) {
-        let mut drafts = slot
-            .recipe
-            .iter()
-            .flat_map(|recipe| recipe.references())
-            .filter_map(|to| sources.drafts.get(to.source))
-            .peekable();
-        let is_literal = drafts.peek().is_none();
-        let generated = drafts.any(|draft| draft.source.is_made_here());
-        // A PEM block may be indented elsewhere. Its last full line is unlike any other block's.
-        let blocks = crate::manifests::pem::blocks(&slot.value.a);
-        let line =
-            blocks.iter().filter(|_| generated).filter_map(|block| block.text.lines().rfind(|line| line.len() >= 64));
-        let whole = (!is_literal && (is_telling(slot) || generated && slot.value.a.len() >= SHORTEST_KNOWN))
-            .then_some(&*slot.value.a);
-        let place = || format!("{}/{}", secret.object.name(), slot.key);
-        traces.extend(line.map(str::as_bytes).chain(whole).map(|text| Trace { text, place: place(), generated }));
-    }
-    traces
-}
-
-pub fn report<'a>(
-    renders: &Renders<'a>,
+pub fn report_leftovers(
+    renders: &Renders,
     patches: &[Patch],
     replaced: &[&Secret],
     sources: &Sources,
     report: &mut Report,
 ) {
-    let traces = traces(replaced, sources);
-    let reported: BTreeSet<_> = report.problems.iter().filter_map(|problem| problem.object.clone()).collect();
+    let mut needles = Vec::new();
+    for secret in replaced {
+        for key in &secret.keys {
+            needles.extend(needles_for(secret, key, sources));
+        }
+    }
+    let with_problems: BTreeSet<_> = report.problems.iter().filter_map(|problem| problem.object.clone()).collect();
+
     for object in renders.first {
-        let patch = patches.iter().find(|patch| std::ptr::eq(patch.object, object));
-        if object.is_secret() && (patch.is_some() || reported.contains(&object.to_string())) {
+        let patch = patches.iter().find(|patch| patch.is_for(object));
+        // Such a Secret is either deleted, or the user has been told why it stays.
+        if object.is_secret() && (patch.is_some() || with_problems.contains(&object.to_string())) {
             continue;
         }
-        let mut told: BTreeSet<_> = patch.into_iter().flat_map(|patch| patch.fields.clone()).collect();
-        for mut finding in material(object) {
-            finding.message += "; it is left, since only Secrets can be replaced";
-            if told.insert(finding.field.clone().unwrap_or_default()) {
-                report.problems.push(finding);
-            }
-        }
-        copies(object, &traces, &mut told, report);
-        match renders.twin(object) {
-            Some(twin) => (object.root.differences(&twin.root).iter().filter(|field| !told.contains(*field)))
-                .for_each(|field| report.problem(object, field, "still differs between the renders")),
-            None if is_test(object) => {
-                report.note(object, "", "is a Helm test with a random name; render with --skip-tests")
-            }
-            None => report.problem(object, "", "is not in the second render"),
-        }
+        let handled_paths = patch.iter().flat_map(|patch| &patch.fields).cloned().collect();
+        let mut inspection = Inspection { object, handled_paths, report };
+        inspection.report_secret_material();
+        object.root.walk(&mut |path, node| {
+            inspection.report_secret_variable(path, node);
+            inspection.report_copy(path, node, &needles);
+        });
+        inspection.report_differences(renders);
     }
-    let first: BTreeSet<_> = renders.first.iter().map(Object::id).collect();
-    for (_, object) in renders.second.iter().flatten().filter(|(id, object)| !first.contains(*id) && !is_test(object)) {
-        report.problem(object, "", "is not in the first render");
+    for object in renders.only_in_second() {
+        if !object.is_helm_test() {
+            report.problem(object, "is not in the first render");
+        }
     }
 }
 
-fn is_test(object: &Object) -> bool {
-    object.annotation("helm.sh/hook").is_some_and(|hooks| hooks.starts_with("test"))
+/// A replaced value, or a distinctive part of one, to search for in other objects.
+struct Needle<'a> {
+    text: &'a [u8],
+    /// The key that holds the value, as `SECRET/KEY`.
+    key: String,
+    is_generated: bool,
 }
 
-fn copies(object: &Object, traces: &[Trace], told: &mut BTreeSet<String>, report: &mut Report) {
-    object.root.walk(&mut |field, node| {
-        let (name, value) = (node.get("name").text().unwrap_or_default(), node.get("value").text().unwrap_or_default());
-        let in_the_open = value.len() >= SHORTEST_KNOWN && !value.starts_with(['/', '$', '<']);
-        if field.contains(".env[") && in_the_open && SECRET_ENDINGS.iter().any(|end| name.ends_with(end)) {
-            report.note(object, &format!("{field}.value"), "may be a secret outside a Secret, to judge by its name");
-        }
-        let Some(text) = node.text().filter(|_| !told.contains(field) && !field.contains(".openAPIV3Schema.")) else { return };
-        let spellings: Vec<_> = decode_embedded_base64(text.as_bytes()).into_iter().chain([text.into()]).collect();
-        match traces.iter().find(|trace| spellings.iter().any(|text| find_word(text, trace.text).is_some())) {
-            Some(Trace { place, generated: true, .. }) => {
-                report.problem(object, field, format!("holds the generated value of {place}, and will not follow it; have the chart read it from the Secret"));
-                told.insert(field.into());
+fn needles_for<'a>(secret: &Secret, key: &'a SecretKey, sources: &Sources) -> Vec<Needle<'a>> {
+    let Some(recipe) = &key.recipe else { return Vec::new() };
+    let is_literal = recipe.references().next().is_none();
+    if is_literal {
+        return Vec::new();
+    }
+    let is_generated = recipe.references().any(|reference| sources[reference.source].is_generated());
+    let value = key.value.first.as_slice();
+    let needle = |text| Needle { text, key: format!("{}/{}", secret.name(), key.name), is_generated };
+
+    let mut needles = Vec::new();
+    if is_generated {
+        // A copy of a PEM block may be indented, so only its last full line is searched for. No other block has it.
+        for block in pem::blocks(value) {
+            if let Some(line) = block.text.lines().rfind(|line| line.len() >= PEM_LINE_LENGTH) {
+                needles.push(needle(line.as_bytes()));
             }
-            Some(Trace { place, .. }) => report.note(object, field, format!("holds the value of {place} outside a Secret")),
-            None => {}
         }
-    });
+    }
+    if is_sensitive(key) || (is_generated && value.len() >= SHORTEST_SEARCHED_VALUE) {
+        needles.push(needle(value));
+    }
+    needles
+}
+
+/// Looks through one object that stays in the render.
+struct Inspection<'a> {
+    object: &'a Object,
+    /// The fields that a patch removes or that have a problem already. They get no further problem.
+    handled_paths: BTreeSet<String>,
+    report: &'a mut Report,
+}
+
+impl Inspection<'_> {
+    fn report_secret_material(&mut self) {
+        for mut finding in find_secret_material(self.object) {
+            let path = finding.field.as_deref().unwrap_or(ROOT_PATH);
+            if self.handled_paths.insert(path.into()) {
+                finding.message += "; it is left, since only Secrets can be replaced";
+                self.report.problems.push(finding);
+            }
+        }
+    }
+
+    /// Notes an environment variable that is named like a secret and has its value in the manifest.
+    fn report_secret_variable(&mut self, path: &str, node: &Node) {
+        let (Some(name), Some(value)) = (node.get("name").text(), node.get("value").text()) else { return };
+        let is_named_like_secret = SECRET_VARIABLE_ENDINGS.iter().any(|ending| name.ends_with(ending));
+        // These characters start a file's path, another variable and a placeholder.
+        let points_elsewhere = value.starts_with(['/', '$', '<']);
+        if path.contains(".env[") && is_named_like_secret && value.len() >= SHORTEST_SEARCHED_VALUE && !points_elsewhere
+        {
+            let message = "may be a secret outside a Secret, to judge by its name";
+            self.report.note_at(self.object, &format!("{path}.value"), message);
+        }
+    }
+
+    /// Reports a field that holds a replaced value.
+    fn report_copy(&mut self, path: &str, node: &Node, needles: &[Needle]) {
+        let Some(text) = node.text() else { return };
+        // The schema of a CRD is long, and holds only descriptions and examples.
+        if self.handled_paths.contains(path) || path.contains(".openAPIV3Schema.") {
+            return;
+        }
+        let forms = plain_and_decoded(text.as_bytes());
+        let found = needles.iter().find(|needle| forms.iter().any(|form| contains_word(form, needle.text)));
+        let Some(Needle { key, is_generated, .. }) = found else { return };
+        if *is_generated {
+            let message = format!(
+                "holds the generated value of {key}, and will not follow it; have the chart read it from the Secret"
+            );
+            self.report.problem_at(self.object, path, message);
+            self.handled_paths.insert(path.into());
+        } else {
+            self.report.note_at(self.object, path, format!("holds the value of {key} outside a Secret"));
+        }
+    }
+
+    fn report_differences(&mut self, renders: &Renders) {
+        let object = self.object;
+        let Some(counterpart) = renders.counterpart(object) else {
+            if object.is_helm_test() {
+                self.report.note(object, "is a Helm test with a random name; render with --skip-tests");
+            } else {
+                self.report.problem(object, "is not in the second render");
+            }
+            return;
+        };
+        for path in object.root.differences(&counterpart.root) {
+            if !self.handled_paths.contains(&path) {
+                self.report.problem_at(object, &path, "still differs between the renders");
+            }
+        }
+    }
 }

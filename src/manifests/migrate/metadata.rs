@@ -1,77 +1,60 @@
-//! What a Secret keeps besides its values.
+//! Carries a Secret's name, type, labels and annotations over to its SecretSource.
 
 use std::collections::BTreeMap;
 
-use super::{Renders, Report, slots::Secret, telltale::gives_away};
+use super::{
+    renders::Renders,
+    report::Report,
+    secret_heuristics::reveals_secret,
+    secrets::Secret,
+    sync_order::{ARGO_CD_HOOK, SYNC_WAVE},
+};
 use crate::{
     api::SecretSpec,
     manifests::{
         encoding::looks_like_digest,
-        placeholder::{ANNOTATION_PREFIX, Plugin},
+        object::HELM_HOOK,
+        placeholder::{ANNOTATION_PREFIX, VaultPlugin},
         secret::type_of,
     },
 };
 
-/// What speaks to the tool that applied the Secret, which no longer does.
-const OF_TOOLS: [&str; 7] = [
+/// Keys that start like this are meant for the tool that applied the Secret. That tool no longer does, so they go.
+const DEPLOY_TOOL_PREFIXES: [&str; 7] = [
     ANNOTATION_PREFIX,
-    "helm.sh/hook",
+    HELM_HOOK,
     "meta.helm.sh/",
-    "argocd.argoproj.io/hook",
-    "argocd.argoproj.io/sync-wave",
+    ARGO_CD_HOOK,
+    SYNC_WAVE,
     "argocd.argoproj.io/tracking-id",
     "kubectl.kubernetes.io/last-applied-configuration",
 ];
-/// Argo CD can track by this label, and would then prune a Secret that has it and is not in git.
+/// Argo CD can track objects by this label. It would then prune a Secret that has the label and is not in git.
 const TRACKING_LABEL: &str = "app.kubernetes.io/instance";
-const NOT_PRUNED: [(&str, &str); 2] = [
+/// These annotations keep Argo CD from doing so.
+const NO_PRUNE_ANNOTATIONS: [(&str, &str); 2] = [
     ("argocd.argoproj.io/compare-options", "IgnoreExtraneous"),
     ("argocd.argoproj.io/sync-options", "Prune=false,Delete=false"),
 ];
 
-/// The Secret's name, type, labels and annotations.
-pub fn output<'a>(secret: &Secret<'a>, renders: &Renders<'a>, report: &mut Report) -> SecretSpec {
+/// Returns the Secret's entry for `spec.secrets`, and notes whatever cannot be carried over.
+pub fn secret_spec_without_keys(secret: &Secret, renders: &Renders, report: &mut Report) -> SecretSpec {
     let object = secret.object;
-    let twin = renders.twin(object).unwrap_or(object);
-    let mut kept = |section: &str| {
-        let mut kept = BTreeMap::new();
-        for (key, node) in object.root.at(section).entries() {
-            let value = node.text().unwrap_or_default();
-            let has_digest =
-                value.split(|c: char| !c.is_ascii_hexdigit()).any(looks_like_digest) || key.contains("checksum");
-            let why = if OF_TOOLS.iter().any(|prefix| key.starts_with(prefix)) {
-                continue;
-            } else if twin.root.at(section).get(key).text() != node.text() {
-                "differs between the renders"
-            } else if Plugin::of(object).finds(value) {
-                "holds a placeholder"
-            } else if has_digest || gives_away(value, secret.slots.iter()) {
-                "may give a value away"
-            } else {
-                kept.insert(key.to_owned(), value.to_owned());
-                continue;
-            };
-            report.note(object, &format!("{section}.{key}"), format!("{why}, so it is not carried over"));
-        }
-        kept
-    };
-    let (labels, mut annotations) = (kept("metadata.labels"), kept("metadata.annotations"));
+    let labels = entries_to_keep("metadata.labels", secret, renders, report);
+    let mut annotations = entries_to_keep("metadata.annotations", secret, renders, report);
     if labels.contains_key(TRACKING_LABEL) {
-        annotations.extend(NOT_PRUNED.map(|(key, value)| (key.into(), value.into())));
+        for (key, value) in NO_PRUNE_ANNOTATIONS {
+            annotations.insert(key.into(), value.into());
+        }
     }
-    if object.annotation("helm.sh/hook").is_some() {
-        report.note(
-            object,
-            "",
-            "is a Helm hook, which a post-renderer of Helm 3 never sees; use Helm 4 or kustomize's helmCharts",
-        );
+    if object.annotation(HELM_HOOK).is_some() {
+        let message =
+            "is a Helm hook, which a post-renderer of Helm 3 never sees; use Helm 4 or kustomize's helmCharts";
+        report.note(object, message);
     }
     if object.root.get("immutable").to_json() == true {
-        report.note(
-            object,
-            "immutable",
-            "a new Secret will not be immutable; a live one that is cannot take a new value",
-        );
+        let message = "a new Secret will not be immutable; a live one that is cannot take a new value";
+        report.note_at(object, "immutable", message);
     }
     SecretSpec {
         name: Some(object.name().into()),
@@ -80,4 +63,34 @@ pub fn output<'a>(secret: &Secret<'a>, renders: &Renders<'a>, report: &mut Repor
         annotations,
         ..Default::default()
     }
+}
+
+/// Returns the labels or the annotations, depending on `path`, that are safe to write to git.
+fn entries_to_keep(path: &str, secret: &Secret, renders: &Renders, report: &mut Report) -> BTreeMap<String, String> {
+    let object = secret.object;
+    let in_second_render = renders.counterpart(object).unwrap_or(object).root.at(path);
+    let mut kept = BTreeMap::new();
+    for (key, node) in object.root.at(path).entries() {
+        if DEPLOY_TOOL_PREFIXES.iter().any(|prefix| key.starts_with(prefix)) {
+            continue;
+        }
+        let value = node.text().unwrap_or_default();
+        let mut drop_because = |why| {
+            report.note_at(object, &format!("{path}.{key}"), format!("{why}, so it is not carried over"));
+        };
+        if node.text() != in_second_render.get(key).text() {
+            drop_because("differs between the renders");
+        } else if VaultPlugin::for_object(object).has_placeholder(value) {
+            drop_because("holds a placeholder");
+        } else if key.contains("checksum") || holds_digest(value) || reveals_secret(value, &secret.keys) {
+            drop_because("may give a value away");
+        } else {
+            kept.insert(key.into(), value.into());
+        }
+    }
+    kept
+}
+
+fn holds_digest(text: &str) -> bool {
+    text.split(|c: char| !c.is_ascii_hexdigit()).any(looks_like_digest)
 }

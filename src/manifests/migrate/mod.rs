@@ -1,167 +1,121 @@
-//! From one or two renders of a chart to a kustomize Component that replaces its Secrets.
+//! Turns one or two renders of a chart into a kustomize Component that replaces the chart's Secrets.
 //!
-//! `slots` pairs each Secret key with its value in both renders. `values` finds a recipe for each, over
-//! `sources` that it drafts on the way. `group` gathers Secrets that share a source into one SecretSource,
-//! `leftovers` reports what the patches do not reach, and `files` and `steps` put it all in words.
+//! A value that differs between the two renders *varies*: the chart generates it, so a SecretSource will generate it
+//! instead. Any other value is *fixed*, and goes to Vault. With only one render, every value is fixed.
+//!
+//! [`migrate`] runs these steps:
+//!
+//! 1. [`collect`] picks the Secrets that can be replaced, and pairs each key with its value in both renders.
+//! 2. [`previous`] carries over what the Component of an earlier run decided.
+//! 3. [`recognise`] finds a *recipe* for each key, which says how to make its value from sources. It *drafts* those
+//!    sources on the way; a draft is a source that has no name yet. [`pki`] drafts those of keys and certificates.
+//! 4. [`workloads`] finds what uses the Secrets, and [`checksums`] the annotations that restart it when they change.
+//! 5. [`group`] puts Secrets that share a source together, and [`names`] names each group and its sources.
+//! 6. [`manifest`] writes one SecretSource for each group, or reports why the group must stay as it is.
+//! 7. [`patches`] removes the replaced Secrets, trust bundles and checksums from the render.
+//! 8. [`leftovers`] reports the secret material and the varying fields that remain.
+//!
+//! The result is a [`Migration`]. [`files`], [`summary`] and [`steps`] turn it into text. Nothing here writes to the
+//! disk or talks to Vault; the command does that.
 
+mod checksums;
+mod collect;
 mod files;
 mod group;
-mod history;
 mod leftovers;
+mod manifest;
 mod metadata;
 mod names;
-mod order;
-mod parts;
+mod options;
+mod patches;
 mod pki;
-mod plugin;
-mod random;
+mod previous;
+mod recipe;
 mod recognise;
-mod restart;
-mod slots;
+mod renders;
+mod report;
+mod secret_heuristics;
+mod secrets;
 mod sources;
+mod spec;
 mod steps;
 mod summary;
-mod telltale;
+mod sync_order;
 #[cfg(test)]
 mod tests;
-mod values;
+mod workloads;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-pub use self::files::{HEADER, POST_RENDERER};
-use self::{group::Group, slots::Secret, sources::Sources};
-use super::{
-    Component, Finding, Object,
-    bundles::{self, Bundle},
-    finding::Rule,
-    object::Id,
+pub use self::{
+    files::{ComponentFile, HEADER, HELM_PLUGIN, KUSTOMIZATION, POST_RENDERER, SOURCES},
+    options::Options,
 };
-use crate::{api::annotations::ALLOW, material::Fields};
-
-pub struct Options {
-    pub namespace: String,
-    /// Default: `secret/<namespace>`.
-    pub vault_prefix: Option<String>,
-    pub existing: bool,
-    /// Each is `SECRET/KEY`.
-    pub generate: Vec<String>,
-    pub literal: Vec<String>,
-}
-
-#[derive(Default)]
-pub struct Report {
-    /// Worth knowing.
-    pub notes: Vec<Finding>,
-    /// What keeps the render from being deterministic, free of secrets, or right.
-    pub problems: Vec<Finding>,
-}
-
-impl Report {
-    fn note(&mut self, object: &Object, field: &str, message: impl Into<String>) {
-        self.notes.push(object.finding(Rule::Migration, field, message));
-    }
-
-    fn problem(&mut self, object: &Object, field: &str, message: impl Into<String>) {
-        self.problems.push(object.finding(Rule::Migration, field, message));
-    }
-}
-
-struct Renders<'a> {
-    first: &'a [Object],
-    second: Option<BTreeMap<Id<'a>, &'a Object>>,
-    /// Of objects that name none.
-    namespace: &'a str,
-}
-
-impl<'a> Renders<'a> {
-    /// The same object in the second render; itself if there is only one.
-    fn twin(&self, object: &'a Object) -> Option<&'a Object> {
-        self.second.as_ref().map_or(Some(object), |second| second.get(&object.id()).copied())
-    }
-
-    fn namespace_of(&self, object: &'a Object) -> &'a str {
-        object.namespace().unwrap_or(self.namespace)
-    }
-}
-
-/// A change to one rendered object.
-struct Patch<'a> {
-    object: &'a Object,
-    body: Value,
-    /// What it removes; empty for the whole object.
-    fields: Vec<String>,
-}
+use self::{patches::Patch, renders::Renders, report::Report};
+use super::{Component, Object, bundles::find_bundles};
+use crate::material::Fields;
 
 pub struct Migration<'a> {
     /// The SecretSources.
     manifests: Vec<Value>,
     patches: Vec<Patch<'a>>,
+    /// The first render.
     first: &'a [Object],
     options: &'a Options,
-    /// What Vault must hold, by path.
+    /// The values that Vault must hold, by path.
     pub stored: BTreeMap<String, Fields>,
-    /// Those of its fields that hold a salted hash, so that what an earlier run stored is as good.
+    /// The path and the field of each stored value that holds a salted hash. Such a value differs in every run, and
+    /// the one that an earlier run stored is just as good.
     pub salted: BTreeSet<(String, String)>,
-    /// What becomes of each key, for people.
+    /// Lines that tell the user what becomes of each key.
     pub summary: Vec<String>,
     pub report: Report,
 }
 
-/// `previous` is the Component that this one succeeds. Its names are kept, since state is found by name.
-/// An error is an option that does not fit the render.
+/// `previous` is the Component that this one succeeds. Its names are kept, because the controller finds a source's
+/// state by name. An error means that an option does not fit the render.
 pub fn migrate<'a>(
     first: &'a [Object],
     second: Option<&'a [Object]>,
     previous: Option<&Component>,
     options: &'a Options,
 ) -> Result<Migration<'a>, String> {
-    let by_id = |objects: &'a [Object]| objects.iter().map(|object| (object.id(), object)).collect();
-    let renders = Renders { first, second: second.map(by_id), namespace: &options.namespace };
+    let renders = Renders::new(first, second, &options.namespace);
+    options.check_named_keys(&renders.secrets())?;
     let mut report = Report::default();
-    let mut secrets = slots::gather(&renders, options, &mut report)?;
-    history::recall(&mut secrets, previous, options, &mut report);
-    let bundles: Vec<_> = first.iter().flat_map(bundles::find_bundles).collect();
-    let mut sources = Sources::new(options);
-    let trust = recognise::recognise(&mut secrets, &bundles, &renders, &mut sources, &mut report);
-    let checksums = restart::checksums(&renders, &secrets, &mut report);
 
-    let (manifests, patches, stored, summary) = Default::default();
-    let salted = sources.salted();
-    let mut migration = Migration { manifests, patches, first, options, stored, salted, summary, report };
-    let (mut targets, mut replaced) = (Vec::new(), Vec::new());
-    for group in Group::all(&secrets, &sources, &trust, previous) {
-        let Some(manifest) = group.manifest(&checksums, &renders, options, &mut migration.report) else { continue };
-        migration.manifests.push(manifest);
-        migration.summary.extend(group.summary());
-        migration.stored.extend(group.stored());
-        targets.extend(group.targets.iter().map(|(bundle, _)| (*bundle, group.consent(bundle))));
-        replaced.extend(&group.secrets);
-    }
-    let delete =
-        |secret: &&Secret<'a>| Patch { object: secret.object, body: json!({"$patch": "delete"}), fields: vec![] };
-    migration.patches.extend(replaced.iter().map(delete));
-    migration.patches.extend(first.iter().filter_map(|object| bundle_patch(object, &targets)));
-    migration.patches.extend(checksums.iter().filter_map(|workload| workload.patch(&replaced)));
-    leftovers::report(&renders, &migration.patches, &replaced, &sources, &mut migration.report);
-    for findings in [&mut migration.report.notes, &mut migration.report.problems] {
-        findings.sort();
-        findings.dedup();
-    }
-    Ok(migration)
-}
+    let mut secrets = collect::replaceable_secrets(&renders, options, &mut report);
+    previous::carry_over(&mut secrets, previous, options, &mut report);
+    let bundles: Vec<_> = first.iter().flat_map(find_bundles).collect();
+    let recognised = recognise::find_recipes(&mut secrets, &bundles, &renders, options, &mut report);
+    let workloads = workloads::find_workloads(&renders, &secrets, &mut report);
 
-/// Takes the bundles out of one object, and lets it consent where it has to.
-fn bundle_patch<'a>(object: &'a Object, targets: &[(&Bundle, Option<String>)]) -> Option<Patch<'a>> {
-    let here = targets.iter().filter(|(bundle, _)| std::ptr::eq(bundle.object, object));
-    let removed: Vec<_> = here.clone().map(|(bundle, _)| *bundle).collect();
-    removed.first()?;
-    let mut body = bundles::removal_patch(&removed);
-    let grants: BTreeSet<_> = here.filter_map(|(_, grant)| grant.as_deref()).collect();
-    if !grants.is_empty() {
-        let all: Vec<_> = object.annotation(ALLOW).into_iter().chain(grants).collect();
-        body["metadata"] = json!({"annotations": {ALLOW: all.join(",")}});
+    let mut manifests = Vec::new();
+    let mut migrated = Vec::new();
+    for group in group::group_secrets(&secrets, &recognised, previous) {
+        if let Some(manifest) = manifest::secret_source(&group, &workloads, &renders, options, &mut report) {
+            manifests.push(manifest);
+            migrated.push(group);
+        }
     }
-    Some(Patch { object, body, fields: removed.iter().map(|bundle| bundle.field.clone()).collect() })
+
+    let replaced: Vec<_> = migrated.iter().flat_map(|group| &group.secrets).copied().collect();
+    let mut patches = patches::delete_secrets(&replaced, &renders);
+    patches.extend(patches::remove_bundles(&migrated, &renders));
+    patches.extend(patches::remove_checksums(&workloads, &replaced));
+    leftovers::report_leftovers(&renders, &patches, &replaced, &recognised.sources, &mut report);
+    report.sort_and_deduplicate();
+
+    Ok(Migration {
+        manifests,
+        patches,
+        first,
+        options,
+        stored: migrated.iter().flat_map(|group| group.values_to_store()).collect(),
+        salted: recognised.sources.salted_fields(),
+        summary: migrated.iter().flat_map(summary::summarise).collect(),
+        report,
+    })
 }

@@ -1,183 +1,182 @@
-//! Sources that have no name yet, and the recipes that refer to them.
+//! Holds the sources that a migration has drafted, and the values that they stand for.
+//!
+//! A source gets its name only once it is clear which SecretSource it belongs to. Until then it is a [`Draft`], and
+//! recipes refer to it by its [`SourceId`].
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::BTreeSet,
+    ops::{Index, IndexMut},
+};
 
 use super::{
-    Options,
-    slots::{Sample, Secret},
+    options::Options,
+    recipe::Reference,
+    secrets::{Secret, ValuePair},
 };
 use crate::{
-    api::{Decode, KeySpec, Source, VaultSource},
+    api::{Source, VaultSource},
     material::{Fields, Hidden},
 };
 
-/// An index into [`Sources::drafts`].
-pub type SourceId = usize;
+/// The source that reads a Secret's own path in Vault is named after this word.
+pub const VAULT_NAME_HINT: &str = "vault";
+
+/// Only [`Sources`] makes these, and it never removes a draft, so indexing with one cannot fail.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SourceId(usize);
 
 pub struct Draft {
-    /// Without its issuer, which has no name yet.
+    /// Its own `issuer` is not set, because the issuer has no name yet.
     pub source: Source,
     pub issuer: Option<SourceId>,
-    /// What to name it after.
-    pub hint: String,
-    /// What its Vault path must be given.
-    pub stored: Fields,
+    /// A word to make its name from.
+    pub name_hint: String,
+    /// For a Vault source, the values from the render that must be stored at its path.
+    pub to_store: Fields,
 }
 
-#[derive(Clone, PartialEq, Eq)]
-pub struct Reference {
-    pub source: SourceId,
-    pub field: String,
-    pub filters: Vec<String>,
-}
-
-impl Reference {
-    pub fn new(source: SourceId, field: &str) -> Self {
-        Self { source, field: field.into(), filters: Vec::new() }
+impl Draft {
+    /// Whether the controller will generate its value.
+    pub fn is_generated(&self) -> bool {
+        self.source.is_made_here()
     }
 
-    pub fn through(mut self, filter: &str) -> Self {
-        self.filters.push(filter.into());
-        self
+    /// Whether it takes over a value from the chart. The other drafts read a path that a placeholder names.
+    pub fn replaces_chart_value(&self) -> bool {
+        self.is_generated() || !self.to_store.is_empty()
+    }
+
+    pub fn vault_path(&self) -> Option<&str> {
+        match &self.source {
+            Source::Vault(vault) => Some(&vault.path),
+            _ => None,
+        }
     }
 }
 
-#[derive(Clone)]
-pub enum Piece {
-    Text(String),
-    Reference(Reference),
-}
-
-/// How a key's value is made.
-#[derive(Clone, Default)]
-pub struct Recipe {
-    pub pieces: Vec<Piece>,
-    /// The pieces make base64, and the value is what that stands for.
-    pub decode: bool,
-}
-
-/// A value whose source is settled, to be recognised wherever else it stands.
-pub struct Known {
-    pub value: Sample,
+/// A value that already has a source. Wherever else the value appears, a recipe can refer to that source.
+pub struct KnownValue {
+    pub value: ValuePair,
     pub reference: Reference,
-    /// Where a stored value may be read from. A generated one has no such bound.
-    pub namespace: Option<String>,
+    origin: Origin,
+}
+
+enum Origin {
+    Generated,
+    /// The value goes to this namespace's folder in Vault, which other namespaces may not be able to read.
+    Stored {
+        namespace: String,
+    },
+}
+
+impl KnownValue {
+    pub fn is_generated(&self) -> bool {
+        matches!(self.origin, Origin::Generated)
+    }
+
+    pub fn is_visible_in(&self, namespace: &str) -> bool {
+        match &self.origin {
+            Origin::Generated => true,
+            Origin::Stored { namespace: home } => home == namespace,
+        }
+    }
 }
 
 pub struct Sources<'a> {
-    pub drafts: Vec<Draft>,
-    pub known: Vec<Known>,
-    /// Stored values that hold a hash with a new salt in each render.
-    pub salted: Vec<Reference>,
-    pub options: &'a Options,
+    options: &'a Options,
+    drafts: Vec<Draft>,
+    known_values: Vec<KnownValue>,
+    /// The stored values that hold a hash whose salt differs in each render.
+    salted: Vec<Reference>,
 }
 
 impl<'a> Sources<'a> {
     pub fn new(options: &'a Options) -> Self {
-        Self { drafts: Vec::new(), known: Vec::new(), salted: Vec::new(), options }
+        Self { options, drafts: Vec::new(), known_values: Vec::new(), salted: Vec::new() }
     }
 
-    pub fn add(&mut self, source: Source, hint: &str) -> SourceId {
-        self.drafts.push(Draft { source, issuer: None, hint: hint.into(), stored: Fields::new() });
-        self.drafts.len() - 1
+    pub fn add(&mut self, source: Source, name_hint: &str) -> SourceId {
+        let id = SourceId(self.drafts.len());
+        self.drafts.push(Draft { source, issuer: None, name_hint: name_hint.into(), to_store: Fields::new() });
+        id
     }
 
-    /// One source for each path and version.
-    pub fn vault(&mut self, path: String, version: Option<u32>, hint: &str) -> SourceId {
+    /// Returns the source that reads this path and version, and drafts it if there is none yet.
+    pub fn vault_source(&mut self, path: String, version: Option<u32>, name_hint: &str) -> SourceId {
         let source = Source::Vault(VaultSource { path, version });
-        self.drafts.iter().position(|draft| draft.source == source).unwrap_or_else(|| self.add(source, hint))
-    }
-
-    /// Where a Secret's fixed values go.
-    pub fn folder(&self, secret: &Secret) -> String {
-        match &self.options.vault_prefix {
-            Some(prefix) if secret.namespace == self.options.namespace => format!("{prefix}/"),
-            Some(prefix) => format!("{prefix}/{}/", secret.namespace),
-            None => format!("secret/{}/", secret.namespace),
+        match self.drafts.iter().position(|draft| draft.source == source) {
+            Some(index) => SourceId(index),
+            None => self.add(source, name_hint),
         }
     }
 
-    /// Gives a value a place in Vault, at the Secret's path or `below` it.
-    pub fn store(&mut self, secret: &Secret, below: Option<&str>, field: &str, value: &[u8]) -> Reference {
-        let name: Vec<_> = [secret.object.name()].into_iter().chain(below).collect();
-        let source = self.vault(self.folder(secret) + &name.join("/"), None, below.unwrap_or("vault"));
-        if let Some(draft) = self.drafts.get_mut(source) {
-            draft.stored.insert(field.into(), Hidden::new(value));
-        }
+    /// Gives a value a field at the Secret's own path in Vault.
+    pub fn store(&mut self, secret: &Secret, field: &str, value: &[u8]) -> Reference {
+        let source = self.vault_source(self.path_of(secret), None, VAULT_NAME_HINT);
+        self.store_in(source, field, value)
+    }
+
+    /// Gives a value a field at the path of a Vault source.
+    pub fn store_in(&mut self, source: SourceId, field: &str, value: &[u8]) -> Reference {
+        self[source].to_store.insert(field.into(), Hidden::new(value));
         Reference::new(source, field)
     }
 
-    pub fn salted(&self) -> BTreeSet<(String, String)> {
-        let place = |reference: &Reference| match &self.drafts.get(reference.source)?.source {
-            Source::Vault(vault) => Some((vault.path.clone(), reference.field.clone())),
-            _ => None,
-        };
-        self.salted.iter().filter_map(place).collect()
+    /// Returns the path in Vault for the fixed values of a Secret.
+    pub fn path_of(&self, secret: &Secret) -> String {
+        self.options.vault_folder(secret.namespace) + secret.name()
     }
 
-    /// A source and its issuers.
-    pub fn lineage(&self, source: SourceId) -> impl Iterator<Item = SourceId> {
-        std::iter::successors(Some(source), |source| self.drafts.get(*source)?.issuer).take(self.drafts.len())
-    }
-}
-
-impl Recipe {
-    pub fn of(piece: Piece) -> Self {
-        Self { pieces: vec![piece], decode: false }
+    pub fn remember_generated(&mut self, value: ValuePair, reference: Reference) {
+        self.known_values.push(KnownValue { value, reference, origin: Origin::Generated });
     }
 
-    pub fn references(&self) -> impl Iterator<Item = &Reference> {
-        self.pieces.iter().filter_map(|piece| match piece {
-            Piece::Reference(reference) => Some(reference),
-            Piece::Text(_) => None,
-        })
+    pub fn remember_stored(&mut self, value: ValuePair, reference: Reference, namespace: &str) {
+        let origin = Origin::Stored { namespace: namespace.into() };
+        self.known_values.push(KnownValue { value, reference, origin });
     }
 
-    /// The field that the value is a plain copy of. Only such a key can be adopted from.
-    pub fn direct(&self) -> Option<&Reference> {
-        match self.pieces.as_slice() {
-            [Piece::Reference(reference)] if reference.filters.is_empty() && !self.decode => Some(reference),
-            _ => None,
-        }
+    /// Returns the known values in the order in which they were found.
+    pub fn known_values(&self) -> &[KnownValue] {
+        &self.known_values
     }
 
-    pub fn key_spec(&self, names: &BTreeMap<SourceId, String>) -> KeySpec {
-        let name = |reference: &Reference| names.get(&reference.source).cloned().unwrap_or_default();
-        let mut spec = KeySpec { decode: self.decode.then_some(Decode::Base64), ..Default::default() };
-        let pieces = self.pieces.iter();
-        match self.pieces.as_slice() {
-            [Piece::Reference(reference)] if reference.filters.is_empty() => {
-                (spec.from, spec.field) = (Some(name(reference)), Some(reference.field.clone()));
-            }
-            _ if self.references().next().is_none() => {
-                spec.value = Some(pieces.map(|piece| if let Piece::Text(text) = piece { text } else { "" }).collect());
-            }
-            _ => {
-                let written = pieces.map(|piece| match piece {
-                    Piece::Text(text) => escaped(text),
-                    Piece::Reference(reference) => expression(&name(reference), reference),
-                });
-                spec.template = Some(written.collect());
+    pub fn mark_salted(&mut self, reference: Reference) {
+        self.salted.push(reference);
+    }
+
+    /// Returns the Vault path and the field of each value that was marked as salted.
+    pub fn salted_fields(&self) -> BTreeSet<(String, String)> {
+        let mut fields = BTreeSet::new();
+        for reference in &self.salted {
+            if let Some(path) = self[reference.source].vault_path() {
+                fields.insert((path.into(), reference.field.clone()));
             }
         }
-        spec
+        fields
+    }
+
+    /// Returns a source, then its issuer, and so on up to the root. An issuer is always drafted before what it signs,
+    /// so the chain has no cycle.
+    pub fn issuer_chain(&self, source: SourceId) -> impl Iterator<Item = SourceId> {
+        std::iter::successors(Some(source), |source| self[*source].issuer)
+    }
+
+    pub fn root_of(&self, source: SourceId) -> SourceId {
+        self.issuer_chain(source).last().unwrap_or(source)
     }
 }
 
-fn expression(name: &str, Reference { field, filters, .. }: &Reference) -> String {
-    let is_word = field.starts_with(|c: char| c.is_ascii_alphabetic())
-        && field.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    let access = if is_word { format!(".{field}") } else { format!("[{}]", serde_json::Value::from(&**field)) };
-    let filters: String = filters.iter().map(|filter| format!(" | {filter}")).collect();
-    format!("{{{{ {name}{access}{filters} }}}}")
+impl Index<SourceId> for Sources<'_> {
+    type Output = Draft;
+
+    fn index(&self, SourceId(index): SourceId) -> &Draft {
+        &self.drafts[index]
+    }
 }
 
-/// A brace that could open a tag, also together with what follows the text, is printed by a tag.
-fn escaped(text: &str) -> String {
-    let mut parts = text.split('{');
-    let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |done, part| {
-        let opens = part.is_empty() || part.starts_with(['%', '#']);
-        done + if opens { r#"{{ "{" }}"# } else { "{" } + part
-    })
+impl IndexMut<SourceId> for Sources<'_> {
+    fn index_mut(&mut self, SourceId(index): SourceId) -> &mut Draft {
+        &mut self.drafts[index]
+    }
 }

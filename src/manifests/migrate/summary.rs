@@ -1,35 +1,48 @@
-//! What becomes of each key, for people.
+//! Tells the user where each key of a group will get its value from.
 
 use super::{
-    group::Group,
-    slots::{Secret, Slot},
-    sources::Recipe,
+    group::{Group, RecognisedKey},
+    recipe::{Recipe, Reference},
+    recognise::Target,
+    secrets::SecretKey,
 };
-use crate::{api::Source, manifests::bundles::Bundle};
+use crate::api::{Generated, Role};
 
-impl Group<'_, '_> {
-    pub fn summary(&self) -> Vec<String> {
-        let describe = |(secret, slot, recipe): (&Secret, &Slot, &Recipe)| {
-            let parts = recipe.references().filter_map(|to| {
-                let name = self.names.get(&to.source)?;
-                Some(match &self.sources.drafts.get(to.source)?.source {
-                    Source::Vault(vault) => format!("Vault {}#{}", vault.path, to.field),
-                    Source::Password(_) => format!("password {name}"),
-                    Source::Key(_) => format!("key {name}, {}", to.field),
-                    Source::Ca(_) => format!("CA {name}, {}", to.field),
-                    _ => format!("certificate {name}, {}", to.field),
-                })
-            });
-            let what = match (parts.collect::<Vec<_>>().join(" + "), recipe.key_spec(&self.names).template) {
-                _ if slot.is_unowned => "left to others".into(),
-                (parts, Some(_)) => format!("template over {parts}"),
-                (parts, None) if parts.is_empty() => if slot.value.a.is_empty() { "empty" } else { "literal" }.into(),
-                (parts, None) => parts,
-            };
-            format!("  {}/{}: {what}", secret.object.name(), slot.key)
-        };
-        let target = |(bundle, _): &(&Bundle, _)| format!("  {}: {}: kept up to date", bundle.object, bundle.field);
-        let title = format!("SecretSource {}/{}", self.namespace, self.name);
-        [title].into_iter().chain(self.recipes().map(describe)).chain(self.targets.iter().map(target)).collect()
+/// Returns a title, then a line for each key, then a line for each trust bundle.
+pub fn summarise(group: &Group) -> Vec<String> {
+    let mut lines = vec![format!("SecretSource {}/{}", group.namespace, group.name)];
+    for RecognisedKey { secret, key, recipe } in group.recognised_keys() {
+        lines.push(format!("  {}/{}: {}", secret.name(), key.name, describe_key(key, recipe, group)));
+    }
+    for Target { bundle, .. } in &group.targets {
+        lines.push(format!("  {}: {}: kept up to date", bundle.object, bundle.field));
+    }
+    lines
+}
+
+fn describe_key(key: &SecretKey, recipe: &Recipe, group: &Group) -> String {
+    if key.is_unowned {
+        return "left to others".into();
+    }
+    let references: Vec<_> = recipe.references().map(|reference| describe_reference(reference, group)).collect();
+    if references.is_empty() {
+        return if key.value.first.is_empty() { "empty".into() } else { "literal".into() };
+    }
+    let references = references.join(" + ");
+    let is_template = recipe.to_key_spec(&group.source_names).template.is_some();
+    if is_template { format!("template over {references}") } else { references }
+}
+
+fn describe_reference(Reference { source, field, .. }: &Reference, group: &Group) -> String {
+    let draft = &group.sources[*source];
+    let name = group.source_names.name_of(*source);
+    if let Some(path) = draft.vault_path() {
+        format!("Vault {path}#{field}")
+    } else if matches!(draft.source.role(), Role::Generated(Generated::Password(_))) {
+        format!("password {name}")
+    } else if draft.source.is_ca() {
+        format!("CA {name}, {field}")
+    } else {
+        format!("{} {name}, {field}", draft.source.kind_name())
     }
 }

@@ -10,7 +10,11 @@ use serde_json::{Value, json};
 
 use super::{Options, migrate};
 use crate::{
-    manifests::{Component, check, encoding::to_base64, read::objects},
+    manifests::{
+        Component, check,
+        documents::{Accept, parse_objects},
+        encoding::to_base64,
+    },
     material::{Fields, Hidden},
     template::Template,
 };
@@ -37,7 +41,7 @@ fn secret(name: &str, data: &[(&str, &str)]) -> Value {
 }
 
 fn parsed(render: &Value) -> Vec<crate::manifests::Object> {
-    objects("render", format!("{render:#}").as_bytes(), false).unwrap()
+    parse_objects("render", format!("{render:#}").as_bytes(), Accept::ObjectsOnly).unwrap()
 }
 
 fn migrated(renders: &[Value], options: &Options) -> Outcome {
@@ -54,12 +58,12 @@ fn succeeding(previous: Option<&Outcome>, renders: &[Value], options: &Options) 
     let (notes, problems) = (lines(&migration.report.notes), lines(&migration.report.problems));
     let mut shown = format!("{notes}{problems}{}{}", migration.summary.join("\n"), migration.next_steps("out"));
     let folder = tempfile::tempdir().unwrap();
-    let files = BTreeMap::from_iter(migration.files().unwrap());
+    let files = BTreeMap::from_iter(migration.files().unwrap().into_iter().map(|file| (file.path, file.text)));
     for (name, text) in &files {
         shown += text;
         std::fs::write(folder.path().join(name.replace('/', "-")), text).unwrap();
     }
-    let read = |text: &str| objects("", text.as_bytes(), false).unwrap();
+    let read = |text: &str| parse_objects("", text.as_bytes(), Accept::ObjectsOnly).unwrap();
     let specs =
         read(&files["secretsources.yaml"]).iter().map(|o| (o.name().into(), o.root.get("spec").to_json())).collect();
     let patches = read(&files["kustomization.yaml"])[0].root.get("patches").items().to_vec();

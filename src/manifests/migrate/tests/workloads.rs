@@ -42,9 +42,11 @@ fn checksums_of_replaced_secrets_become_restarts_and_others_stay() {
 fn the_checksum_of_a_secrets_template_is_known_whatever_its_name() {
     let template = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: db\nstringData:\n  config: canary\n";
     let others = json!([{"apiVersion": "v1", "kind": "ConfigMap"}, workload("web", json!({"checksum/config": sum(template)}), json!({}))]);
-    let render = objects("f", format!("---\n# Source: a/b.yaml\n{template}---\n{others}").as_bytes(), false).unwrap();
+    let render =
+        parse_objects("f", format!("---\n# Source: a/b.yaml\n{template}---\n{others}").as_bytes(), Accept::ObjectsOnly)
+            .unwrap();
     let files = migrate(&render, None, None, &options()).unwrap().files().unwrap();
-    assert!(files[0].1.contains("checksum/config: null"), "{}", files[0].1);
+    assert!(files[0].text.contains("checksum/config: null"), "{}", files[0].text);
 }
 
 #[test]
@@ -84,7 +86,7 @@ fn a_checksum_of_configuration_is_kept_whatever_words_it_has() {
     annotations["checksum/certs"] = sum(template).into();
     let web = workload("web", annotations, json!({"volumes": [{"secret": {"secretName": "db"}}]}));
     let render = format!("{template}---\n{}", json!([secret("db", &[("k", "v")]), web]));
-    let (render, options) = (objects("f", render.as_bytes(), false).unwrap(), options());
+    let (render, options) = (parse_objects("f", render.as_bytes(), Accept::ObjectsOnly).unwrap(), options());
     let migration = migrate(&render, None, None, &options).unwrap();
     let removed: Vec<_> = migration.patches.iter().flat_map(|patch| &patch.fields).collect();
     assert_eq!(removed, ["spec.template.metadata.annotations.checksum/adminPasswords"]);

@@ -1,0 +1,120 @@
+//! Finds the places where a Component no longer fits its chart.
+
+use super::{Component, Output, is_same_object};
+use crate::{
+    api::{SecretSourceSpec, Source},
+    manifests::{
+        Finding, Object,
+        bundles::{find_bundles, webhook_name, webhooks},
+        finding::Rule,
+        secret,
+    },
+    material::Certificate,
+};
+
+const RUN_AGAIN: &str = "run `secretsource migrate` again";
+
+impl Component {
+    /// `render` is the chart's own render, before the Component is applied to it.
+    pub fn mismatches(&self, render: &[Object]) -> Vec<Finding> {
+        let replaced: Vec<_> = render.iter().filter(|object| object.is_secret() && self.deletes(object)).collect();
+        if replaced.is_empty()
+            && let Some(object) = render.iter().find(|object| self.adds(object))
+        {
+            let message = "this render has been through the Component; --component takes the chart's own render";
+            return vec![object.finding(Rule::StaleComponent, message)];
+        }
+
+        let mut findings = Vec::new();
+        for patch in &self.patches {
+            findings.extend(missing_patch_targets(patch, render));
+        }
+        let mut replaced_certificates = Vec::new();
+        for secret in replaced {
+            let output = self.output_for(secret);
+            findings.extend(dropped_keys(secret, output.as_ref()));
+            let Some(output) = output else { continue };
+            if output.type_().is_some_and(|type_| type_ != secret::type_of(secret)) {
+                let message = format!("the Component has another; {RUN_AGAIN}");
+                findings.push(secret.finding_at(Rule::StaleComponent, "type", message));
+            }
+            replaced_certificates.extend(certificates_with_new_root(secret, &output));
+        }
+        findings.extend(self.stale_bundles(render, &replaced_certificates));
+        findings
+    }
+
+    fn adds(&self, object: &Object) -> bool {
+        self.resources.iter().any(|resource| is_same_object(resource, object))
+    }
+
+    /// Finds the bundles that would go on trusting the chart's CA after the controller has replaced it.
+    fn stale_bundles(&self, render: &[Object], replaced: &[Certificate]) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for bundle in render.iter().flat_map(find_bundles) {
+            let trusts_replaced = bundle.certificates.iter().any(|ca| vouches_for_any(ca, replaced));
+            if trusts_replaced && !self.patches_for(bundle.object).any(|patch| bundle.is_removed_by(patch)) {
+                let message = format!("trusts the chart's CA, which the Component replaces; {RUN_AGAIN}");
+                findings.push(bundle.object.finding_at(Rule::StaleComponent, &bundle.field, message));
+            }
+        }
+        findings
+    }
+}
+
+fn vouches_for_any(ca: &Certificate, certificates: &[Certificate]) -> bool {
+    certificates.iter().any(|certificate| certificate == ca || certificate.issued_by(ca))
+}
+
+/// Reports a patch whose object is gone from the render, or else each of its webhooks that is gone.
+fn missing_patch_targets(patch: &Object, render: &[Object]) -> Vec<Finding> {
+    let message = format!("is patched, but the render no longer has it; {RUN_AGAIN}");
+    let Some(object) = render.iter().find(|object| is_same_object(patch, object)) else {
+        return vec![patch.finding(Rule::StaleComponent, message)];
+    };
+    let rendered_names: Vec<_> = webhooks(object).iter().map(webhook_name).collect();
+    let mut findings = Vec::new();
+    for (index, webhook) in webhooks(patch).iter().enumerate() {
+        if !rendered_names.contains(&webhook_name(webhook)) {
+            findings.push(patch.finding_at(Rule::StaleComponent, &format!("webhooks[{index}]"), &message));
+        }
+    }
+    findings
+}
+
+/// Finds the keys of a deleted Secret that its replacement lacks. Without a replacement, that is all of them.
+fn dropped_keys(rendered: &Object, output: Option<&Output>) -> Vec<Finding> {
+    let mut dropped = secret::entries(rendered);
+    if let Some(output) = output {
+        if output.has_unknown_keys() {
+            return Vec::new();
+        }
+        let published = output.known_keys();
+        dropped.retain(|key, entry| {
+            let is_left_to_others = entry.text.is_empty() && output.is_unowned(key);
+            !published.contains_key(*key) && !is_left_to_others
+        });
+    }
+    let message = format!("the Component would drop this key; {RUN_AGAIN}");
+    dropped.values().map(|entry| rendered.finding_at(Rule::DroppedKey, &entry.field, &message)).collect()
+}
+
+/// Returns the certificates in a rendered Secret that the controller replaces by ones under a root of its own.
+fn certificates_with_new_root(rendered: &Object, output: &Output) -> Vec<Certificate> {
+    let keys = output.known_keys();
+    let mut certificates = Vec::new();
+    for (key, entry) in secret::entries(rendered) {
+        if let Some(Some(source)) = keys.get(key)
+            && has_generated_root(output.spec(), source)
+            && let Some(pem) = entry.value()
+        {
+            certificates.extend(Certificate::salvage(&pem));
+        }
+    }
+    certificates
+}
+
+fn has_generated_root(spec: &SecretSourceSpec, source: &str) -> bool {
+    let Some(root) = spec.root_of(source) else { return false };
+    spec.sources.get(root).is_some_and(Source::is_made_here)
+}

@@ -1,0 +1,89 @@
+//! Describes an *output*: one Secret that a SecretSource of a Component publishes.
+
+use std::collections::BTreeMap;
+
+use super::ParsedSecretSource;
+use crate::{
+    api::{SecretSourceSpec, SecretSpec, Source},
+    manifests::Object,
+};
+
+/// This annotation of a SecretSource lists the empty keys that it leaves to other writers on purpose. They are
+/// written as `SECRET/KEY` and joined by commas.
+pub const UNOWNED_ANNOTATION: &str = "migrate.secretsource.dev/unowned";
+
+pub struct Output<'a> {
+    owner: &'a ParsedSecretSource,
+    secret: SecretSpec,
+}
+
+/// One field of the secret at a path in Vault.
+pub struct VaultField {
+    pub path: String,
+    pub field: String,
+}
+
+impl<'a> Output<'a> {
+    /// Returns the output of `owner` that takes the place of the `rendered` Secret.
+    pub(super) fn find(owner: &'a ParsedSecretSource, rendered: &Object) -> Option<Self> {
+        if let (Some(ours), Some(theirs)) = (owner.namespace.as_deref(), rendered.namespace())
+            && ours != theirs
+        {
+            return None;
+        }
+        let outputs = owner.spec.outputs();
+        let secret = outputs.iter().find(|secret| secret.name(&owner.name) == rendered.name())?;
+        Some(Self { owner, secret: secret.clone() })
+    }
+
+    /// The name of the SecretSource that publishes this Secret.
+    pub fn owner_name(&self) -> &'a str {
+        &self.owner.name
+    }
+
+    /// The spec of that SecretSource.
+    pub fn spec(&self) -> &'a SecretSourceSpec {
+        &self.owner.spec
+    }
+
+    /// Returns the type of the Secret, if the spec states it.
+    pub(super) fn type_(&self) -> Option<&str> {
+        self.secret.type_.as_deref()
+    }
+
+    /// Returns the keys that the spec alone tells of. A key that copies a source maps to the name of that source; a
+    /// literal or a template maps to `None`.
+    pub fn known_keys(&self) -> BTreeMap<String, Option<&str>> {
+        let mut keys = BTreeMap::new();
+        for name in &self.secret.include {
+            let Some(source) = self.spec().sources.get(name) else { continue };
+            for included in source.included(name).unwrap_or_default() {
+                keys.insert(included.key, Some(name.as_str()));
+            }
+        }
+        for (key, key_spec) in &self.secret.data {
+            keys.insert(key.clone(), key_spec.from.as_deref());
+        }
+        keys
+    }
+
+    /// Whether it includes a source whose fields show only when the source is read.
+    pub(super) fn has_unknown_keys(&self) -> bool {
+        let mut included = self.secret.include.iter().filter_map(|name| self.spec().sources.get(name));
+        included.any(|source| source.fields().is_none())
+    }
+
+    /// Whether [`UNOWNED_ANNOTATION`] lists this key.
+    pub fn is_unowned(&self, key: &str) -> bool {
+        let Some(list) = &self.owner.unowned_keys else { return false };
+        let secret_name = self.secret.name(&self.owner.name);
+        list.split(',').any(|entry| entry.split_once('/') == Some((secret_name, key)))
+    }
+
+    /// Returns the field in Vault that a key copies.
+    pub fn vault_field(&self, key: &str) -> Option<VaultField> {
+        let key_spec = self.secret.data.get(key)?;
+        let Source::Vault(vault) = self.spec().sources.get(key_spec.from.as_ref()?)? else { return None };
+        Some(VaultField { path: vault.path.clone(), field: key_spec.field.clone()? })
+    }
+}

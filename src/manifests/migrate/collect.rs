@@ -1,0 +1,142 @@
+//! Picks the Secrets that can be replaced, and pairs each key with its value in both renders.
+
+use std::collections::BTreeSet;
+
+use super::{
+    options::{Mode, Options},
+    renders::Renders,
+    report::Report,
+    secrets::{Secret, SecretKey, ValuePair},
+};
+use crate::{
+    api::TOKEN_TYPES,
+    manifests::{
+        Object,
+        placeholder::VaultPlugin,
+        secret::{self, Entry},
+    },
+};
+
+const STRAY_PLACEHOLDER: &str = "looks like a placeholder, but no avp.kubernetes.io/path says where it leads \
+    (if it is a value, name it with --literal or --generate)";
+
+/// Why a Secret is left as it is.
+enum Skip {
+    /// It has no values, so there is nothing to replace.
+    Empty,
+    Problem(&'static str),
+    FieldProblem {
+        path: String,
+        why: &'static str,
+    },
+}
+
+impl Skip {
+    fn at(path: &str, why: &'static str) -> Self {
+        Self::FieldProblem { path: path.into(), why }
+    }
+
+    fn report(self, object: &Object, report: &mut Report) {
+        let left = |why| format!("{why}, so the Secret is left as it is");
+        match self {
+            Self::Empty => report.note(object, "is empty, so it is left as it is; something else may fill it"),
+            Self::Problem(why) => report.problem(object, left(why)),
+            Self::FieldProblem { path, why } => report.problem_at(object, &path, left(why)),
+        }
+    }
+}
+
+/// Returns the Secrets by namespace and name. Each Secret that it leaves out is reported.
+pub fn replaceable_secrets<'a>(renders: &Renders<'a>, options: &Options, report: &mut Report) -> Vec<Secret<'a>> {
+    let mut seen = BTreeSet::new();
+    let mut secrets = Vec::new();
+    for object in renders.secrets() {
+        let namespace = renders.namespace_of(object);
+        if !seen.insert((namespace, object.name())) {
+            report.problem(object, "is rendered twice, which kustomize refuses");
+            continue;
+        }
+        match read_keys(object, renders, options) {
+            Ok(keys) => secrets.push(Secret { object, namespace, keys, is_new: false }),
+            Err(skip) => skip.report(object, report),
+        }
+    }
+    secrets
+}
+
+fn read_keys<'a>(object: &'a Object, renders: &Renders<'a>, options: &Options) -> Result<Vec<SecretKey<'a>>, Skip> {
+    let counterpart = renders.counterpart(object).ok_or(Skip::Problem("is not in the second render"))?;
+    check_replaceable(object, counterpart, options)?;
+
+    let plugin = VaultPlugin::for_object(object);
+    let second_entries = secret::entries(counterpart).into_values();
+    let mut keys = Vec::new();
+    for ((name, entry), second_entry) in secret::entries(object).into_iter().zip(second_entries) {
+        let mode = options.mode(object, name);
+        let has_placeholder = plugin.has_placeholder(entry.text);
+        if has_placeholder && entry.text != second_entry.text {
+            return Err(Skip::at(&entry.field, "holds a placeholder and also differs between the renders"));
+        }
+        let value = if has_placeholder { ValuePair::default() } else { read_value(&entry, &second_entry, mode)? };
+        keys.push(SecretKey {
+            name,
+            entry,
+            value,
+            has_placeholder,
+            mode,
+            previous_vault_field: None,
+            is_unowned: false,
+            recipe: None,
+        });
+    }
+    Ok(keys)
+}
+
+/// Makes the checks that concern the Secret as a whole.
+fn check_replaceable(object: &Object, counterpart: &Object, options: &Options) -> Result<(), Skip> {
+    if let Some(path) = secret::malformed_field(object) {
+        return Err(Skip::at(&path, "is not as a Secret has it"));
+    }
+    if !object.root.get("sops").is_null() {
+        let why = "is still encrypted; decrypt it before migrate reads it. Until then it has no values";
+        return Err(Skip::at("sops", why));
+    }
+    let entries = secret::entries(object);
+    if !entries.keys().eq(secret::entries(counterpart).keys()) {
+        return Err(Skip::Problem("has other keys in the second render"));
+    }
+    if entries.iter().all(|(key, entry)| entry.text.is_empty() && options.mode(object, key) != Mode::Generate) {
+        return Err(Skip::Empty);
+    }
+    if TOKEN_TYPES.contains(&secret::type_of(object)) {
+        return Err(Skip::at("type", "is a token type, which a SecretSource may not publish"));
+    }
+    if object.name().is_empty() || VaultPlugin::for_object(object).has_placeholder(object.name()) {
+        return Err(Skip::at("metadata.name", "is not a fixed name"));
+    }
+    if object.is_helm_test() {
+        return Err(Skip::Problem("belongs to a Helm test (render with --skip-tests)"));
+    }
+    Ok(())
+}
+
+/// Decodes the value of a key that has no placeholder.
+fn read_value(entry: &Entry, second_entry: &Entry, mode: Mode) -> Result<ValuePair, Skip> {
+    let (Some(first), Some(second)) = (entry.value(), second_entry.value()) else {
+        let why = if looks_like_placeholder(entry.text.as_bytes()) { STRAY_PLACEHOLDER } else { "is not base64" };
+        return Err(Skip::at(&entry.field, why));
+    };
+    if mode == Mode::Auto && looks_like_placeholder(&first) {
+        return Err(Skip::at(&entry.field, STRAY_PLACEHOLDER));
+    }
+    if first.starts_with(b"ENC[AES256_GCM,") {
+        return Err(Skip::at(&entry.field, "is still encrypted by SOPS (render with the values decrypted)"));
+    }
+    Ok(ValuePair { first, second })
+}
+
+/// Whether the whole value has the form `<name>`.
+fn looks_like_placeholder(value: &[u8]) -> bool {
+    let [b'<', name @ .., b'>'] = value else { return false };
+    !name.is_empty() && name.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-_. |".contains(byte))
+}

@@ -1,0 +1,102 @@
+//! Chooses the settings of a source, so that it makes keys and certificates like the ones that a chart has.
+
+use crate::{
+    api::{CaSource, CertificateSource, KeySource, Source, Span, Usage},
+    material::{Certificate, PrivateKey},
+};
+
+const MAX_DAYS: i64 = 36_500;
+/// X.509 allows no longer common name or organization.
+const LONGEST_SUBJECT_NAME: usize = 64;
+
+/// Returns `None` for an algorithm that the controller does not have.
+pub fn key_source(key: &PrivateKey) -> Option<Source> {
+    let (algorithm, format) = (unless_default(key.algorithm()?), unless_default(key.format()));
+    Some(Source::Key(KeySource { algorithm, format, persist: None }))
+}
+
+/// Returns a `ca` or a `certificate` source without an issuer. Its key will be of the same kind as `model_key`.
+/// `namespace` is that of the Secret which holds the certificate's key, if one does.
+pub fn certificate_source(
+    certificate: &Certificate,
+    model_key: Option<&PrivateKey>,
+    namespace: Option<&str>,
+) -> Source {
+    let profile = certificate.profile();
+    let lifetime = lifetime_in_whole_days(certificate);
+    let algorithm = model_key.and_then(PrivateKey::algorithm).and_then(unless_default);
+    let format = model_key.map(PrivateKey::format).and_then(unless_default);
+    let common_name = if_valid_subject_name(profile.common_name);
+    let organization = profile.organization.and_then(if_valid_subject_name);
+    let mut dns_names: Vec<String> = profile.dns_names.iter().map(|name| name.trim_end_matches('.').into()).collect();
+    dns_names.dedup();
+
+    if certificate.is_ca() {
+        return Source::Ca(CaSource {
+            common_name,
+            organization,
+            dns_names,
+            duration: (lifetime != CaSource::DEFAULT_DURATION).then_some(lifetime),
+            algorithm,
+            format,
+            ..Default::default()
+        });
+    }
+    let services = match namespace {
+        Some(namespace) => extract_services(&mut dns_names, namespace),
+        None => Vec::new(),
+    };
+    // The default usage is enough for a certificate that only serves.
+    let usages =
+        if profile.usages.contains(&Usage::Client) { profile.usages.into_iter().collect() } else { Vec::new() };
+    Source::Certificate(CertificateSource {
+        services,
+        dns_names,
+        ip_addresses: profile.ip_addresses.iter().map(ToString::to_string).collect(),
+        uris: profile.uris.into_iter().collect(),
+        common_name,
+        organization,
+        usages,
+        duration: (lifetime != CertificateSource::DEFAULT_DURATION).then_some(lifetime),
+        algorithm,
+        format,
+        ..Default::default()
+    })
+}
+
+/// Returns each Service for which there is a name `<service>.<namespace>.svc`, and removes all the names that an
+/// entry of `services` stands for.
+fn extract_services(dns_names: &mut Vec<String>, namespace: &str) -> Vec<String> {
+    let suffix = format!(".{namespace}.svc");
+    let services: Vec<_> = dns_names
+        .iter()
+        .filter_map(|name| name.strip_suffix(&suffix))
+        .filter(|service| !service.contains(['.', '*', '_']))
+        .map(String::from)
+        .collect();
+    for service in &services {
+        let implied = [
+            service.clone(),
+            format!("{service}.{namespace}"),
+            format!("{service}.{namespace}.svc"),
+            format!("{service}.{namespace}.svc.cluster.local"),
+        ];
+        dns_names.retain(|name| !implied.contains(name));
+    }
+    services
+}
+
+fn lifetime_in_whole_days(certificate: &Certificate) -> Span {
+    let hours = certificate.not_after().duration_since(certificate.not_before()).as_hours();
+    let rounded_days = (hours + 12) / 24;
+    Span::days(rounded_days.clamp(1, MAX_DAYS))
+}
+
+fn if_valid_subject_name(name: String) -> Option<String> {
+    (1..=LONGEST_SUBJECT_NAME).contains(&name.chars().count()).then_some(name)
+}
+
+/// A spec is easier to read without the settings that have their default.
+fn unless_default<T: Default + PartialEq>(value: T) -> Option<T> {
+    (value != T::default()).then_some(value)
+}

@@ -1,0 +1,219 @@
+//! Finds the recipe of one key that has no placeholder.
+//!
+//! A value that equals one with a source shares that source. In any other value, [`super::substitute`] first replaces
+//! the parts that have a source. A value that is still in one piece then becomes a literal, a password or a field in
+//! Vault. For the rest, [`super::compose`] builds a template.
+
+use super::{
+    parts::{Part, Parts},
+    password, random,
+    substitute::Salt,
+};
+use crate::{
+    api::{PasswordSource, Source, VALUE},
+    manifests::{
+        encoding::to_base64,
+        migrate::{
+            options::{Mode, Options},
+            pki::Pki,
+            recipe::{Recipe, Reference},
+            report::Report,
+            secret_heuristics::name_suggests_secret,
+            secrets::{Secret, SecretKey, ValuePair},
+            sources::{KnownValue, Sources, VAULT_NAME_HINT},
+        },
+        pem,
+        search::contains_word,
+    },
+    material::Hidden,
+};
+
+/// Tells the user why a key has no recipe.
+pub type Reason = &'static str;
+
+pub const UNRECOGNISED: Reason = "differs between the renders, but is no password, key or certificate that migrate \
+    knows; fix it in the chart's values, or name it with --generate or --literal";
+
+/// The key to work on, and what is shared among all keys.
+pub struct RecipeFinder<'a, 'options> {
+    pub secret: &'a Secret<'a>,
+    pub key: &'a SecretKey<'a>,
+    pub options: &'a Options,
+    pub pki: &'a Pki,
+    pub sources: &'a mut Sources<'options>,
+    pub report: &'a mut Report,
+}
+
+impl RecipeFinder<'_, '_> {
+    pub fn find_recipe(&mut self) -> Result<Recipe, Reason> {
+        let value = &self.key.value;
+        if value.is_empty() && self.key.mode != Mode::Generate {
+            return Ok(Recipe::default());
+        }
+        if let Some(reference) = self.shared_source().or_else(|| self.pki.public_key_reference(&value.first)) {
+            return Ok(self.copy_of(reference));
+        }
+
+        let mut parts = Parts::new(value.clone());
+        self.substitute_pem_blocks(&mut parts)?;
+        let salt = self.substitute_bcrypt_hashes(&mut parts);
+        self.substitute_known_values(&mut parts);
+        self.note_kept_copies(&parts);
+
+        let recipe = self.recipe_for(parts)?;
+        if salt == Salt::KeptFromFirstRender {
+            self.mark_salted(&recipe);
+        }
+        Ok(recipe)
+    }
+
+    /// Returns a source that exists already and can stand for the whole value.
+    fn shared_source(&mut self) -> Option<Reference> {
+        let SecretKey { name, value, mode, .. } = self.key;
+        if value.first.is_empty() || (*mode == Mode::Literal && !value.varies()) {
+            return None;
+        }
+        // Two fixed values may be equal by chance, as when a user name and a password are both `postgres`. If one of
+        // them is to be generated, the other follows only if it looks like a secret too.
+        let follows_generated = value.varies() || *mode == Mode::Generate || name_suggests_secret(name);
+        if follows_generated && let Some(known) = self.equal_values().find(|known| known.is_generated()) {
+            return Some(known.reference.clone());
+        }
+        if *mode == Mode::Generate {
+            return None;
+        }
+        if let Some(reference) = self.reuse_previous_vault_field() {
+            return Some(reference);
+        }
+        self.equal_values().find(|known| !known.is_generated()).map(|known| known.reference.clone())
+    }
+
+    fn equal_values(&self) -> impl Iterator<Item = &KnownValue> {
+        self.visible_values().filter(|known| known.value == self.key.value)
+    }
+
+    /// Keeps a fixed value at the Vault field that the previous Component gave it. By a later run the chart's values
+    /// may be dummies, so which of them are equal says nothing about what Vault holds.
+    fn reuse_previous_vault_field(&mut self) -> Option<Reference> {
+        let value = &self.key.value;
+        let previous = self.key.previous_vault_field.as_ref()?;
+        if value.varies() || !previous.path.starts_with(&self.options.vault_folder(self.secret.namespace)) {
+            return None;
+        }
+        // Several keys may share the field. If they differ now, the key that it is named after decides its value.
+        let is_named_after_key = previous.path == self.sources.path_of(self.secret) && previous.field == self.key.name;
+        let source = self.sources.vault_source(previous.path.clone(), None, VAULT_NAME_HINT);
+        let text = Hidden::new(storable_text(&value.first));
+        let stored = self.sources[source].to_store.entry(previous.field.clone()).or_insert(text.clone());
+        if *stored != text {
+            if is_named_after_key {
+                *stored = text;
+            }
+            self.note(
+                "goes on sharing a Vault field with another key, although they differ now; if they must, edit the \
+                 Component's `field` first",
+            );
+        }
+        let reference = Reference::new(source, &previous.field);
+        self.sources.remember_stored(value.clone(), reference.clone(), self.secret.namespace);
+        Some(reference)
+    }
+
+    /// A fixed value that `--generate` replaces is substituted only where it is used as a password. This tells the
+    /// user if it is still there somewhere else.
+    fn note_kept_copies(&mut self, parts: &Parts) {
+        let is_kept = self
+            .visible_values()
+            .filter(|known| known.is_generated() && !known.value.varies() && !known.value.is_empty())
+            .any(|known| parts.unresolved().any(|text| contains_word(&text.first, &known.value.first)));
+        if is_kept {
+            self.note(
+                "has the same text as a value that --generate replaces, but not where a password stands, so that is \
+                 kept",
+            );
+        }
+    }
+
+    fn recipe_for(&mut self, parts: Parts) -> Result<Recipe, Reason> {
+        let remainder = match parts.as_slice() {
+            [Part::Resolved(reference)] => return Ok(Recipe::reference(reference.clone())),
+            [Part::Unresolved(remainder)] => remainder,
+            _ => return self.compose_template(parts),
+        };
+        let value = &self.key.value;
+        match self.key.mode {
+            Mode::Generate => self.generate_whole_value(),
+            // For text around random parts, `--literal` is about the text. The random parts stay secret.
+            Mode::Literal if !random::is_text_around_random_parts(value) => Ok(literal(&value.first)),
+            _ if !remainder.varies() => Ok(self.store_whole_value(remainder)),
+            _ if self.options.existing && random::is_uuid(&value.first) => {
+                // A template could make a UUID, but the controller cannot adopt a live value through a template.
+                self.note("is a UUID; the live one is kept, but a rotation would not make another");
+                Ok(Recipe::reference(self.draft_password(PasswordSource::default(), value)))
+            }
+            _ => self.compose_template(parts),
+        }
+    }
+
+    fn generate_whole_value(&mut self) -> Result<Recipe, Reason> {
+        let value = &self.key.value;
+        if !pem::blocks(&value.first).is_empty() {
+            return Err("holds PEM that cannot be generated");
+        }
+        let settings =
+            if value.varies() { password::settings_like(value) } else { password::settings_to_replace(&value.first) };
+        Ok(Recipe::reference(self.draft_password(settings, value)))
+    }
+
+    fn store_whole_value(&mut self, value: &ValuePair) -> Recipe {
+        let reference = self.sources.store(self.secret, self.key.name, storable_text(&value.first).as_bytes());
+        self.sources.remember_stored(value.clone(), reference.clone(), self.secret.namespace);
+        self.copy_of(reference)
+    }
+
+    /// Returns the recipe that copies a field to this key. It undoes [`storable_text`] for a field in Vault.
+    fn copy_of(&self, reference: Reference) -> Recipe {
+        let is_stored = !self.sources[reference.source].is_generated();
+        let is_binary = str::from_utf8(&self.key.value.first).is_err();
+        let recipe = Recipe::reference(reference);
+        if is_stored && is_binary { recipe.decoded_from_base64() } else { recipe }
+    }
+
+    /// Marks the fields that were stored for this key, which are all named after it.
+    fn mark_salted(&mut self, recipe: &Recipe) {
+        for reference in recipe.references() {
+            if reference.field.starts_with(self.key.name) && reference.filters.is_empty() {
+                self.sources.mark_salted(reference.clone());
+            }
+        }
+    }
+
+    /// Drafts a password source that takes the place of `value`.
+    pub(super) fn draft_password(&mut self, settings: PasswordSource, value: &ValuePair) -> Reference {
+        let source = self.sources.add(Source::Password(settings), self.key.name);
+        let reference = Reference::new(source, VALUE);
+        self.sources.remember_generated(value.clone(), reference.clone());
+        reference
+    }
+
+    /// Returns the known values that this Secret may refer to.
+    pub(super) fn visible_values(&self) -> impl Iterator<Item = &KnownValue> {
+        self.sources.known_values().iter().filter(|known| known.is_visible_in(self.secret.namespace))
+    }
+
+    pub(super) fn note(&mut self, message: &str) {
+        self.report.note_at(self.secret.object, &self.key.entry.field, message);
+    }
+}
+
+/// Vault holds only text, so a binary value is stored as base64.
+fn storable_text(value: &[u8]) -> String {
+    String::from_utf8(value.into()).unwrap_or_else(|_| to_base64(value))
+}
+
+fn literal(value: &[u8]) -> Recipe {
+    match str::from_utf8(value) {
+        Ok(text) => Recipe::text(text),
+        Err(_) => Recipe::text(to_base64(value)).decoded_from_base64(),
+    }
+}

@@ -1,0 +1,36 @@
+//! Collects what `migrate` has to tell the user.
+
+use crate::manifests::{Finding, Object, finding::Rule};
+
+#[derive(Default)]
+pub struct Report {
+    /// A note is worth knowing, but the Component works.
+    pub notes: Vec<Finding>,
+    /// A problem means that the patched render still varies, still holds a secret, or is wrong. The command fails.
+    pub problems: Vec<Finding>,
+}
+
+impl Report {
+    pub(super) fn note(&mut self, object: &Object, message: impl Into<String>) {
+        self.notes.push(object.finding(Rule::Migration, message));
+    }
+
+    pub(super) fn note_at(&mut self, object: &Object, path: &str, message: impl Into<String>) {
+        self.notes.push(object.finding_at(Rule::Migration, path, message));
+    }
+
+    pub(super) fn problem(&mut self, object: &Object, message: impl Into<String>) {
+        self.problems.push(object.finding(Rule::Migration, message));
+    }
+
+    pub(super) fn problem_at(&mut self, object: &Object, path: &str, message: impl Into<String>) {
+        self.problems.push(object.finding_at(Rule::Migration, path, message));
+    }
+
+    pub(super) fn sort_and_deduplicate(&mut self) {
+        for findings in [&mut self.notes, &mut self.problems] {
+            findings.sort();
+            findings.dedup();
+        }
+    }
+}
