@@ -1,14 +1,14 @@
-//! `secretsource check`
+//! `secretsource check` reads rendered manifests and prints what [`manifests::check`] finds in them.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{io, path::PathBuf, process::ExitCode};
 
 use serde_json::json;
 
 use super::{
     Error,
-    output::{BAD, Format, GOOD, count, paint, say},
+    output::{BAD, Format, GOOD, counted, print_line, styled},
 };
-use crate::manifests::{self, Component};
+use crate::manifests::{self, Component, Finding};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,24 +24,35 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode, Error> {
-    let (mut objects, mut findings) = (Vec::new(), Vec::new());
-    for input in args.files.iter().map(|file| manifests::read(file)) {
+    let mut objects = Vec::new();
+    let mut findings = Vec::new();
+    for file in &args.files {
+        let input = manifests::read(file);
         objects.extend(input.objects);
         findings.extend(input.errors);
     }
-    match args.component.as_deref().map(Component::read).transpose() {
-        // Against part of a render, every patch for the rest would seem to miss.
-        Ok(Some(_)) if !findings.is_empty() => {}
-        Ok(component) => findings.extend(manifests::check(&objects, component.as_ref())),
-        Err(finding) => findings.push(finding),
+    let is_fully_read = findings.is_empty();
+    match args.component.as_deref().map(Component::read) {
+        None => findings.extend(manifests::check(&objects, None)),
+        Some(Ok(component)) if is_fully_read => findings.extend(manifests::check(&objects, Some(&component))),
+        // With part of the render missing, every patch for that part would be reported as stale.
+        Some(Ok(_)) => {}
+        Some(Err(unreadable)) => findings.push(unreadable),
     }
-    let checked = objects.iter().filter(|object| !object.kind().is_empty()).count();
-    if args.output == Format::Json {
-        say(format_args!("{:#}", json!({"objects": checked, "findings": findings})))?;
-    } else {
-        findings.iter().try_for_each(say)?;
-        let verdict = paint(if findings.is_empty() { GOOD } else { BAD }, count(findings.len(), "finding"));
-        say(format_args!("{verdict} in {}", count(checked, "object")))?;
+
+    let object_count = objects.iter().filter(|object| object.has_kind()).count();
+    match args.output {
+        Format::Json => print_line(format_args!("{:#}", json!({"objects": object_count, "findings": findings})))?,
+        Format::Text => print_text(&findings, object_count)?,
     }
     Ok(if findings.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn print_text(findings: &[Finding], object_count: usize) -> io::Result<()> {
+    for finding in findings {
+        print_line(finding)?;
+    }
+    let style = if findings.is_empty() { GOOD } else { BAD };
+    let verdict = styled(style, counted(findings.len(), "finding"));
+    print_line(format_args!("{verdict} in {}", counted(object_count, "object")))
 }

@@ -1,119 +1,110 @@
-//! SecretSources in a cluster, for the commands that people run.
+//! Reads and annotates the SecretSources in a cluster, for the commands that people run.
 
-use std::{error::Error as _, time::Duration};
+use std::time::Duration;
 
 use kube::{
     Api, Client,
     api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams},
 };
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{ClusterArgs, Error};
-use crate::api::{SecretSource, SecretSourceSpec, SecretSourceStatus};
+use super::{ClusterArgs, Error, live::LiveSecretSource};
+use crate::api::SecretSource;
 
-/// The client retries for minutes by itself, and a person is waiting.
-const DEADLINE: Duration = Duration::from_secs(30);
-const PAGE: u32 = 500;
+/// kube's client would retry for minutes, and a person is waiting.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+const PAGE_SIZE: u32 = 500;
 
-pub struct Remote {
+/// Where to look for SecretSources.
+pub enum Scope<'a> {
+    /// `None` means the namespace of the kubeconfig context.
+    Namespace(Option<&'a str>),
+    AllNamespaces,
+}
+
+pub struct SecretSourceClient {
     api: Api<DynamicObject>,
-    /// `None` for all of them.
-    pub namespace: Option<String>,
+    /// It is `None` for all namespaces.
+    namespace: Option<String>,
 }
 
-/// One SecretSource. A spec that this version cannot read still has a status to show.
-pub struct Seen {
-    pub object: DynamicObject,
-    pub spec: Option<SecretSourceSpec>,
-    pub status: SecretSourceStatus,
-}
-
-impl Seen {
-    pub fn new(object: DynamicObject) -> Self {
-        let part = |name| object.data.get(name).unwrap_or(&Value::Null);
-        let unseen = || SecretSourceStatus { observed_generation: -1, ..Default::default() };
-        let status = SecretSourceStatus::deserialize(part("status")).unwrap_or_else(|_| unseen());
-        Self { spec: SecretSourceSpec::deserialize(part("spec")).ok(), status, object }
+impl SecretSourceClient {
+    pub async fn connect(cluster: &ClusterArgs, scope: Scope<'_>) -> Result<Self, Error> {
+        let client = Client::try_from(cluster.config().await?)?;
+        let resource = ApiResource::erase::<SecretSource>(&());
+        Ok(match scope {
+            Scope::Namespace(namespace) => {
+                let namespace = namespace.unwrap_or(client.default_namespace()).to_owned();
+                Self { api: Api::namespaced_with(client, &namespace, &resource), namespace: Some(namespace) }
+            }
+            Scope::AllNamespaces => Self { api: Api::all_with(client, &resource), namespace: None },
+        })
     }
 
-    pub fn title(&self) -> String {
-        let metadata = &self.object.metadata;
-        format!(
-            "{}/{}",
-            metadata.namespace.as_deref().unwrap_or_default(),
-            metadata.name.as_deref().unwrap_or_default()
-        )
+    /// Says where this client looks, in words that can follow "in".
+    pub fn describe_scope(&self) -> String {
+        match &self.namespace {
+            Some(namespace) => format!("namespace {namespace}"),
+            None => "any namespace".into(),
+        }
     }
 
-    pub fn is_suspended(&self) -> bool {
-        self.object.data.pointer("/spec/suspend") == Some(&Value::Bool(true))
+    pub fn not_found(&self, name: &str) -> Error {
+        format!("there is no SecretSource {name} in {}", self.describe_scope()).into()
     }
 
-    pub fn was_reconciled(&self) -> bool {
-        self.status.observed_generation > 0
+    pub async fn get(&self, name: &str) -> Result<Option<LiveSecretSource>, Error> {
+        Ok(send(self.api.get_opt(name)).await?.map(LiveSecretSource::new))
     }
 
-    /// Whether the status is about the spec as it is now.
-    pub fn is_current(&self) -> bool {
-        self.object.metadata.generation == Some(self.status.observed_generation)
-    }
-}
-
-impl Remote {
-    pub async fn connect(cluster: &ClusterArgs, namespace: Option<&str>, all: bool) -> Result<Self, Error> {
-        let config = cluster.config().await?;
-        let namespace = (!all).then(|| namespace.unwrap_or(&config.default_namespace).to_owned());
-        let (client, resource) = (Client::try_from(config)?, ApiResource::erase::<SecretSource>(&()));
-        let api = match &namespace {
-            Some(namespace) => Api::namespaced_with(client, namespace, &resource),
-            None => Api::all_with(client, &resource),
-        };
-        Ok(Self { api, namespace })
-    }
-
-    pub async fn get(&self, name: &str) -> Result<Option<Seen>, Error> {
-        Ok(answer(self.api.get_opt(name)).await?.map(Seen::new))
-    }
-
-    pub async fn need(&self, name: &str) -> Result<Seen, Error> {
-        let namespace = self.namespace.as_deref().unwrap_or_default();
-        self.get(name).await?.ok_or_else(|| format!("there is no SecretSource {name} in namespace {namespace}").into())
-    }
-
-    pub async fn list(&self, name: Option<&str>) -> Result<Vec<Seen>, Error> {
-        let mut params = ListParams::default().limit(PAGE);
+    /// Lists the SecretSources that have this name, or all of them.
+    pub async fn list(&self, name: Option<&str>) -> Result<Vec<LiveSecretSource>, Error> {
+        let mut params = ListParams::default().limit(PAGE_SIZE);
         params.field_selector = name.map(|name| format!("metadata.name={name}"));
         let mut all = Vec::new();
         loop {
-            let page = answer(self.api.list(&params)).await?;
-            all.extend(page.items.into_iter().map(Seen::new));
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                return Ok(all);
+            let page = send(self.api.list(&params)).await?;
+            all.extend(page.items.into_iter().map(LiveSecretSource::new));
+            match page.metadata.continue_ {
+                Some(token) if !token.is_empty() => params.continue_token = Some(token),
+                _ => return Ok(all),
             }
         }
     }
 
-    /// Fails if the object has been replaced by another of its name.
-    pub async fn annotate(&self, seen: &Seen, key: &str, value: &str) -> Result<(), Error> {
-        let metadata = &seen.object.metadata;
-        let patch = Patch::Merge(json!({"metadata": {"uid": metadata.uid, "annotations": {key: value}}}));
+    /// The patch holds the UID, so it fails if the object has been replaced by another of the same name.
+    pub async fn annotate(&self, live: &LiveSecretSource, key: &str, value: &str) -> Result<(), Error> {
+        let patch = Patch::Merge(json!({"metadata": {"uid": live.object.metadata.uid, "annotations": {key: value}}}));
         let params = PatchParams { field_manager: Some("secretsource-cli".into()), ..Default::default() };
-        answer(self.api.patch(metadata.name.as_deref().unwrap_or_default(), &params, &patch)).await.map(drop)
+        send(self.api.patch(live.name(), &params, &patch)).await?;
+        Ok(())
     }
 }
 
-async fn answer<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
-    let late = |_| format!("the cluster did not answer within {}s", DEADLINE.as_secs());
-    tokio::time::timeout(DEADLINE, request).await.map_err(late)?.map_err(|error| match error {
+/// Waits for a request for a limited time, and puts any failure into words for a person.
+async fn send<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
+    match tokio::time::timeout(REQUEST_TIMEOUT, request).await {
+        Ok(Ok(response)) => Ok(response),
+        Ok(Err(error)) => Err(explain(error).into()),
+        Err(_) => Err(format!("the cluster did not answer within {}s", REQUEST_TIMEOUT.as_secs()).into()),
+    }
+}
+
+fn explain(error: kube::Error) -> String {
+    match error {
+        // When one object is missing, the message starts with the name of its resource. Any other 404 means that
+        // the resource itself is missing.
         kube::Error::Api(status) if status.code == 404 && !status.message.starts_with("secretsources.") => {
             "the cluster has no SecretSources; is secretsource installed?".into()
         }
-        kube::Error::Api(status) => status.message.into(),
-        error => {
-            let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last();
-            format!("cannot reach the cluster: {}", cause.unwrap_or(&error)).into()
-        }
-    })
+        kube::Error::Api(status) => status.message,
+        error => format!("cannot reach the cluster: {}", root_cause(&error)),
+    }
+}
+
+fn root_cause(mut error: &dyn std::error::Error) -> &dyn std::error::Error {
+    while let Some(cause) = error.source() {
+        error = cause;
+    }
+    error
 }

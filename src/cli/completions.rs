@@ -1,10 +1,10 @@
-//! `secretsource completions`
+//! `secretsource completions` prints the completion script for a shell.
 
 use std::process::ExitCode;
 
 use clap::CommandFactory;
 
-use super::{Cli, Error, output::say};
+use super::{Cli, Error, output::print_line};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,6 +14,6 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<ExitCode, Error> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "secretsource", &mut script);
-    say(String::from_utf8(script)?.trim_end())?;
+    print_line(String::from_utf8(script)?.trim_end())?;
     Ok(ExitCode::SUCCESS)
 }

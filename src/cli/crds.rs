@@ -1,4 +1,4 @@
-//! `secretsource crds`
+//! `secretsource crds` prints the CustomResourceDefinitions, or writes them to a folder.
 
 use std::{io::Write, path::PathBuf, process::ExitCode};
 

@@ -1,4 +1,5 @@
-//! `secretsource migrate`
+//! `secretsource migrate` reads the renders, runs [`migrate`], stores values in Vault if asked to, and writes the
+//! Component.
 
 use std::{
     env, fs, io,
@@ -7,14 +8,16 @@ use std::{
 };
 
 use super::{
-    Error, WrongCall, block_on,
-    output::{BAD, BOLD, PENDING, count, inert, paint, say},
+    Error, UsageError, block_on,
+    output::{BAD, BOLD, PENDING, counted, print_line, sanitise, styled},
 };
 use crate::{
     api::check_vault_path,
     manifests::{
         self, Component, Object,
-        migrate::{HEADER, Migration, Options, POST_RENDERER, migrate},
+        migrate::{
+            ComponentFile, HEADER, HELM_PLUGIN, KUSTOMIZATION, Migration, Options, POST_RENDERER, SOURCES, migrate,
+        },
     },
     material::Hidden,
     providers::vault::push::{Session, push},
@@ -29,13 +32,13 @@ pub struct Args {
     #[arg(value_name = "RENDER")]
     second: Option<PathBuf>,
     /// The release's namespace, as it was given to the renders.
-    #[arg(short, long, value_name = "NS", value_parser = super::namespace)]
+    #[arg(short, long, value_name = "NS", value_parser = super::parse_namespace)]
     namespace: String,
     /// The folder to write the Component to.
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     out: PathBuf,
     /// Where in Vault fixed values go, as `vault kv put` takes it. Default: secret/<NS>.
-    #[arg(long, value_name = "PATH", value_parser = vault_prefix)]
+    #[arg(long, value_name = "PATH", value_parser = parse_vault_prefix)]
     vault_prefix: Option<String>,
     /// Store those values, using VAULT_ADDR and VAULT_TOKEN. A different value is never overwritten.
     #[arg(long)]
@@ -51,118 +54,157 @@ pub struct Args {
     literal: Vec<String>,
 }
 
-fn vault_prefix(text: &str) -> Result<String, &'static str> {
+impl Args {
+    fn options(&self) -> Options {
+        Options {
+            namespace: self.namespace.clone(),
+            vault_prefix: self.vault_prefix.clone(),
+            existing: self.existing,
+            generate: self.generate.clone(),
+            literal: self.literal.clone(),
+        }
+    }
+}
+
+fn parse_vault_prefix(text: &str) -> Result<String, &'static str> {
     let path = text.trim_end_matches('/');
-    check_vault_path(path).map(|()| path.into())
+    check_vault_path(path)?;
+    Ok(path.into())
 }
 
 pub fn run(args: &Args) -> Result<ExitCode, Error> {
     if args.second.as_ref() == Some(&args.first) {
-        return Err(WrongCall("the two renders are the same file; render the chart twice".into()).into());
+        return Err(UsageError("the two renders are the same file; render the chart twice".into()).into());
     }
-    let session = args.push.then(session).transpose()?;
-    let previous = previous(&args.out)?;
-    let (first, second) = (render(&args.first)?, args.second.as_deref().map(render).transpose()?);
-    let options = Options {
-        namespace: args.namespace.clone(),
-        vault_prefix: args.vault_prefix.clone(),
-        existing: args.existing,
-        generate: args.generate.clone(),
-        literal: args.literal.clone(),
-    };
-    let migration = migrate(&first, second.as_deref(), previous.as_ref(), &options).map_err(WrongCall)?;
+    let vault = if args.push { Some(vault_session_from_env()?) } else { None };
+    let previous = read_previous_component(&args.out)?;
+    let first = read_render(&args.first)?;
+    let second = args.second.as_deref().map(read_render).transpose()?;
+
+    let options = args.options();
+    let migration = migrate(&first, second.as_deref(), previous.as_ref(), &options).map_err(UsageError)?;
     if migration.is_empty() {
-        findings(&migration)?;
+        print_findings(&migration)?;
         return Err("the render has no Secret that can be replaced, so nothing was written".into());
     }
+
+    // Vault comes before the files, so that a failed push leaves no Component that depends on it.
     let files = migration.files()?;
-    let pushed = session
-        .map(|session| block_on(async { Ok(push(session, &migration.stored, &migration.salted).await?) }))
-        .transpose()?;
-    for (name, text) in files {
-        let path = args.out.join(name);
-        write(&path, &text, name == POST_RENDERER).map_err(|error| format!("{}: {error}", path.display()))?;
+    let newly_stored = match vault {
+        Some(session) => Some(store_in_vault(session, &migration)?),
+        None => None,
+    };
+    for file in &files {
+        let path = args.out.join(file.path);
+        write_file(&path, file).map_err(|error| format!("{}: {error}", path.display()))?;
     }
 
-    say(paint(BOLD, format_args!("Wrote the Component {}\n", args.out.display())))?;
-    migration.summary.iter().try_for_each(|line| say(inert(line)))?;
-    say("")?;
-    let values: usize = migration.stored.values().map(|fields| fields.len()).sum();
-    match pushed {
-        _ if values == 0 => {}
-        Some(added) => {
-            say(format_args!("Stored {} in Vault; {} already there.", count(added, "value"), values - added))?
-        }
-        None => {
-            say(format_args!("Vault needs {} from the render: run this again with --push.", count(values, "value")))?
-        }
+    print_summary(&migration, &args.out)?;
+    print_vault_advice(&migration, newly_stored, args)?;
+    print_line(migration.next_steps(&args.out.to_string_lossy()))?;
+    print_findings(&migration)?;
+    match migration.report.problems.len() {
+        0 => Ok(ExitCode::SUCCESS),
+        problems => Err(format!("the Component leaves {} unsolved", counted(problems, "problem")).into()),
     }
-    if values > 0 {
-        say("Then take them out of the chart's values, or put dummies in their place.")?;
-        if second.is_none() {
-            say(
-                "With one render, a value that the chart makes at random counts as fixed, and would replace a live one.",
-            )?;
-            say("If the chart has such values, give a second render.")?;
-        }
-        say("")?;
-    }
-    say(migration.next_steps(&args.out.to_string_lossy()))?;
-    findings(&migration)?;
-    if migration.report.problems.is_empty() {
-        return Ok(ExitCode::SUCCESS);
-    }
-    Err(format!("the Component leaves {} unsolved", count(migration.report.problems.len(), "problem")).into())
 }
 
-fn findings(migration: &Migration) -> io::Result<()> {
-    let notes = migration.report.notes.iter().map(|note| (paint(PENDING, "note"), note));
-    let problems = migration.report.problems.iter().map(|problem| (paint(BAD, "problem"), problem));
-    notes.chain(problems).try_for_each(|(level, finding)| say(format_args!("{level}: {finding}")))
+/// Reads the objects that would reach the cluster. A folder may hold other YAML too.
+fn read_render(path: &Path) -> Result<Vec<Object>, Error> {
+    let mut objects = manifests::read(path).into_result()?;
+    objects.retain(|object| object.has_kind() && !object.is_kustomize_config());
+    Ok(objects)
 }
 
-fn render(path: &Path) -> Result<Vec<Object>, Error> {
-    let mut input = manifests::read(path);
-    input.objects.retain(|object| !object.kind().is_empty() && object.group() != "kustomize.config.k8s.io");
-    input.errors.into_iter().next().map_or(Ok(input.objects), |error| Err(error.into()))
-}
-
-fn session() -> Result<Session, Error> {
-    let set = |name: &str| env::var(name).ok().filter(|value| !value.trim().is_empty());
-    let need = |name: &str| set(name).ok_or_else(|| WrongCall(format!("--push needs {name} in the environment")));
-    let ca = set("VAULT_CACERT").map(|file| fs::read(&file).map_err(|error| format!("VAULT_CACERT {file}: {error}")));
-    Ok(Session {
-        address: need("VAULT_ADDR")?.trim().into(),
-        token: Hidden::new(need("VAULT_TOKEN")?),
-        namespace: set("VAULT_NAMESPACE"),
-        ca: ca.transpose()?.map(Hidden::new),
-    })
-}
-
-/// The Component of an earlier run. Files that somebody else wrote are never replaced.
-fn previous(out: &Path) -> Result<Option<Component>, Error> {
-    let text = |name: &str| fs::read(out.join(name)).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    if text("kustomization.yaml").is_some_and(|text| text.contains(HEADER.trim_end())) {
+/// Reads the Component that an earlier run wrote to `out`. It fails if `out` has files that somebody else wrote and
+/// that this run would replace.
+fn read_previous_component(out: &Path) -> Result<Option<Component>, Error> {
+    if let Ok(kustomization) = fs::read(out.join(KUSTOMIZATION))
+        && String::from_utf8_lossy(&kustomization).contains(HEADER.trim_end())
+    {
         return Ok(Some(Component::read(out)?));
     }
-    let in_the_way =
-        ["kustomization.yaml", "kustomization.yml", "secretsources.yaml", "helm/plugin.yaml", POST_RENDERER];
-    match in_the_way.into_iter().find(|name| out.join(name).exists()) {
-        Some(name) => {
+    for name in [KUSTOMIZATION, "kustomization.yml", SOURCES, HELM_PLUGIN, POST_RENDERER] {
+        if out.join(name).exists() {
             let message =
                 format!("--out {} has a {name} that is not from migrate; choose a folder of its own", out.display());
-            Err(WrongCall(message).into())
+            return Err(UsageError(message).into());
         }
-        None => Ok(None),
     }
+    Ok(None)
 }
 
-fn write(path: &Path, text: &str, executable: bool) -> io::Result<()> {
-    path.parent().map(fs::create_dir_all).transpose()?;
-    fs::write(path, text)?;
+fn write_file(path: &Path, file: &ComponentFile) -> io::Result<()> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder)?;
+    }
+    fs::write(path, &file.text)?;
     #[cfg(unix)]
-    if executable {
+    if file.is_executable {
         fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+    }
+    Ok(())
+}
+
+/// Takes the same environment variables as the `vault` command.
+fn vault_session_from_env() -> Result<Session, Error> {
+    let address = required_variable("VAULT_ADDR")?.trim().into();
+    let token = Hidden::new(required_variable("VAULT_TOKEN")?);
+    let ca = match variable("VAULT_CACERT") {
+        Some(file) => Some(Hidden::new(fs::read(&file).map_err(|error| format!("VAULT_CACERT {file}: {error}"))?)),
+        None => None,
+    };
+    Ok(Session { address, token, namespace: variable("VAULT_NAMESPACE"), ca })
+}
+
+/// A blank variable counts as not set.
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+fn required_variable(name: &str) -> Result<String, UsageError> {
+    variable(name).ok_or_else(|| UsageError(format!("--push needs {name} in the environment")))
+}
+
+/// Returns the number of values that Vault did not have yet.
+fn store_in_vault(session: Session, migration: &Migration) -> Result<usize, Error> {
+    block_on(async { Ok(push(session, &migration.stored, &migration.salted).await?) })
+}
+
+fn print_summary(migration: &Migration, out: &Path) -> io::Result<()> {
+    print_line(styled(BOLD, format_args!("Wrote the Component {}\n", out.display())))?;
+    for line in &migration.summary {
+        print_line(sanitise(line))?;
+    }
+    print_line("")
+}
+
+/// `newly_stored` is `None` without `--push`.
+fn print_vault_advice(migration: &Migration, newly_stored: Option<usize>, args: &Args) -> io::Result<()> {
+    let total: usize = migration.stored.values().map(|fields| fields.len()).sum();
+    if total == 0 {
+        return Ok(());
+    }
+    print_line(match newly_stored {
+        Some(new) => format!("Stored {} in Vault; {} already there.", counted(new, "value"), total - new),
+        None => format!("Vault needs {} from the render: run this again with --push.", counted(total, "value")),
+    })?;
+    print_line("Then take them out of the chart's values, or put dummies in their place.")?;
+    if args.second.is_none() {
+        print_line(
+            "With one render, a value that the chart makes at random counts as fixed, and would replace a live one.",
+        )?;
+        print_line("If the chart has such values, give a second render.")?;
+    }
+    print_line("")
+}
+
+fn print_findings(migration: &Migration) -> io::Result<()> {
+    for note in &migration.report.notes {
+        print_line(format_args!("{}: {note}", styled(PENDING, "note")))?;
+    }
+    for problem in &migration.report.problems {
+        print_line(format_args!("{}: {problem}", styled(BAD, "problem")))?;
     }
     Ok(())
 }

@@ -1,11 +1,14 @@
-//! The command line: one file a command.
+//! Parses the command line and runs the command. Each command has a module of its name.
+//!
+//! clap prints the doc comments of the argument types as help, so a change to one of those changes the output.
 
 mod check;
+mod client;
 mod completions;
 mod crds;
+mod live;
 mod migrate;
 mod output;
-mod remote;
 mod rotate;
 mod run;
 mod status;
@@ -22,10 +25,11 @@ use crate::api::{is_label, is_subdomain};
 
 type Error = Box<dyn std::error::Error + Send + Sync>;
 
-/// Arguments that only prove wrong once a file or the cluster has been read. Exits with 2, as clap's errors do.
+/// An argument turned out to be wrong once a file or the cluster had been read. The process exits with 2, as it does
+/// for the errors that clap finds.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-struct WrongCall(String);
+struct UsageError(String);
 
 /// Makes Secrets from Vault or by generating them once, and rotates CAs with no failed request.
 #[derive(Parser)]
@@ -76,7 +80,8 @@ impl ClusterArgs {
     }
 }
 
-/// Runs the command line of this process. Exit 0: fine; 1: findings or failure; 2: a wrong call.
+/// Runs the command line of this process. The exit code is 0 for success, 1 for findings or a failure, and 2 for
+/// wrong arguments.
 pub fn main() -> ExitCode {
     let cli = parse();
     let result = match cli.command {
@@ -88,14 +93,17 @@ pub fn main() -> ExitCode {
         Command::Crds(args) => crds::run(&args),
         Command::Completions(args) => completions::run(&args),
     };
-    result.unwrap_or_else(|error| {
-        eprintln!("error: {error}");
-        if error.is::<WrongCall>() { ExitCode::from(2) } else { ExitCode::FAILURE }
-    })
+    match result {
+        Ok(code) => code,
+        Err(error) => {
+            eprintln!("error: {error}");
+            if error.is::<UsageError>() { ExitCode::from(2) } else { ExitCode::FAILURE }
+        }
+    }
 }
 
-/// kubectl finds a plugin by the name of its file, and help should then show what the user types.
 fn parse() -> Cli {
+    // kubectl finds a plugin by the name of its file. When it runs us, help should show what the user typed.
     let program = std::env::args_os().next().unwrap_or_default();
     let is_plugin = Path::new(&program).file_stem().is_some_and(|name| name == "kubectl-secretsource");
     let command = if is_plugin { Cli::command().bin_name("kubectl secretsource") } else { Cli::command() };
@@ -106,11 +114,11 @@ fn block_on<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error>
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
 }
 
-/// Names end up in URLs and selectors, so only what Kubernetes allows gets through.
-fn object_name(text: &str) -> Result<String, &'static str> {
-    is_subdomain(text).then(|| text.into()).ok_or("a name has only lower-case letters, digits, '-' and '.'")
+/// A name ends up in URLs and selectors, so only what Kubernetes allows gets through.
+fn parse_object_name(text: &str) -> Result<String, &'static str> {
+    if is_subdomain(text) { Ok(text.into()) } else { Err("a name has only lower-case letters, digits, '-' and '.'") }
 }
 
-fn namespace(text: &str) -> Result<String, &'static str> {
-    is_label(text).then(|| text.into()).ok_or("a namespace has up to 63 lower-case letters, digits and '-'")
+fn parse_namespace(text: &str) -> Result<String, &'static str> {
+    if is_label(text) { Ok(text.into()) } else { Err("a namespace has up to 63 lower-case letters, digits and '-'") }
 }

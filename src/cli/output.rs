@@ -1,4 +1,4 @@
-//! Writing to a terminal or a pipe.
+//! Writes to standard output, which may be a terminal or a pipe.
 
 use std::{
     fmt::Display,
@@ -19,23 +19,26 @@ pub enum Format {
     Json,
 }
 
-pub fn paint(style: Style, text: impl Display) -> String {
+pub fn styled(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
-/// Text that somebody else wrote, unable to move the cursor or change colours.
-pub fn inert(text: &str) -> String {
+/// Replaces the control characters in text that somebody else wrote, so that it cannot move the cursor or change
+/// colours.
+pub fn sanitise(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
-/// One line, in colour only on a terminal and without `NO_COLOR`. A reader that has left, as `head` does, is no error.
-pub fn say(line: impl Display) -> io::Result<()> {
+/// Prints one line. Styles show only on a terminal, and only if `NO_COLOR` is not set. It is no error if the reader
+/// has closed the pipe, as `head` does.
+pub fn print_line(line: impl Display) -> io::Result<()> {
     match writeln!(anstream::stdout(), "{line}") {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result,
     }
 }
 
-pub fn count(number: usize, thing: &str) -> String {
-    format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
+/// Gives `1 value` or `2 values`, for example.
+pub fn counted(number: usize, noun: &str) -> String {
+    if number == 1 { format!("1 {noun}") } else { format!("{number} {noun}s") }
 }

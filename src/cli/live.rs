@@ -1,0 +1,52 @@
+//! Holds a SecretSource as the cluster has it, even if this version of the program cannot read all of it.
+
+use kube::api::DynamicObject;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::api::{SecretSourceSpec, SecretSourceStatus};
+
+pub struct LiveSecretSource {
+    pub object: DynamicObject,
+    /// It is `None` if the spec cannot be read. The status is still worth showing then.
+    pub spec: Option<SecretSourceSpec>,
+    /// It is empty if there is no status, or if that cannot be read.
+    pub status: SecretSourceStatus,
+}
+
+impl LiveSecretSource {
+    pub fn new(object: DynamicObject) -> Self {
+        let spec = SecretSourceSpec::deserialize(&object.data["spec"]).ok();
+        let status = SecretSourceStatus::deserialize(&object.data["status"]).unwrap_or_default();
+        Self { object, spec, status }
+    }
+
+    pub fn name(&self) -> &str {
+        self.object.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    /// Returns `namespace/name`.
+    pub fn qualified_name(&self) -> String {
+        let namespace = self.object.metadata.namespace.as_deref().unwrap_or_default();
+        format!("{namespace}/{}", self.name())
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.object.metadata.annotations.as_ref()?.get(key).map(String::as_str)
+    }
+
+    /// This reads the raw object, so that it also works for a spec that cannot be read.
+    pub fn is_suspended(&self) -> bool {
+        self.object.data.pointer("/spec/suspend") == Some(&Value::Bool(true))
+    }
+
+    /// Whether a controller has ever written its status. Generations start at 1.
+    pub fn was_reconciled(&self) -> bool {
+        self.status.observed_generation > 0
+    }
+
+    /// Whether the status describes the spec as it is now.
+    pub fn has_current_status(&self) -> bool {
+        self.was_reconciled() && self.object.metadata.generation == Some(self.status.observed_generation)
+    }
+}
