@@ -1,9 +1,9 @@
 //! Works on rendered manifests without a cluster. A *render* is the set of objects that a tool such as
 //! `helm template` prints.
 //!
-//! [`read`] turns files into [`Object`]s. [`check`] looks for what must not reach git or a cluster. [`migrate`]
-//! writes a kustomize [`Component`] that replaces a render's Secrets by SecretSources. All three report through
-//! [`Finding`]s, which never quote a value.
+//! [`read()`] turns files into [`Object`]s. [`check()`] looks for what must not reach git or a cluster.
+//! [`migrate`] writes a kustomize [`Component`] that replaces a render's Secrets by SecretSources. All three report
+//! through [`Finding`]s, which never quote a value.
 
 mod bundles;
 mod check;

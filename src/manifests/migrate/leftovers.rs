@@ -129,7 +129,7 @@ impl Inspection<'_> {
     /// Reports a field that holds a replaced value.
     fn report_copy(&mut self, path: &str, node: &Node, needles: &[Needle]) {
         let Some(text) = node.text() else { return };
-        // The schema of a CRD is long, and holds only descriptions and examples.
+        // The schema of a CRD is long, and a chart puts none of its values there.
         if self.handled_paths.contains(path) || path.contains(".openAPIV3Schema.") {
             return;
         }

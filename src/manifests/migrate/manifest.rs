@@ -18,7 +18,8 @@ use crate::{
 };
 
 const NOT_ADOPTABLE: &str = "has a generated part that no key holds by itself, so a live value cannot be adopted; \
-    for a running release, set the live value in the chart's values, or make the whole key one password with --generate";
+    for a running release, set the live value in the chart's values, or make the whole key one password with \
+    --generate";
 
 /// Returns `None` if the group's Secrets must stay as they are. Either all of them are replaced or none is, because
 /// otherwise they would disagree about the values that they share.

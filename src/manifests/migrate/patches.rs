@@ -29,6 +29,7 @@ impl Patch<'_> {
     }
 }
 
+/// Makes one patch for each replaced Secret.
 pub fn delete_secrets<'a>(replaced: &[&Secret], renders: &Renders<'a>) -> Vec<Patch<'a>> {
     let mut patches = Vec::new();
     for object in renders.first {

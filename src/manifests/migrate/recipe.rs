@@ -92,7 +92,7 @@ impl Recipe {
         })
     }
 
-    /// Returns the field that the value is an exact copy of. The controller can adopt a live value only from such a key.
+    /// Returns the field that the value is an exact copy of. The controller adopts live values only from such keys.
     pub fn copied_field(&self) -> Option<&Reference> {
         if self.decode.is_some() { None } else { self.sole_unfiltered_reference() }
     }

@@ -164,7 +164,7 @@ fn target_specs(group: &Group, renders: &Renders) -> Vec<TargetSpec> {
         if let Some(name) = target.bundle.entry {
             webhook_names.push(name.into());
         }
-        // Without a list, the controller fills every webhook.
+        // Without a list, the controller fills every webhook that consents.
         if webhook_names.len() == webhooks(target.bundle.object).len() {
             spec.webhooks = None;
         }

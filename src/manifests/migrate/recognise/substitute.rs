@@ -85,7 +85,7 @@ impl RecipeFinder<'_, '_> {
         salt
     }
 
-    /// Tries the known values against a bcrypt hash. Generated ones go first, and then those with a telling name.
+    /// Tries the known values against a bcrypt hash. Generated ones go first, then those named like a secret.
     fn password_behind(&self, hash: &[u8]) -> Option<&Reference> {
         let hash = String::from_utf8_lossy(hash);
         let mut candidates: Vec<_> =
