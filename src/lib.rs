@@ -7,6 +7,8 @@ mod api;
 mod cli;
 mod cluster;
 mod controller;
+#[cfg(test)]
+mod layers;
 mod manifests;
 mod material;
 mod model;

@@ -89,8 +89,13 @@ impl SecretSourceSpec {
         self.adopt.unwrap_or_default()
     }
 
+    /// The names of the sources that `issuer` signs for.
+    pub fn issued_by<'a>(&'a self, issuer: &'a str) -> impl Iterator<Item = &'a str> {
+        self.sources.iter().filter(move |(_, source)| source.issuer() == Some(issuer)).map(|(name, _)| name.as_str())
+    }
+
     pub fn is_issuer(&self, name: &str) -> bool {
-        self.sources.values().any(|source| source.issuer() == Some(name))
+        self.issued_by(name).next().is_some()
     }
 
     /// The Secrets to publish, with the default filled in.

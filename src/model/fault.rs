@@ -55,6 +55,10 @@ impl Fault {
         self
     }
 
+    pub fn at_source(self, source: &str) -> Self {
+        self.at(format_args!("source {source}"))
+    }
+
     pub fn is_pending(&self) -> bool {
         self.class == Class::Pending
     }

@@ -16,8 +16,8 @@ pub(super) fn is_state_id(text: &str) -> bool {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mark {
     pub owner: Owner,
-    /// The state's id; empty where the owner has no state.
-    pub state: String,
+    /// The id and the revision of the state, if the owner has one.
+    pub state: Option<String>,
     pub revision: u64,
     /// What is owned: data keys, or entries.
     pub keys: BTreeSet<String>,
@@ -39,7 +39,7 @@ impl Mark {
     pub fn new(owner: &Owner) -> Self {
         Self {
             owner: owner.clone(),
-            state: String::new(),
+            state: None,
             revision: 0,
             keys: BTreeSet::new(),
             released: BTreeSet::new(),
@@ -63,7 +63,8 @@ impl Mark {
         for (name, value) in words() {
             let list = || value.split(',').filter(|item| !item.is_empty()).map(String::from).collect();
             match name {
-                "state" => mark.state = Some(value).filter(|id| is_state_id(id))?.into(),
+                "state" if is_state_id(value) => mark.state = Some(value.into()),
+                "state" => return None,
                 "revision" => mark.revision = value.parse().ok().filter(|revision| *revision < HIGHEST_REVISION)?,
                 "keys" => mark.keys = list(),
                 "released" => mark.released = list(),
@@ -81,10 +82,15 @@ impl Mark {
 
     /// A mark under any other key than its owner's could never be updated, so it does not count.
     pub fn parse_annotation(key: &str, text: &str) -> Option<Self> {
-        Some(text)
-            .filter(|_| key.starts_with(MARK_PREFIX))
-            .and_then(Self::parse)
-            .filter(|mark| key == Self::annotation(&mark.owner))
+        if !key.starts_with(MARK_PREFIX) {
+            return None;
+        }
+        Self::parse(text).filter(|mark| key == Self::annotation(&mark.owner))
+    }
+
+    /// Whether the two differ in nothing but their revisions.
+    pub fn says_the_same_as(&self, other: &Self) -> bool {
+        *self == Self { revision: self.revision, ..other.clone() }
     }
 
     /// Whether `key` is owned, or was when it was released.
@@ -101,8 +107,8 @@ impl Mark {
 impl fmt::Display for Mark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "owner={}", self.owner)?;
-        if !self.state.is_empty() {
-            write!(f, " state={} revision={}", self.state, self.revision)?;
+        if let Some(state) = &self.state {
+            write!(f, " state={state} revision={}", self.revision)?;
         }
         let lists = [
             ("keys", &self.keys),
@@ -111,18 +117,19 @@ impl fmt::Display for Mark {
             ("annotations", &self.annotations),
         ];
         for (name, items) in lists {
-            for (i, item) in items.iter().enumerate() {
-                match i {
-                    0 => write!(f, " {name}={item}")?,
-                    _ => write!(f, ",{item}")?,
-                }
+            if !items.is_empty() {
+                write!(f, " {name}={}", Vec::from_iter(items.iter().map(String::as_str)).join(","))?;
             }
         }
         if !self.recipe.is_empty() {
             write!(f, " recipe={}", self.recipe)?;
         }
-        let flags = [("whole", self.whole), ("adopted", self.adopted), ("unrecorded", self.unrecorded)];
-        flags.iter().filter(|(_, set)| *set).try_for_each(|(name, _)| write!(f, " {name}=true"))
+        for (name, is_set) in [("whole", self.whole), ("adopted", self.adopted), ("unrecorded", self.unrecorded)] {
+            if is_set {
+                write!(f, " {name}=true")?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -142,7 +149,7 @@ mod tests {
 
     #[test]
     fn a_mark_reads_back_and_unknown_words_are_skipped() {
-        let text = "owner=apps/web state=ab revision=3 keys=ca.crt,tls.crt labels=a/b recipe=cd whole=true";
+        let text = "owner=apps/web state=ab revision=3 keys=ca.crt,tls.crt labels=a/b annotations=c recipe=cd whole=true adopted=true unrecorded=true";
         assert_eq!(Mark::parse(&format!("later=1 {text}")).unwrap().to_string(), text);
         let released = Mark::parse(text).unwrap().release().to_string();
         assert!(released.contains(" released=ca.crt,tls.crt") && !released.contains("keys="), "{released}");

@@ -80,4 +80,13 @@ impl Observed {
             replies: Replies::default(),
         }
     }
+
+    /// Why the state cannot be written, if it has refused a write in this reconcile.
+    pub fn state_refusal(&self) -> Option<Fault> {
+        if self.refused.is_empty() {
+            return None;
+        }
+        let state = self.owner.state_secret();
+        Some(self.refused.get(&state)?.clone().at(&state))
+    }
 }

@@ -3,40 +3,40 @@
 //! A plan holds the writes of one stage: the state, else targets, else Secrets, else workloads. The caller
 //! makes them, puts the results into what it observed, and plans again until no write is left. So nothing
 //! is published before it is stored, and no certificate before it is trusted.
+//!
+//! A plan is made by a pipeline of *steps*. Each step reads the [`Input`], may edit a draft of the next state,
+//! and returns its [`Effects`]. What a step needs from an earlier one is among its arguments.
 
-mod adopt;
-mod adopt_roots;
+mod effects;
+mod encodings;
+#[cfg(test)]
+mod fixture;
 #[cfg(test)]
 mod format_tests;
-mod issued;
-mod layout;
-mod leases;
-mod owners;
-mod persist;
-mod planner;
-mod render;
+mod input;
+mod pki;
+mod publish;
 pub mod report;
 mod requests;
-mod restart;
-mod roots;
-mod rotation;
-mod secrets;
-mod settings;
+mod revoke;
 #[cfg(test)]
 mod simulation;
 mod sources;
-mod targets;
-mod values;
+mod takeover;
+mod time;
 
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-pub use self::leases::final_revocations;
-use self::planner::Planner;
+pub use self::revoke::final_revocations;
+use self::{
+    effects::Effects,
+    input::{Input, Mode},
+};
 use crate::{
     api::SecretSourceStatus,
-    model::{Event, Observed, Ownership, Stored, Write, tasks::*},
+    model::{Event, Fault, Observed, Ownership, Write, tasks::AnyTask},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -51,21 +51,54 @@ pub struct Plan {
     pub wake: Option<Timestamp>,
     /// Absent while there are writes to make or first answers to wait for.
     pub status: Option<SecretSourceStatus>,
-    /// What we own now, for other claimants to respect while somebody has wiped the marks.
+    /// What we own now, for other SecretSources to respect while somebody has wiped the marks.
     pub owned: Vec<Ownership>,
 }
 
-/// The spec in `seen` must have passed `validate`.
-pub fn plan(seen: &Observed, now: Timestamp) -> Plan {
-    let halted =
-        |fault| Plan { status: Some(report::halted(&seen.previous, seen.generation, &fault, now)), ..Plan::default() };
-    let stored = match &seen.state {
-        Stored::Missing => None,
-        Stored::Found { state, .. } => Some(state),
-        Stored::Unusable(fault) => return halted(fault.clone().at(seen.owner.state_secret())),
-    };
-    match Planner::new(seen, stored, now) {
-        Ok(planner) => planner.run(),
-        Err(fault) => halted(fault),
+pub fn plan(observed: &Observed, now: Timestamp) -> Plan {
+    let secret_specs = observed.spec.outputs();
+    Input::new(observed, &secret_specs, now).and_then(|input| run_steps(&input)).unwrap_or_else(|fault| {
+        let status = report::halted(&observed.previous, observed.generation, &fault, now);
+        Plan { status: Some(status), ..Plan::default() }
+    })
+}
+
+fn run_steps(input: &Input) -> Result<Plan, Fault> {
+    let mut state = input.draft()?;
+    let mut effects = Effects::default();
+
+    // What each source holds.
+    if input.mode != Mode::Frozen {
+        effects.add(takeover::run(input, &mut state));
+        requests::accept(input, &mut state);
+        effects.add(sources::generated::run(input, &mut state, &effects.problems));
+        effects.add(pki::roots::run(input, &mut state, &effects.problems));
+        effects.add(pki::issue::run(input, &mut state, &effects.problems));
+        effects.add(sources::leased::run(input, &mut state));
+        publish::targets::claim(input, &mut state);
+        effects.add(takeover::confirm_lost(input, &mut state, &effects.problems));
     }
+
+    // What each Secret and workload should have.
+    let values = effects.unpack(sources::resolve(input, &mut state, &effects.problems));
+    let secrets = effects.unpack(publish::secrets::run(input, &mut state, &values, &effects.problems));
+    let rollouts = effects.unpack(publish::restart::run(input, &mut state, &secrets, effects.answers(input.observed)));
+
+    // What may move on, given what has been published.
+    let published = publish::Published { secrets, rollouts };
+    if input.mode == Mode::Normal {
+        let answers = effects.answers(input.observed);
+        effects.add(pki::rotation::run(input, &mut state, &published, &effects.problems, answers));
+    }
+    if input.mode != Mode::Frozen {
+        effects.add(revoke::run(input, &mut state, &published));
+    }
+
+    let writes = publish::next_writes(input, &state, &published);
+    let mut status = None;
+    if writes.is_empty() && effects.answers(input.observed).are_complete() {
+        status = Some(effects.unpack(report::run(input, &state, &published, &effects.problems, &effects.notes)));
+    }
+    let Effects { events, tasks, wake, .. } = effects;
+    Ok(Plan { writes, events, tasks, wake, status, owned: input.owned() })
 }

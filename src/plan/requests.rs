@@ -1,139 +1,229 @@
-//! The annotations that ask for a rotation.
+//! The annotations that ask for a rotation: `rotate`, `rotate.<source>` and `revoke`.
 
-use super::planner::Planner;
+use super::input::Input;
 use crate::{
     api::{
-        Outcome, RequestStatus, Source,
+        Outcome, RequestStatus, Role, SecretSourceSpec, X509,
         annotations::{REFRESH, REQUEST_PREFIX, REVOKE, ROTATE, ROTATE_SOURCE},
     },
-    model::{Listed, state::Ask},
+    model::{
+        Listed, digests,
+        state::{PastRequest, RotationRequest, State},
+    },
 };
 
 /// How many values of one annotation are remembered.
 const REMEMBERED: usize = 32;
-/// Remembered after a value that a recovery found, so that it is not reported as the one just accepted.
-const AFTER_RECOVERY: &str = "\0recovered";
 const LONGEST_VALUE: usize = 253;
 
 /// What a request comes to under the current spec.
-#[derive(Default)]
+#[derive(Debug, PartialEq)]
 struct Verdict<'a> {
     /// Sources whose root is replaced.
     roots: Vec<&'a str>,
-    /// Sources that get new material under the root they have.
+    /// Sources that get new material under the root that they have.
     others: Vec<&'a str>,
-    refused: bool,
+    outcome: Outcome,
     message: Option<String>,
 }
 
+impl<'a> Verdict<'a> {
+    fn accepted(roots: Vec<&'a str>, others: Vec<&'a str>) -> Self {
+        Self { roots, others, outcome: Outcome::Accepted, message: None }
+    }
+
+    fn declined(outcome: Outcome, message: String) -> Self {
+        Self { roots: Vec::new(), others: Vec::new(), outcome, message: Some(message) }
+    }
+
+    fn names(&self, source: &str) -> bool {
+        self.roots.contains(&source) || self.others.contains(&source)
+    }
+}
+
+fn judge<'a>(spec: &'a SecretSourceSpec, request: &str) -> Verdict<'a> {
+    if let Some(source) = request.strip_prefix(ROTATE_SOURCE) {
+        return judge_one_source(spec, source);
+    }
+    let is_own = |root: &&str| spec.sources.get(*root).is_some_and(|source| source.is_made_here());
+    let (own, supplied): (Vec<_>, Vec<_>) = spec.roots().partition(is_own);
+    let mut verdict = Verdict::accepted(own, Vec::new());
+    if request == ROTATE {
+        for (name, source) in &spec.sources {
+            if source.issuer().is_some_and(|issuer| supplied.contains(&issuer)) {
+                verdict.others.push(name);
+            }
+        }
+    } else if !supplied.is_empty() {
+        let advice = "replace it where it is kept, and set rotation.overlap to 0s to drop the old one early";
+        verdict.message = Some(format!("the root of {} is not ours to revoke; {advice}", Listed(&supplied)));
+        if verdict.roots.is_empty() {
+            verdict.outcome = Outcome::Refused;
+        }
+        return verdict;
+    }
+    if verdict.roots.is_empty() && verdict.others.is_empty() {
+        let advice = format!("use {REQUEST_PREFIX}{ROTATE_SOURCE}<source> for a password or a key");
+        return Verdict::declined(Outcome::Ignored, format!("there is no CA or certificate to rotate; {advice}"));
+    }
+    verdict
+}
+
+fn judge_one_source<'a>(spec: &'a SecretSourceSpec, name: &str) -> Verdict<'a> {
+    let Some((name, source)) = spec.sources.get_key_value(name) else {
+        return Verdict::declined(Outcome::Refused, format!("there is no source called {name}"));
+    };
+    match source.role() {
+        Role::X509(X509::Ca(ca)) if ca.issuer.is_none() => Verdict::accepted(vec![name], Vec::new()),
+        Role::X509(_) | Role::Generated(_) | Role::Leased(_) => Verdict::accepted(Vec::new(), vec![name]),
+        Role::Fetched(_) | Role::RemoteIssuer(_) => {
+            let advice = format!("change it there, and set {REQUEST_PREFIX}{REFRESH} to read it now");
+            Verdict::declined(Outcome::Ignored, format!("source {name} is made elsewhere; {advice}"))
+        }
+    }
+}
+
+/// An annotation's value as the status shows it.
 fn shown(value: &str) -> String {
     value.chars().take(LONGEST_VALUE).collect()
 }
 
+/// An annotation's value as the state remembers it.
 fn remembered(value: &str) -> String {
-    if value.len() > LONGEST_VALUE { crate::model::digests::request_value(value) } else { value.into() }
+    if value.len() > LONGEST_VALUE { digests::request_value(value) } else { value.into() }
 }
 
-impl<'a> Planner<'a> {
-    fn is_own_root(&self, name: &str) -> bool {
-        self.spec
-            .sources
-            .get(name)
-            .is_some_and(|source| matches!(source, Source::Ca(_) | Source::Certificate(_)) && source.issuer().is_none())
+/// Remembers each new value of an annotation, and notes in the state which sources it asks new material for.
+pub fn accept(input: &Input, state: &mut State) {
+    let spec = input.spec;
+    for (request, value) in &input.observed.requests {
+        // A request for a source that is not there yet stays open.
+        let names_no_source = request.strip_prefix(ROTATE_SOURCE).is_some_and(|name| !spec.sources.contains_key(name));
+        let past = PastRequest::from(remembered(value));
+        let is_known = state.requests.get(request).is_some_and(|recent| recent.contains(&past));
+        if request == REFRESH || names_no_source || is_known {
+            continue;
+        }
+        let recent = state.requests.entry(request.clone()).or_default();
+        recent.drain(..recent.len().saturating_sub(REMEMBERED - 1));
+        recent.push(past);
+        if input.is_recovering() {
+            recent.push(PastRequest::Recovery);
+        }
+
+        let verdict = judge(spec, request);
+        let is_affected = |name: &&String| spec.lineage(name).any(|source| verdict.names(source));
+        let affected: Vec<_> = spec.sources.keys().filter(is_affected).collect();
+        for source in &affected {
+            state.handled.insert(source.to_string(), shown(value));
+        }
+        // A value that is there from the start counts as handled. So does one that a recovery finds: whether it
+        // was handled is unknown, and rotating twice is the greater harm.
+        if input.stored.is_none() || input.is_recovering() {
+            continue;
+        }
+        state.lost.retain(|source| !affected.contains(&source));
+        let annotation = Some(format!("{request}={}", remembered(value)));
+        note_request(state, &verdict, &RotationRequest { annotation, revoke: request == REVOKE });
     }
+}
 
-    fn judge(&self, request: &str) -> Verdict<'a> {
-        let spec = self.spec;
-        let mut verdict = Verdict::default();
-        if let Some(name) = request.strip_prefix(ROTATE_SOURCE) {
-            match spec.sources.get_key_value(name) {
-                Some((name, Source::Ca(ca))) if ca.issuer.is_none() => verdict.roots.push(name),
-                Some((name, source)) if source.is_made_here() || matches!(source, Source::VaultLease(_)) => {
-                    verdict.others.push(name);
-                }
-                Some(_) => {
-                    let advice = format!("change it there, and set {REQUEST_PREFIX}{REFRESH} to read it now");
-                    verdict.message = Some(format!("source {name} is made elsewhere; {advice}"));
-                }
-                None => (verdict.refused, verdict.message) = (true, Some(format!("there is no source called {name}"))),
-            }
-            return verdict;
-        }
-        let (own, supplied): (Vec<_>, Vec<_>) = spec.roots().partition(|root| self.is_own_root(root));
-        verdict.roots = own;
-        if request == ROTATE {
-            let under_supplied =
-                spec.sources.iter().filter(|(_, source)| source.issuer().is_some_and(|i| supplied.contains(&i)));
-            verdict.others.extend(under_supplied.map(|(name, _)| name.as_str()));
-        } else if !supplied.is_empty() {
-            verdict.refused = verdict.roots.is_empty();
-            let advice = "replace it where it is kept, and set rotation.overlap to 0s to drop the old one early";
-            verdict.message = Some(format!("the root of {} is not ours to revoke; {advice}", Listed(&supplied)));
-        }
-        if verdict.roots.is_empty() && verdict.others.is_empty() && verdict.message.is_none() {
-            let advice = format!("use {REQUEST_PREFIX}{ROTATE_SOURCE}<source> for a password or a key");
-            verdict.message = Some(format!("there is no CA or certificate to rotate; {advice}"));
-        }
-        verdict
+fn note_request(state: &mut State, verdict: &Verdict, request: &RotationRequest) {
+    for source in &verdict.others {
+        state.requested.insert(source.to_string(), request.clone());
     }
-
-    /// Remembers each new value, and turns it into asks unless it was there from the start.
-    pub(super) fn take_requests(&mut self) {
-        // Whether a value was handled is unknown after a recovery, and rotating twice is the greater harm.
-        let from_the_start = self.stored.is_none() || self.recovering;
-        for (request, value) in self.seen.requests.iter().filter(|(request, _)| *request != REFRESH) {
-            let key = remembered(value);
-            let known = request.strip_prefix(ROTATE_SOURCE).is_none_or(|name| self.spec.sources.contains_key(name));
-            if !known || self.state.requests.get(request).is_some_and(|recent| recent.contains(&key)) {
-                continue;
-            }
-            let ask = Ask { request: Some(format!("{request}={key}")), revoke: request == REVOKE };
-            let recent = self.state.requests.entry(request.clone()).or_default();
-            recent.drain(..recent.len().saturating_sub(REMEMBERED - 1));
-            recent.push(key);
-            if self.recovering {
-                recent.push(AFTER_RECOVERY.into());
-            }
-
-            let Verdict { roots, others, .. } = self.judge(request);
-            let asked = |name: &str| roots.contains(&name) || others.contains(&name);
-            let reached: Vec<_> = self.spec.sources.keys().filter(|name| self.spec.lineage(name).any(asked)).collect();
-            self.state.handled.extend(reached.iter().map(|name| (name.to_string(), shown(value))));
-            if from_the_start {
-                continue;
-            }
-            reached.iter().for_each(|name| _ = self.state.lost.remove(*name));
-            self.state.asked.extend(others.iter().map(|name| (name.to_string(), ask.clone())));
-            for root in roots {
-                if let Some(authority) = self.state.authorities.get_mut(root) {
-                    let revoke = ask.revoke || authority.asked.as_ref().is_some_and(|earlier| earlier.revoke);
-                    authority.asked = Some(Ask { revoke, ..ask.clone() });
-                } else {
-                    self.state.asked.insert(root.into(), ask.clone());
-                }
-            }
-        }
-    }
-
-    pub(super) fn request_statuses(&self) -> Vec<RequestStatus> {
-        let status = |(request, value): (&String, &String)| {
-            let recent = self.state.requests.get(request).map_or(&[][..], Vec::as_slice);
-            let key = remembered(value);
-            let (outcome, message) = match self.judge(request) {
-                _ if request == REFRESH => (Outcome::Accepted, None),
-                Verdict { refused: true, message, .. } => (Outcome::Refused, message),
-                Verdict { roots, others, message, .. } if roots.is_empty() && others.is_empty() => {
-                    (Outcome::Ignored, message)
-                }
-                _ if recent.last() == Some(&key) => (Outcome::Accepted, self.judge(request).message),
-                _ if recent.contains(&key) => {
-                    (Outcome::Ignored, Some("this value counts as handled already; use a new one".into()))
-                }
-                // The state refused the write that would have taken it up.
-                _ => return None,
-            };
-            Some(RequestStatus { name: request.clone(), value: shown(value), outcome, message })
+    for root in &verdict.roots {
+        let Some(authority) = state.authorities.get_mut(*root) else {
+            state.requested.insert(root.to_string(), request.clone());
+            continue;
         };
-        self.seen.requests.iter().filter_map(status).collect()
+        // A `rotate` must not cancel a `revoke` that has not been served yet.
+        let revoke = request.revoke || authority.requested.as_ref().is_some_and(|earlier| earlier.revoke);
+        authority.requested = Some(RotationRequest { revoke, ..request.clone() });
+    }
+}
+
+/// What became of each annotation.
+pub fn statuses(input: &Input, state: &State) -> Vec<RequestStatus> {
+    let mut statuses = Vec::new();
+    for (request, value) in &input.observed.requests {
+        let recent = state.requests.get(request).map_or(&[][..], Vec::as_slice);
+        let past = PastRequest::from(remembered(value));
+        let Verdict { outcome, message, .. } = match judge(input.spec, request) {
+            _ if request == REFRESH => Verdict::accepted(Vec::new(), Vec::new()),
+            verdict if verdict.outcome != Outcome::Accepted || recent.last() == Some(&past) => verdict,
+            _ if recent.contains(&past) => {
+                Verdict::declined(Outcome::Ignored, "this value counts as handled already; use a new one".into())
+            }
+            // The state has refused the write that would have accepted it.
+            _ => continue,
+        };
+        statuses.push(RequestStatus { name: request.clone(), value: shown(value), outcome, message });
+    }
+    statuses
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::plan::fixture::Fixture;
+
+    fn spec(sources: &[&str]) -> Value {
+        let all = json!({
+            "pw": {"password": {}},
+            "root": {"ca": {}},
+            "leaf": {"certificate": {"issuer": "root", "services": ["a"]}},
+            "given": {"secret": {"name": "ca"}},
+            "under": {"certificate": {"issuer": "given", "services": ["a"]}},
+        });
+        let sources: serde_json::Map<_, _> = sources.iter().map(|name| (name.to_string(), all[name].clone())).collect();
+        json!({"sources": sources, "secrets": []})
+    }
+
+    #[test]
+    fn a_request_names_the_sources_that_are_ours_to_replace() {
+        use Outcome::*;
+        let cases = [
+            ("pw root leaf given under", "rotate", Accepted, "root", "under"),
+            ("pw root leaf given under", "revoke", Accepted, "root", ""),
+            ("given under", "revoke", Refused, "", ""),
+            ("pw", "rotate", Ignored, "", ""),
+            ("pw", "rotate.pw", Accepted, "", "pw"),
+            ("root leaf", "rotate.root", Accepted, "root", ""),
+            ("root leaf", "rotate.leaf", Accepted, "", "leaf"),
+            ("given under", "rotate.given", Ignored, "", ""),
+            ("pw", "rotate.other", Refused, "", ""),
+        ];
+        for (sources, request, outcome, roots, others) in cases {
+            let spec = serde_json::from_value(spec(&Vec::from_iter(sources.split(' ')))).unwrap();
+            let verdict = judge(&spec, request);
+            let found = (verdict.outcome, verdict.roots.join(" "), verdict.others.join(" "));
+            assert_eq!(found, (outcome, roots.into(), others.into()), "{request} on {sources}");
+        }
+    }
+
+    #[test]
+    fn each_value_acts_once_and_one_that_is_there_from_the_start_never() {
+        let cases: [(Option<&[&str]>, bool, Outcome); 4] = [
+            (None, false, Outcome::Accepted),
+            (Some(&[]), true, Outcome::Accepted),
+            (Some(&["1"]), false, Outcome::Accepted),
+            (Some(&["1", "2"]), false, Outcome::Ignored),
+        ];
+        for (earlier, acts, outcome) in cases {
+            let mut fixture = Fixture::new(spec(&["pw"]));
+            fixture.observed.requests.insert("rotate.pw".into(), "1".into());
+            if let Some(earlier) = earlier {
+                let earlier = earlier.iter().map(|value| value.to_string().into()).collect();
+                fixture.store(|state| state.requests = [("rotate.pw".into(), earlier)].into());
+            }
+            fixture.step(|input, state| {
+                accept(input, state);
+                assert_eq!(state.requested.contains_key("pw"), acts, "{earlier:?}");
+                assert_eq!(statuses(input, state)[0].outcome, outcome, "{earlier:?}");
+            });
+        }
     }
 }

@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 pub use self::{chain::*, leases::*, pki::*, records::*};
 use super::{Fault, HIGHEST_REVISION, Reason, mark::is_state_id};
 use crate::{
-    api::limits,
-    material::{self, Certificate, Fields, Hidden},
+    api::{Generated, limits},
+    material::{self, Fields, Hidden},
 };
 
 /// The data key of the state Secret.
@@ -52,7 +52,7 @@ pub struct State {
     pub replaced: Vec<Replaced>,
     /// The last values of fetched sources that a template mixes with another source.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub fetched: BTreeMap<String, Fetched>,
+    pub fetched: BTreeMap<String, LastFetched>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub persisted: BTreeMap<String, Persistence>,
     /// bcrypt hashes, by a keyed digest of their place and input.
@@ -72,16 +72,16 @@ pub struct State {
     pub restarts: BTreeMap<String, BTreeMap<String, String>>,
     /// The recent values of each request annotation, oldest first.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub requests: BTreeMap<String, Vec<String>>,
+    pub requests: BTreeMap<String, Vec<PastRequest>>,
     /// The value of the last request that a source took up.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub handled: BTreeMap<String, String>,
     /// Sources, other than roots, that are to get new material.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub asked: BTreeMap<String, Ask>,
+    #[serde(rename = "asked", default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub requested: BTreeMap<String, RotationRequest>,
     /// How often a source got new material.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub turns: BTreeMap<String, u64>,
+    #[serde(rename = "turns", default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub epochs: BTreeMap<String, u64>,
 }
 
 impl State {
@@ -112,8 +112,8 @@ impl State {
             restarts: BTreeMap::new(),
             requests: BTreeMap::new(),
             handled: BTreeMap::new(),
-            asked: BTreeMap::new(),
-            turns: BTreeMap::new(),
+            requested: BTreeMap::new(),
+            epochs: BTreeMap::new(),
         }
     }
 
@@ -177,23 +177,40 @@ impl State {
 
     /// Whether the same roots are active, and trusted in the same places.
     pub fn trusts_as(&self, other: &Self) -> bool {
-        fn inherited(state: &State) -> impl Iterator<Item = (&String, &String, Vec<&Certificate>)> {
-            state
-                .slots
-                .iter()
-                .map(|(slot, record)| (slot, &record.root, record.inherited.iter().map(|r| &r.anchor).collect()))
-        }
-        fn roots(state: &State) -> impl Iterator<Item = (&String, &[Certificate], bool, Vec<&Certificate>)> {
-            state.authorities.iter().map(|(name, set)| (name, &*set.active.anchors, set.is_trusting(), set.bundle(&[])))
-        }
-        roots(self).eq(roots(other)) && inherited(self).eq(inherited(other))
+        let same_roots = |a: &Authority, b: &Authority| {
+            a.active.anchors == b.active.anchors && a.is_trusting() == b.is_trusting() && a.bundle(&[]) == b.bundle(&[])
+        };
+        let same_slot = |a: &SlotRecord, b: &SlotRecord| {
+            a.root == b.root && a.inherited.iter().map(|old| &old.anchor).eq(b.inherited.iter().map(|old| &old.anchor))
+        };
+        same_entries(&self.authorities, &other.authorities, same_roots)
+            && same_entries(&self.slots, &other.slots, same_slot)
     }
 
-    pub fn turn(&self, source: &str) -> u64 {
-        self.turns.get(source).copied().unwrap_or(0)
+    /// The passwords or the keys.
+    pub fn generated(&self, kind: Generated) -> &BTreeMap<String, Fields> {
+        match kind {
+            Generated::Password(_) => &self.passwords,
+            Generated::Key(_) => &self.keys,
+        }
     }
 
-    pub fn next_turn(&mut self, source: &str) {
-        self.turns.insert(source.into(), self.turn(source).wrapping_add(1));
+    pub fn generated_mut(&mut self, kind: Generated) -> &mut BTreeMap<String, Fields> {
+        match kind {
+            Generated::Password(_) => &mut self.passwords,
+            Generated::Key(_) => &mut self.keys,
+        }
     }
+
+    pub fn epoch(&self, source: &str) -> u64 {
+        self.epochs.get(source).copied().unwrap_or(0)
+    }
+
+    pub fn next_epoch(&mut self, source: &str) {
+        self.epochs.insert(source.into(), self.epoch(source).wrapping_add(1));
+    }
+}
+
+fn same_entries<V>(a: &BTreeMap<String, V>, b: &BTreeMap<String, V>, same: impl Fn(&V, &V) -> bool) -> bool {
+    a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| same(a, b))
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Ask, Chain};
+use super::{Chain, RotationRequest, empty_as_none};
 use crate::{
     material::{Certificate, Hidden},
     model::{ServicePort, Values},
@@ -26,8 +26,9 @@ pub struct Authority {
     /// When `settle` started.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trusted_since: Option<Timestamp>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub asked: Option<Ask>,
+    /// A new root has been asked for, and is yet to be made.
+    #[serde(rename = "asked", skip_serializing_if = "Option::is_none")]
+    pub requested: Option<RotationRequest>,
     /// Older roots go right after the switch.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub revoking: bool,
@@ -39,6 +40,7 @@ pub struct Authority {
     pub adopted_bundle: Option<Chain>,
 }
 
+/// One generation of a root source.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Root {
@@ -51,19 +53,74 @@ pub struct Root {
     pub values: Option<Arc<Values>>,
 }
 
+impl Root {
+    pub fn not_after(&self) -> Timestamp {
+        self.anchors.iter().map(Certificate::not_after).max().unwrap_or(Timestamp::MIN)
+    }
+}
+
+/// A certificate with its issuers and its key.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Pair {
     pub chain: Chain,
-    /// PEM. Absent where it was adopted without, or Vault keeps it.
+    /// PEM. Absent where it was adopted without, or a provider keeps it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<Hidden>,
-    /// A digest of the settings that it stands for.
-    pub settings: String,
+    #[serde(rename = "settings")]
+    pub basis: Basis,
     /// When its life began, which is later than a backdated `notBefore`.
-    pub born: Timestamp,
+    #[serde(rename = "born")]
+    pub issued_at: Timestamp,
 }
 
+impl Pair {
+    pub fn certificate(&self) -> &Certificate {
+        self.chain.first()
+    }
+}
+
+/// What a certificate was made for. If the spec calls for something else, it is made anew.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub enum Basis {
+    /// The [digest](crate::model::digests::certificate_settings) of a source's settings.
+    Settings(String),
+    /// The private root of a `certificate`. It has no digest, since editing the leaf must not rotate it.
+    PrivateRoot,
+    /// A root that somebody else makes.
+    Supplied,
+    /// The root of an adopted certificate, before its supplied issuer has been read.
+    Adopted,
+    /// A certificate that was published for another source.
+    Unknown,
+}
+
+impl From<String> for Basis {
+    fn from(text: String) -> Self {
+        match text.as_str() {
+            "private" => Self::PrivateRoot,
+            "supplied" => Self::Supplied,
+            "adopted" => Self::Adopted,
+            "" => Self::Unknown,
+            _ => Self::Settings(text),
+        }
+    }
+}
+
+impl From<Basis> for String {
+    fn from(basis: Basis) -> Self {
+        match basis {
+            Basis::Settings(digest) => digest,
+            Basis::PrivateRoot => "private".into(),
+            Basis::Supplied => "supplied".into(),
+            Basis::Adopted => "adopted".into(),
+            Basis::Unknown => Self::new(),
+        }
+    }
+}
+
+/// A root that is still trusted, and from which nothing is issued any more.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Retiring {
@@ -73,17 +130,28 @@ pub struct Retiring {
     pub since: Option<Timestamp>,
 }
 
+/// A leaf or an intermediate.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Issued {
     pub pair: Pair,
-    /// The root that it chains to, and the source whose bundle holds that root.
+    /// The root that it chains to.
     pub anchor: Certificate,
-    pub root: String,
-    /// The fingerprint of its issuer's certificate when it was made or adopted.
-    pub signer: String,
+    /// The source whose bundle holds that root, if there is one yet.
+    #[serde(with = "empty_as_none")]
+    pub root: Option<String>,
+    /// The fingerprint of its issuer's certificate when it was made or adopted, if its issuer had one.
+    #[serde(with = "empty_as_none")]
+    pub signer: Option<String>,
 }
 
+impl Issued {
+    pub fn is_under(&self, root: &str) -> bool {
+        self.root.as_deref() == Some(root)
+    }
+}
+
+/// One bundle of a target that we fill.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct SlotRecord {
@@ -105,7 +173,7 @@ impl Authority {
             retiring: Vec::new(),
             receiving: false,
             trusted_since: None,
-            asked: None,
+            requested: None,
             revoking: false,
             last_retirement: None,
             adopted_bundle: None,
@@ -118,6 +186,23 @@ impl Authority {
 
     pub fn is_trusting(&self) -> bool {
         self.staged.is_some() || self.receiving
+    }
+
+    /// Whether a revocation is past its switch, so that only the old roots are left to drop.
+    pub fn is_dropping_revoked(&self) -> bool {
+        self.revoking && self.staged.is_none()
+    }
+
+    /// The whole set as PEM. Adopted text is kept byte for byte while it holds the same roots.
+    pub fn ca_crt(&self) -> Hidden {
+        let bundle = self.bundle(&[]);
+        let holds_same = |adopted: &[Certificate]| {
+            adopted.iter().all(|one| bundle.contains(&one)) && bundle.iter().all(|one| adopted.contains(one))
+        };
+        match &self.adopted_bundle {
+            Some(adopted) if holds_same(adopted.all()) => adopted.text(),
+            _ => Hidden::new(bundle_pem(&bundle)),
+        }
     }
 
     /// The whole set and `extra`, the active root first, each once.
@@ -147,4 +232,8 @@ impl Authority {
         let old = std::mem::replace(&mut self.active, root);
         self.retire(old.anchors);
     }
+}
+
+pub fn bundle_pem(certificates: &[&Certificate]) -> Vec<u8> {
+    certificates.iter().map(|certificate| certificate.pem()).collect::<String>().into_bytes()
 }

@@ -6,41 +6,74 @@ use serde::{Deserialize, Serialize};
 
 use crate::{material::Fields, model::Values};
 
+/// A source is to get new material.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Ask {
+pub struct RotationRequest {
     /// `<annotation>=<value>`; absent when a certificate needs its issuer's key.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub request: Option<String>,
+    #[serde(rename = "request", skip_serializing_if = "Option::is_none")]
+    pub annotation: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub revoke: bool,
 }
 
+/// What a fetched source last held.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Fetched {
-    pub settings: String,
+pub struct LastFetched {
+    /// The source's [`origin`](crate::model::digests::origin) when it was read.
+    #[serde(rename = "settings")]
+    pub origin: String,
     pub values: Arc<Values>,
 }
 
+/// What we know of a `persist` path.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Persistence {
     pub path: String,
-    /// The version last seen in Vault; 0 before the first.
+    /// The version last seen at the path; 0 before the first.
     pub version: u64,
-    /// The value came from a running Secret, so another one in Vault must not replace it unasked.
+    /// The value came from a running Secret, so another one at the path must not replace it unasked.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopted: bool,
-    /// What is being written over `version`. It is published only once Vault has it.
+    /// What is being written over `version`. It is published only once the provider has it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub draft: Option<Fields>,
 }
 
+/// How a Secret is ours.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Claim {
+    /// The Secret itself is ours, and not only some keys.
     pub whole: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopted: bool,
+}
+
+/// One entry in the history of a request annotation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub enum PastRequest {
+    Value(String),
+    /// Follows a value that a recovery found, so that the status does not report that value as just accepted.
+    Recovery,
+}
+
+const RECOVERY: &str = "\0recovered";
+
+impl From<String> for PastRequest {
+    fn from(text: String) -> Self {
+        if text == RECOVERY { Self::Recovery } else { Self::Value(text) }
+    }
+}
+
+impl From<PastRequest> for String {
+    fn from(request: PastRequest) -> Self {
+        match request {
+            PastRequest::Value(text) => text,
+            PastRequest::Recovery => RECOVERY.into(),
+        }
+    }
 }

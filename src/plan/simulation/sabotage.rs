@@ -131,7 +131,7 @@ fn marks_that_never_betray_a_lost_state_are_caught() {
     let has_password = |scenario: &Scenario| scenario.config;
     assert_caught(Promise::Once, has_password, |seen, now| {
         seeing(seen, now, |seen| {
-            let (id, revision) = state(seen).map(|state| (state.id.clone(), state.revision)).unwrap_or_default();
+            let (id, revision) = state(seen).map(|state| (Some(state.id.clone()), state.revision)).unwrap_or_default();
             let metas = seen.secrets.values_mut().map(|live| &mut live.meta);
             let metas = metas.chain(seen.targets.values_mut().map(|live| &mut live.meta));
             for text in metas.flat_map(|meta| meta.annotations.values_mut()) {

@@ -1,0 +1,100 @@
+//! The ways in which one key of a Secret is made from sources. Each has a file, and a line in [`of`].
+
+mod field;
+mod literal;
+mod lookup;
+mod template;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use self::lookup::{Gap, Lookup, SourceValues};
+use super::effects::Effects;
+use crate::{
+    api::{CA_CRT, Decode, KeyEncoding, KeySpec},
+    material::{Hidden, decode_base64},
+    model::Observed,
+};
+
+trait Encoding<'a> {
+    /// The sources that the key draws on. Rotations, adoption and restarts all go by this.
+    fn reads(&self, observed: &'a Observed) -> Vec<Read<'a>>;
+
+    fn value(&self, key: &mut KeyContext) -> Result<Hidden, Gap>;
+}
+
+fn of<'a>(spec: &'a KeySpec) -> Box<dyn Encoding<'a> + 'a> {
+    match spec.encoding() {
+        KeyEncoding::Field { source, field } => Box::new(field::Field { source, field }),
+        KeyEncoding::Template(text) => Box::new(template::Template { text }),
+        KeyEncoding::Literal(text) => Box::new(literal::Literal { text }),
+    }
+}
+
+/// A source that a key draws on.
+pub struct Read<'a> {
+    pub source: &'a str,
+    pub access: Access<'a>,
+}
+
+/// Which fields of a source a key holds, and in what form.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Access<'a> {
+    /// The key holds this field as it is, so the field can be read back from it.
+    Copy(&'a str),
+    /// The key holds this field in another form.
+    Encoded(&'a str),
+    /// The key holds what the template with this text makes.
+    Template(&'a str),
+    /// The key holds a field whose name is known only once the source has been read.
+    Any,
+}
+
+impl Access<'_> {
+    pub fn may_read(self, field: &str) -> bool {
+        match self {
+            Self::Copy(read) | Self::Encoded(read) => read == field,
+            Self::Template(text) => text.contains(field),
+            Self::Any => true,
+        }
+    }
+
+    /// Whether it can publish more than the trust bundle.
+    pub fn may_serve(self) -> bool {
+        self != Self::Copy(CA_CRT)
+    }
+}
+
+/// What an encoding works with to make one key.
+pub struct KeyContext<'k> {
+    pub sources: &'k Lookup<'k>,
+    pub secret_name: &'k str,
+    pub key: &'k str,
+    /// What the key holds now.
+    pub published: Option<&'k Hidden>,
+    pub state_key: &'k Hidden,
+    /// `State::hashes`. A result with a random salt is made once and kept here, or the key would never be quiet.
+    pub hashes: &'k mut BTreeMap<String, Hidden>,
+    /// The entries of `hashes` that are in use. The others are dropped.
+    pub hashes_in_use: &'k mut BTreeSet<String>,
+    pub effects: &'k mut Effects,
+}
+
+pub fn reads<'a>(spec: &'a KeySpec, observed: &'a Observed) -> Vec<Read<'a>> {
+    let mut reads = of(spec).reads(observed);
+    for read in &mut reads {
+        if let Access::Copy(field) = read.access
+            && spec.decode.is_some()
+        {
+            read.access = Access::Encoded(field);
+        }
+    }
+    reads
+}
+
+pub fn value(spec: &KeySpec, key: &mut KeyContext) -> Result<Hidden, Gap> {
+    let value = of(spec).value(key)?;
+    match spec.decode {
+        Some(Decode::Base64) => decode_base64(value.expose()).map_err(|error| Gap::Broken(error.into())),
+        None => Ok(value),
+    }
+}

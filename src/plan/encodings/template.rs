@@ -1,0 +1,132 @@
+//! `template`: text made from the fields of any number of sources.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use super::{Access, Encoding, Gap, KeyContext, Lookup, Read};
+use crate::{
+    api::{Source, limits},
+    material::{self, Fields, Hidden, find_bcrypt},
+    model::{
+        Class, Fault, Observed, Reason, digests,
+        tasks::{AnyTask, Bcrypt},
+    },
+    template,
+};
+
+/// Each round of rendering finds the bcrypt inputs that have no hash yet. There is more than one such round only
+/// where one hash feeds another.
+const ROUNDS: usize = 4;
+
+pub struct Template<'a> {
+    pub text: &'a str,
+}
+
+/// One call of the `bcrypt` filter.
+struct HashInput {
+    id: String,
+    input: Hidden,
+}
+
+struct Round {
+    output: Result<Hidden, material::Error>,
+    hashed: Vec<HashInput>,
+}
+
+impl<'a> Encoding<'a> for Template<'a> {
+    fn reads(&self, observed: &'a Observed) -> Vec<Read<'a>> {
+        let names = observed.templates.get(self.text).into_iter().flat_map(template::Template::variables);
+        names.map(|source| Read { source, access: Access::Template(self.text) }).collect()
+    }
+
+    fn value(&self, key: &mut KeyContext) -> Result<Hidden, Gap> {
+        let sources = key.sources;
+        let unchecked = || Gap::Broken(Fault::stalled(Reason::Internal, "its template has not been checked"));
+        let template = sources.observed.templates.get(self.text).ok_or_else(unchecked)?;
+
+        let mut context = BTreeMap::new();
+        for name in template.variables() {
+            match self.fields_of(sources, name) {
+                Ok(fields) => context.insert(name.as_str(), fields),
+                // The published text cannot stand in for one source when it also holds another, which may have changed.
+                Err(Gap::SourceFails(fault)) if template.variables().len() > 1 => return Err(Gap::Broken(fault)),
+                Err(gap) => return Err(gap),
+            };
+        }
+
+        for _ in 0..ROUNDS {
+            let Round { output, mut hashed } = render(template, &context, key);
+            key.hashes_in_use.extend(hashed.iter().map(|hash| hash.id.clone()));
+            hashed.retain(|hash| !key.hashes.contains_key(&hash.id));
+            if hashed.is_empty() {
+                let class = failure_class(template, sources.observed);
+                return output.map_err(|error| Gap::Broken(Fault::new(class, Reason::TemplateFailed, error.0)));
+            }
+            make_hashes(hashed, key).map_err(Gap::Broken)?;
+        }
+        Err(Gap::Broken(Fault::stalled(Reason::TemplateFailed, "bcrypt is nested too deeply")))
+    }
+}
+
+impl Template<'_> {
+    /// The fields of a source, if they include every known field that the template may read.
+    fn fields_of<'s>(&self, sources: &'s Lookup, name: &str) -> Result<&'s Fields, Gap> {
+        let values = sources.values(name)?;
+        let known = sources.observed.spec.sources.get(name).and_then(Source::fields).unwrap_or_default();
+        for field in known.iter().filter(|field| Access::Template(self.text).may_read(field)) {
+            sources.field(name, field)?;
+        }
+        Ok(&values.fields)
+    }
+}
+
+/// A name that is missing in a fetched or leased source may still appear. Otherwise only an edit can help.
+fn failure_class(template: &template::Template, observed: &Observed) -> Class {
+    let has_known_fields = |name| observed.spec.sources.get(name).and_then(Source::fields).is_some();
+    if template.variables().iter().all(has_known_fields) { Class::Stalled } else { Class::Waiting }
+}
+
+/// Renders with the hashes that are stored, and with empty text in place of the others.
+fn render(template: &template::Template, context: &BTreeMap<&str, &Fields>, key: &KeyContext) -> Round {
+    let calls = Arc::new(Mutex::new(Vec::new()));
+    let bcrypt = {
+        let (calls, stored, state_key) = (calls.clone(), key.hashes.clone(), key.state_key.clone());
+        let (secret_name, key) = (key.secret_name.to_owned(), key.key.to_owned());
+        move |input: &Hidden| {
+            let id = digests::bcrypt_id(&state_key, &secret_name, &key, input);
+            let hash = stored.get(&id).cloned().unwrap_or_default();
+            calls.lock().unwrap_or_else(PoisonError::into_inner).push(HashInput { id, input: input.clone() });
+            hash
+        }
+    };
+    let output = template.render(context, bcrypt);
+    let hashed = std::mem::take(&mut *calls.lock().unwrap_or_else(PoisonError::into_inner));
+    Round { output, hashed }
+}
+
+/// Asks for all the hashes at once, stores those that are ready, and gives the first fault.
+fn make_hashes(inputs: Vec<HashInput>, key: &mut KeyContext) -> Result<(), Fault> {
+    let observed = key.sources.observed;
+    if let Some(fault) = observed.state_refusal() {
+        return Err(fault);
+    }
+    // A published hash that fits is kept, so that adopting a Secret does not change it.
+    let candidates = key.published.map(|text| find_bcrypt(text.expose())).unwrap_or_default();
+    let mut outcome = Ok(());
+    for HashInput { id, input } in inputs {
+        let asked = key.effects.tasks.iter().filter(|task| matches!(task, AnyTask::Bcrypt(_))).count();
+        if asked >= limits::BCRYPT_HASHES {
+            let message = format!("the templates need more than {} new bcrypt hashes", limits::BCRYPT_HASHES);
+            return outcome.and(Err(Fault::stalled(Reason::TemplateFailed, message)));
+        }
+        match key.effects.ask(observed, Bcrypt { input, candidates: candidates.clone() }) {
+            Ok(hash) => {
+                key.hashes.insert(id, hash.clone());
+            }
+            Err(fault) => outcome = outcome.and(Err(fault)),
+        }
+    }
+    outcome
+}

@@ -1,0 +1,179 @@
+//! One Secret of the spec: which sources it draws on, and whether it is ours to write.
+
+use super::marks::Marks;
+use crate::{
+    api::{Adopt, SecretSpec, SecretState, is_reserved_type},
+    model::{
+        Fault, Kind, LiveSecret, Mark, ObjectRef, Observed, Reason, digests,
+        state::{Claim, State},
+    },
+    plan::encodings::{self, Access},
+};
+
+pub struct Output<'a> {
+    pub spec: &'a SecretSpec,
+    pub object: ObjectRef,
+    pub live: Option<&'a LiveSecret>,
+    pub mark: Option<Mark>,
+    /// Other owners of the Secret or of keys in it.
+    pub rivals: Vec<Mark>,
+    /// How we own it already, by its mark or by our own record.
+    pub claim: Option<Claim>,
+    /// Why we may not write it now.
+    pub blocker: Option<Fault>,
+    pub uses: Vec<Use<'a>>,
+    /// See [`digests::recipe`].
+    pub recipe: String,
+}
+
+/// One way in which a Secret draws on a source.
+pub struct Use<'a> {
+    pub source: &'a str,
+    /// Absent for an `include` of a source whose keys are not known in advance.
+    pub key: Option<String>,
+    pub access: Access<'a>,
+}
+
+impl<'a> Output<'a> {
+    pub fn new(observed: &'a Observed, stored: Option<&State>, spec: &'a SecretSpec) -> Self {
+        let object = observed.owner.object(Kind::Secret, spec.name(&observed.owner.name));
+        let live = observed.secrets.get(&object);
+        let Marks { ours: mark, rivals } = Marks::on(observed, &object, live.map(|live| &live.meta));
+        let claim = match (&mark, stored) {
+            (Some(mark), _) => Some(Claim { whole: mark.whole, adopted: mark.adopted }),
+            (None, Some(state)) => state.claims.get(&*object.name).copied(),
+            (None, None) => claim_in_status(observed, spec, &object.name),
+        };
+        let uses = uses(observed, spec);
+        let recipe = digests::recipe(&observed.spec, spec, &uses.iter().map(|used| used.source).collect());
+        let mut output = Self { spec, object, live, mark, rivals, claim, blocker: None, uses, recipe };
+        output.blocker = output.check_writable(observed.spec.adopt()).err();
+        output
+    }
+
+    fn check_writable(&self, adopt: Adopt) -> Result<(), Fault> {
+        let wants_whole = !self.spec.merges();
+        if wants_whole && let Some(rival) = self.rivals.iter().find(|rival| rival.whole && !rival.keys.is_empty()) {
+            let message = format!("it belongs to SecretSource {}; give it another name", rival.owner);
+            return Err(Fault::stalled(Reason::Conflict, message));
+        }
+        self.check_keys_are_free(self.spec.data.keys().chain(self.uses.iter().flat_map(|used| &used.key)))?;
+
+        let Some(live) = self.live else {
+            if wants_whole {
+                return Ok(());
+            }
+            return Err(Fault::waiting(Reason::SecretMissing, "it does not exist yet, and merge never creates it"));
+        };
+        let refused = |message: &str| Err(Fault::stalled(Reason::SecretRefused, message));
+        let type_ = &live.type_;
+        if is_reserved_type(type_) {
+            return refused(&format!("a Secret of type {type_} is never written"));
+        }
+        if wants_whole && !self.is_wholly_ours() && adopt == Adopt::Never {
+            return refused(
+                "it exists and is not ours; set adopt: IfPresent to take it over, or merge: true to share it",
+            );
+        }
+        match &self.spec.type_ {
+            Some(wanted) if wanted != type_ => refused(&format!(
+                "it has type {type_}, which cannot be changed to {wanted}; delete it, or leave type out"
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Fails if another SecretSource owns one of these keys.
+    pub fn check_keys_are_free<'k>(&self, keys: impl Iterator<Item = &'k String>) -> Result<(), Fault> {
+        for key in keys {
+            if let Some(rival) = self.rivals.iter().find(|rival| rival.keys.contains(key)) {
+                let message = format!("key {key} belongs to SecretSource {}; use another key", rival.owner);
+                return Err(Fault::stalled(Reason::Conflict, message));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn is_wholly_ours(&self) -> bool {
+        self.claim.is_some_and(|claim| claim.whole)
+    }
+
+    pub fn uses_of<'s>(&'s self, source: &'s str) -> impl Iterator<Item = &'s Use<'a>> {
+        self.uses.iter().filter(move |used| used.source == source)
+    }
+
+    pub fn draws_on(&self, source: &str) -> bool {
+        self.uses_of(source).next().is_some()
+    }
+
+    /// Whether it can publish more of a source than the trust bundle.
+    pub fn may_serve(&self, source: &str) -> bool {
+        self.uses_of(source).any(|used| used.access.may_serve())
+    }
+
+    /// A `merge` into a Secret that does not exist has no reader to wait for.
+    pub fn is_merge_into_missing(&self) -> bool {
+        self.spec.merges() && self.live.is_none()
+    }
+}
+
+/// Without a state and without a mark, only the last status remembers that a Secret was ours.
+fn claim_in_status(observed: &Observed, spec: &SecretSpec, name: &str) -> Option<Claim> {
+    let status = &observed.previous;
+    let was_ours = status.secrets.iter().any(|secret| secret.name == name && secret.state != SecretState::Unpublished);
+    let whole = !spec.merges() && status.observed_generation == observed.generation;
+    was_ours.then_some(Claim { whole, adopted: false })
+}
+
+fn uses<'a>(observed: &'a Observed, spec: &'a SecretSpec) -> Vec<Use<'a>> {
+    let mut uses = Vec::new();
+    for source in &spec.include {
+        let Some(keys) = observed.spec.sources.get(source).and_then(|kind| kind.included(source)) else {
+            uses.push(Use { source, key: None, access: Access::Any });
+            continue;
+        };
+        for included in keys {
+            uses.push(Use { source, key: Some(included.key), access: Access::Copy(included.field) });
+        }
+    }
+    for (key, key_spec) in &spec.data {
+        for read in encodings::reads(key_spec, observed) {
+            uses.push(Use { source: read.source, key: Some(key.clone()), access: read.access });
+        }
+    }
+    uses
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::{model::Reason, plan::fixture::Fixture};
+
+    #[test]
+    fn a_secret_is_written_only_if_it_is_ours_new_adopted_or_shared() {
+        const ABSENT: Option<&str> = None;
+        const UNMARKED: Option<&str> = Some("");
+        let cases = [
+            ("Never", false, ABSENT, None),
+            ("Never", false, Some("owner=apps/web keys=pw whole=true"), None),
+            ("Never", false, UNMARKED, Some(Reason::SecretRefused)),
+            ("IfPresent", false, UNMARKED, None),
+            ("IfPresent", false, Some("owner=apps/other keys=x whole=true"), Some(Reason::Conflict)),
+            ("IfPresent", false, Some("owner=apps/other released=x whole=true"), None),
+            ("Never", true, ABSENT, Some(Reason::SecretMissing)),
+            ("Never", true, Some("owner=apps/other keys=x whole=true"), None),
+            ("Never", true, Some("owner=apps/other keys=pw"), Some(Reason::Conflict)),
+        ];
+        for (adopt, merge, mark, expected) in cases {
+            let secrets = json!([{"include": ["pw"], "merge": merge}]);
+            let mut fixture =
+                Fixture::new(json!({"sources": {"pw": {"password": {}}}, "secrets": secrets, "adopt": adopt}));
+            if let Some(mark) = mark {
+                fixture.secret("web", &[], Some(mark).filter(|mark| !mark.is_empty()));
+            }
+            let blocker = fixture.step(|input, _| input.outputs[0].blocker.clone());
+            assert_eq!(blocker.map(|fault| fault.reason), expected, "{adopt}, merge: {merge}, {mark:?}");
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! CAs, certificates, and the rotation of roots.
+//!
+//! A *root source* is a source at the top of a chain of issuers. Its [`Authority`](crate::model::state::Authority)
+//! is the set of roots that its users trust. [`roots`] finds out when a new root is due, [`issue`] makes the
+//! certificates below the active one, and [`rotation`] takes the set through its four steps: [`stage`], [`trust`],
+//! [`switch`] and [`retire`].
+
+mod evidence;
+pub mod issue;
+mod own_evidence;
+pub mod parse;
+mod retire;
+pub mod roots;
+pub mod rotation;
+pub mod settings;
+mod sign;
+mod signer;
+mod stage;
+mod succession;
+mod switch;
+mod trust;
+
+pub use self::signer::Signer;

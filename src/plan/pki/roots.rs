@@ -1,0 +1,191 @@
+//! Finding the newest root of each root source: by making one when it is due, or by reading one that is supplied.
+
+use super::{
+    parse,
+    settings::{Settings, is_from_the_future},
+    sign,
+    stage::{self, Reach},
+};
+use crate::{
+    api::{Fetched, RemoteIssuer, Role, Source, TLS_KEY},
+    material::{BACKDATE, Fields},
+    model::{
+        Fault, Reason,
+        state::{Authority, Basis, Root, State},
+        tasks::ReadIssuer,
+    },
+    plan::{
+        effects::{Effects, Problems},
+        input::Input,
+        sources::{
+            fetched,
+            persist::{self, Persist, Want},
+        },
+        time::after,
+    },
+};
+
+pub fn run(input: &Input, state: &mut State, problems: &Problems) -> Effects {
+    let mut effects = Effects::default();
+    for name in input.spec.roots() {
+        let Some(source) = input.spec.sources.get(name) else { continue };
+        let result = match source.role() {
+            _ if problems.blocked.contains_key(name) => Ok(()),
+            Role::X509(_) if state.lost.contains(name) => Ok(()),
+            Role::X509(_) => update_own(input, state, &mut effects, name, source),
+            Role::Fetched(from) => read_fetched(input, state, &mut effects, name, from)
+                .and_then(|root| take_supplied(input, state, &mut effects, name, root)),
+            Role::RemoteIssuer(issuer) => read_remote(input, state, &mut effects, name, issuer)
+                .and_then(|root| take_supplied(input, state, &mut effects, name, root)),
+            Role::Leased(_) | Role::Generated(_) => Ok(()),
+        };
+        if let Err(fault) = result {
+            effects.source_failed(name, fault);
+        }
+    }
+    effects
+}
+
+fn update_own(
+    input: &Input,
+    state: &mut State,
+    effects: &mut Effects,
+    name: &str,
+    source: &Source,
+) -> Result<(), Fault> {
+    let Some(settings) = Settings::of_root(input.observed, name) else { return Ok(()) };
+    let authority = state.authorities.get(name);
+    if authority.is_some_and(|authority| must_finish_revoking(input, authority)) {
+        return Ok(());
+    }
+    let is_first_root = authority.is_none();
+    let want = match authority {
+        None => Want::new(state.requested.get(name), true),
+        Some(authority) => {
+            let is_due = needs_renewal(input, effects, name, source, &settings, authority.newest());
+            Want::new(authority.requested.as_ref(), is_due)
+        }
+    };
+
+    match source.persist_path() {
+        None if want == Want::Nothing => return Ok(()),
+        None => {
+            let root = self_signed(input, state, effects, name, &settings)?;
+            stage::offer(state, effects, name, root, Reach::OnlyHere);
+        }
+        Some(path) => {
+            let local = authority.and_then(|authority| persisted_fields(authority.newest()));
+            let job = Persist { source: name, path, local: local.clone(), want };
+            let held = persist::sync(input, state, effects, job, |state, effects, _| {
+                Ok(persisted_fields(&self_signed(input, state, effects, name, &settings)?).unwrap_or_default())
+            })?;
+            if !parse::is_same_ca(local.as_ref(), &held.fields) {
+                let root = parse::signing_root(&held.fields, settings.basis.clone());
+                stage::offer(state, effects, name, root.map_err(|fault| persist::at_path(fault, path))?, Reach::Shared);
+            }
+            if !held.is_wanted {
+                return Ok(());
+            }
+        }
+    }
+
+    // The request has been served.
+    if is_first_root {
+        state.requested.remove(name);
+    }
+    if let Some(authority) = state.authorities.get_mut(name)
+        && authority.requested.take().is_some_and(|request| request.revoke)
+    {
+        authority.revoking = true;
+    }
+    Ok(())
+}
+
+/// A revocation ends before the next rotation starts, or it would be put off and take the newer root too. That does
+/// not hold for another revocation, nor where the active root cannot sign.
+fn must_finish_revoking(input: &Input, authority: &Authority) -> bool {
+    let can_sign = authority.active.not_after() > input.now && authority.active.pair.key.is_some();
+    let is_revoked_again = authority.requested.as_ref().is_some_and(|request| request.revoke);
+    authority.is_dropping_revoked() && can_sign && !is_revoked_again
+}
+
+fn needs_renewal(
+    input: &Input,
+    effects: &mut Effects,
+    name: &str,
+    source: &Source,
+    settings: &Settings,
+    root: &Root,
+) -> bool {
+    let renewal = settings.renewal_time(&root.pair);
+    // Under the name of a `certificate`, the status shows the leaf and not its private root.
+    if source.is_ca() {
+        effects.notes.renewals.insert(name.into(), renewal);
+    }
+    let lacks_needed_key = source.is_ca() && root.pair.key.is_none() && input.needs_field(name, TLS_KEY);
+    effects.is_due_else_wake(renewal, input.now)
+        || is_from_the_future(&root.pair, input.now)
+        || root.pair.basis != settings.basis
+        || lacks_needed_key
+}
+
+fn self_signed(
+    input: &Input,
+    state: &mut State,
+    effects: &mut Effects,
+    name: &str,
+    settings: &Settings,
+) -> Result<Root, Fault> {
+    let pair = sign::locally(input, state, effects, name, settings, None)?;
+    Ok(Root { anchors: vec![pair.certificate().clone()], pair, values: None })
+}
+
+fn persisted_fields(root: &Root) -> Option<Fields> {
+    parse::persisted_fields(&root.pair, root.anchors.first()?)
+}
+
+/// The root in a fetched source: a CA if something names it as its issuer, else whatever its `ca.crt` holds.
+fn read_fetched(input: &Input, state: &State, effects: &mut Effects, name: &str, from: Fetched) -> Result<Root, Fault> {
+    let values = fetched::read(input, effects, name, from)?;
+    let signs = input.spec.is_issuer(name);
+    if let Some(known) = state.authorities.get(name).map(Authority::newest)
+        && known.values.as_ref() == Some(&values)
+        && known.pair.key.is_some() == signs
+    {
+        return Ok(known.clone());
+    }
+    let root =
+        if signs { parse::signing_root(&values.fields, Basis::Supplied)? } else { parse::bundle_root(&values.fields)? };
+    Ok(Root { values: Some(values), ..root })
+}
+
+fn read_remote(
+    input: &Input,
+    state: &State,
+    effects: &mut Effects,
+    name: &str,
+    issuer: RemoteIssuer,
+) -> Result<Root, Fault> {
+    // The epoch moves on when the issuer signs under a root that we have not seen, so it is read again at once.
+    let chain = effects.ask(input.observed, ReadIssuer { issuer, epoch: state.epoch(name) })?;
+    let signer = chain.first().ok_or_else(|| parse::invalid_ca("the PKI mount has no CA"))?;
+    Ok(parse::root_above(signer, chain, None, Basis::Supplied))
+}
+
+fn take_supplied(input: &Input, state: &mut State, effects: &mut Effects, name: &str, root: Root) -> Result<(), Fault> {
+    if input.spec.is_issuer(name) {
+        let signer = root.pair.certificate();
+        let end = signer.not_after().min(root.not_after());
+        if effects.is_due_else_wake(end, input.now) {
+            return Err(parse::invalid_ca(format!("its CA expired at {end}; replace it")));
+        }
+        if !effects.is_due_else_wake(after(signer.not_before(), -BACKDATE), input.now) {
+            return Err(Fault::waiting(
+                Reason::InvalidCa,
+                format!("its CA is not valid before {}", signer.not_before()),
+            ));
+        }
+    }
+    stage::offer(state, effects, name, root, Reach::Shared);
+    Ok(())
+}

@@ -1,0 +1,167 @@
+//! The rotation of one source's roots, as a state machine.
+//!
+//! ```text
+//!                 stage              trust, then switch
+//! NewRoot:   Requested --> Trusting ------------------> None
+//!                                                        |
+//!                                      retire            v
+//! OldRoots:                   None <------------ Overlapping or Revoked
+//! ```
+//!
+//! The two rows run side by side, since a source can get a new root while an older one is still retiring. Neither
+//! is stored: both follow from the fields of the [`Authority`].
+
+use super::{evidence::Wait, own_evidence::OwnMember, retire, switch, trust};
+use crate::{
+    api::Phase,
+    model::{
+        Fault, Reason,
+        state::{Authority, State},
+    },
+    plan::{
+        effects::{Answers, Effects, Problems},
+        input::Input,
+        publish::Published,
+    },
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rotation {
+    pub new_root: NewRoot,
+    pub old_roots: OldRoots,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NewRoot {
+    None,
+    /// A new root has been asked for, and is yet to be made and staged.
+    Requested,
+    /// A root is being made trusted: a staged one, or the active one for a certificate that moves to it.
+    Trusting,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OldRoots {
+    None,
+    /// They go once nothing serves them any more.
+    Overlapping,
+    /// They go as soon as nothing publishes a certificate from them.
+    Revoked,
+}
+
+impl Rotation {
+    pub fn of(state: &State, root: &str, authority: &Authority) -> Self {
+        let new_root = if authority.is_trusting() {
+            NewRoot::Trusting
+        } else if authority.requested.is_some() {
+            NewRoot::Requested
+        } else {
+            NewRoot::None
+        };
+        let has_inherited = state.slots.values().any(|record| record.root == root && !record.inherited.is_empty());
+        let old_roots = if authority.retiring.is_empty() && !has_inherited {
+            OldRoots::None
+        } else if authority.is_dropping_revoked() {
+            OldRoots::Revoked
+        } else {
+            OldRoots::Overlapping
+        };
+        Self { new_root, old_roots }
+    }
+
+    /// What the status shows.
+    pub fn phase(self) -> Phase {
+        match (self.new_root, self.old_roots) {
+            (NewRoot::Requested | NewRoot::Trusting, _) => Phase::Trusting,
+            (NewRoot::None, OldRoots::Overlapping | OldRoots::Revoked) => Phase::Overlapping,
+            (NewRoot::None, OldRoots::None) => Phase::Idle,
+        }
+    }
+}
+
+/// Takes each rotation as far as the evidence allows.
+pub fn run(input: &Input, state: &mut State, published: &Published, problems: &Problems, answers: Answers) -> Effects {
+    let mut effects = Effects::default();
+    // The evidence is in marks, which can only be compared with a set of roots that has been stored.
+    if !input.stored.is_some_and(|stored| stored.trusts_as(state)) {
+        return effects;
+    }
+    for root in input.spec.roots() {
+        let own = OwnMember::new(input, published, root);
+        let what = match advance(input, state, &mut effects, root, &own, problems, answers) {
+            Ok(()) => continue,
+            Err(Wait::Passing(what)) => what,
+            Err(Wait::Held(what)) => {
+                let message = format!("the rotation of source {root} waits for {what}");
+                effects.notes.degraded.push(Fault::waiting(Reason::RotationHeld, message));
+                what
+            }
+        };
+        effects.notes.waiting.insert(root.into(), what);
+    }
+    effects
+}
+
+/// If both the new root and the old ones wait for something, gives what the new root waits for.
+fn advance(
+    input: &Input,
+    state: &mut State,
+    effects: &mut Effects,
+    root: &str,
+    own: &OwnMember,
+    problems: &Problems,
+    earlier_answers: Answers,
+) -> Result<(), Wait> {
+    let Some(mut authority) = state.authorities.get(root).cloned() else { return Ok(()) };
+    let rotation = Rotation::of(state, root, &authority);
+
+    let retired = match rotation.old_roots {
+        OldRoots::None => Ok(()),
+        OldRoots::Overlapping => {
+            let members = [own.retire_evidence(state, &authority, problems)];
+            retire::after_overlap(input, effects, retire::Set::of(root, &mut authority, state), &members)
+        }
+        OldRoots::Revoked => {
+            let members = [own.retire_evidence(state, &authority, problems)];
+            retire::at_once(input, effects, retire::Set::of(root, &mut authority, state), &members)
+        }
+    };
+    if retired.is_ok() && authority.is_dropping_revoked() {
+        authority.revoking = false;
+    }
+
+    let trusted = match rotation.new_root {
+        NewRoot::None | NewRoot::Requested => Ok(()),
+        NewRoot::Trusting => {
+            let answers =
+                if earlier_answers.are_complete() { effects.answers(input.observed) } else { Answers::Pending };
+            let members = [own.trust_evidence(state, &authority.newest().anchors, answers)];
+            trust::run(input, effects, &mut authority, &members).map(|()| switch::run(effects, root, &mut authority))
+        }
+    };
+    state.authorities.insert(root.into(), authority);
+    trusted.and(retired)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::fixture::authority;
+
+    #[test]
+    fn the_steps_follow_from_the_stored_fields() {
+        let cases = [
+            ("A", NewRoot::None, OldRoots::None, Phase::Idle),
+            ("A requested", NewRoot::Requested, OldRoots::None, Phase::Trusting),
+            ("A +B", NewRoot::Trusting, OldRoots::None, Phase::Trusting),
+            ("B -A", NewRoot::None, OldRoots::Overlapping, Phase::Overlapping),
+            ("B -A receiving", NewRoot::Trusting, OldRoots::Overlapping, Phase::Trusting),
+            ("B +C -A revoking", NewRoot::Trusting, OldRoots::Overlapping, Phase::Trusting),
+            ("B -A revoking", NewRoot::None, OldRoots::Revoked, Phase::Overlapping),
+        ];
+        for (stored, new_root, old_roots, phase) in cases {
+            let rotation = Rotation::of(&State::new().unwrap(), "ca", &authority(stored));
+            assert_eq!((rotation, rotation.phase()), (Rotation { new_root, old_roots }, phase), "{stored}");
+        }
+    }
+}

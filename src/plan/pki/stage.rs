@@ -1,0 +1,105 @@
+//! The first step of a rotation: a new root is stored beside the active one.
+
+use crate::{
+    material::Certificate,
+    model::{
+        Reason,
+        state::{Authority, Basis, Root, State},
+    },
+    plan::effects::Effects,
+};
+
+/// Who may be issuing from a source's roots.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reach {
+    OnlyHere,
+    /// The root is supplied or persisted, so even one that is only staged here may be served elsewhere.
+    Shared,
+}
+
+/// Makes `root` the newest root of a source.
+pub fn offer(state: &mut State, effects: &mut Effects, name: &str, root: Root, reach: Reach) {
+    let Some(authority) = state.authorities.get(name) else {
+        state.authorities.insert(name.into(), Authority::new(root));
+        return;
+    };
+    if *authority.newest() == root {
+        return;
+    }
+    if is_issuer_of_adopted(authority, &root) {
+        return replace_adopted(state, name, root);
+    }
+    let Some(authority) = state.authorities.get_mut(name) else { return };
+    if let Some(staged) = authority.staged.as_mut().filter(|staged| staged.anchors == root.anchors) {
+        *staged = root;
+        return;
+    }
+
+    let overtaken = match authority.staged.take() {
+        Some(staged) if reach == Reach::Shared => staged.anchors,
+        _ => Vec::new(),
+    };
+    authority.retire(overtaken);
+    authority.trusted_since = None;
+    let is_trusted_already = root.anchors.iter().all(|anchor| authority.active.anchors.contains(anchor));
+    if is_trusted_already {
+        authority.activate(root);
+    } else {
+        authority.staged = Some(root);
+        effects.announce(Reason::RootStaged, format!("source {name} has a new root, which is now being made trusted"));
+    }
+}
+
+/// The anchor of `root` that `certificate` chains to.
+fn anchor_above(certificate: &Certificate, root: &Root) -> Option<Certificate> {
+    let pool = [root.pair.chain.all(), &root.anchors].concat();
+    certificate.path(&pool).pop().filter(|top| root.anchors.contains(top))
+}
+
+/// Whether the certificates that were adopted, before their supplied issuer had been read, come from this very CA.
+fn is_issuer_of_adopted(authority: &Authority, root: &Root) -> bool {
+    authority.active.pair.basis == Basis::Adopted
+        && authority.staged.is_none()
+        && authority.active.anchors.iter().all(|anchor| anchor_above(anchor, root).is_some())
+}
+
+/// Puts the real CA in place of what adoption could make out. Nothing changes for the certificates below it.
+fn replace_adopted(state: &mut State, name: &str, root: Root) {
+    let Some(authority) = state.authorities.get_mut(name) else { return };
+    let guessed_signer = authority.active.pair.certificate().fingerprint();
+    for issued in state.issued.values_mut().filter(|issued| issued.is_under(name)) {
+        if let Some(anchor) = anchor_above(&issued.anchor, &root) {
+            issued.anchor = anchor;
+        }
+        if issued.signer.as_deref() == Some(guessed_signer) {
+            issued.signer = Some(root.pair.certificate().fingerprint().into());
+        }
+    }
+    authority.active = root;
+    authority.retire([]);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::fixture::{authority, describe, root};
+
+    #[test]
+    fn a_new_root_is_staged_and_one_that_it_overtakes_stays_only_if_others_may_use_it() {
+        let cases = [
+            ("A", 'A', Reach::OnlyHere, "A"),
+            ("A", 'B', Reach::OnlyHere, "A +B"),
+            ("A +B", 'B', Reach::Shared, "A +B"),
+            ("A +B", 'C', Reach::OnlyHere, "A +C"),
+            ("A +B", 'C', Reach::Shared, "A +C -B"),
+            ("A +B", 'A', Reach::Shared, "A -B"),
+            ("B -A", 'A', Reach::Shared, "B +A -A"),
+        ];
+        for (before, offered, reach, after) in cases {
+            let mut state = State::new().unwrap();
+            state.authorities.insert("ca".into(), authority(before));
+            offer(&mut state, &mut Effects::default(), "ca", root(offered), reach);
+            assert_eq!(describe(&state.authorities["ca"]), after, "{offered} offered to {before}");
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! From the state and the values of sources to writes: of the state, of targets, of Secrets and of workloads.
+
+mod checks;
+mod metadata;
+mod release;
+mod render;
+pub mod restart;
+pub mod secrets;
+mod state;
+pub mod targets;
+mod trust_gate;
+
+pub use self::{
+    render::render,
+    restart::Rollouts,
+    secrets::{Secret, Update},
+};
+use super::input::Input;
+use crate::model::{Write, state::State};
+
+/// How far the Secrets and their workloads have caught up with the state.
+pub struct Published<'a> {
+    pub secrets: Vec<Secret<'a>>,
+    pub rollouts: Rollouts,
+}
+
+/// The writes of the first stage that has any. An object that has just refused a write does not hold the later
+/// stages up, and is not tried again in this reconcile.
+pub fn next_writes(input: &Input, draft: &State, published: &Published) -> Vec<Write> {
+    if let Some(write) = state::write(input, draft) {
+        return vec![write];
+    }
+    let stages: [&dyn Fn() -> Vec<Write>; 3] =
+        [&|| targets::writes(input, draft), &|| secrets::writes(&published.secrets), &|| {
+            [release::writes(input), published.rollouts.writes.clone()].concat()
+        }];
+    for stage in stages {
+        let mut writes = stage();
+        writes.retain(|write| !input.observed.refused.contains_key(&write.object));
+        if !writes.is_empty() {
+            return writes;
+        }
+    }
+    Vec::new()
+}

@@ -1,0 +1,186 @@
+//! `restart`: one rollout for each change to the Secrets that a workload uses.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::Secret;
+use crate::{
+    api::RestartSpec,
+    material::Hidden,
+    model::{Change, Kind, LiveWorkload, ObjectRef, Reason, Write, digests, state::State},
+    plan::{
+        effects::{Answers, Effects, WithEffects},
+        input::{Input, Mode},
+        time::after,
+    },
+};
+
+const RESTART_PREFIX: &str = "restart.secretsource.dev/";
+/// Workloads are not watched, since a cluster has many and we wait for few.
+const POLL: SignedDuration = SignedDuration::from_secs(2);
+
+/// A keyed digest of each Secret's data, by the Secret's name.
+type Digests = BTreeMap<String, String>;
+
+#[derive(Default)]
+pub struct Rollouts {
+    pub writes: Vec<Write>,
+    unfinished: Vec<Unfinished>,
+}
+
+/// A workload that does not run on the current Secrets yet.
+struct Unfinished {
+    workload: ObjectRef,
+    /// The names of the Secrets that it uses.
+    secrets: BTreeSet<String>,
+}
+
+impl Rollouts {
+    /// The first workload that uses one of `secrets` and has not been rolled out. Whoever waits for it must [`poll`].
+    pub fn unfinished_for(&self, secrets: &[&Secret]) -> Option<&ObjectRef> {
+        let uses_one = |rollout: &&Unfinished| secrets.iter().any(|secret| rollout.secrets.contains(name(secret)));
+        self.unfinished.iter().find(uses_one).map(|rollout| &rollout.workload)
+    }
+}
+
+/// Asks for another look at the workloads soon.
+pub fn poll(effects: &mut Effects, now: Timestamp) {
+    effects.wake_at(after(now, POLL), now);
+}
+
+fn name<'s>(secret: &'s Secret) -> &'s str {
+    &secret.output.object.name
+}
+
+pub fn run(input: &Input, state: &mut State, secrets: &[Secret], answers: Answers) -> WithEffects<Rollouts> {
+    let (mut effects, mut rollouts) = (Effects::default(), Rollouts::default());
+    // Changes that are still on their way should share the rollout.
+    let all_written = secrets.iter().all(|secret| secret.rendered.is_err() || secret.is_current());
+    let may_start = all_written && answers.are_complete() && input.mode != Mode::Frozen;
+
+    let mut records = BTreeMap::new();
+    for spec in &input.spec.restart {
+        let workload = input.observed.owner.object(Kind::Workload(spec.kind), &spec.name);
+        let id = digests::workload_id(spec);
+        let mut rolled_out_with = state.restarts.get(&id).cloned().unwrap_or_default();
+        let Some(live) = input.observed.workloads.get(&workload) else {
+            if let Some(fault) = input.observed.unreadable.get(&workload) {
+                effects.notes.degraded.push(fault.clone().at(&workload));
+                rollouts
+                    .unfinished
+                    .push(Unfinished { workload, secrets: secrets.iter().map(|s| name(s).into()).collect() });
+                records.insert(id, rolled_out_with);
+            }
+            continue;
+        };
+
+        let used: Vec<_> = secrets.iter().filter(|secret| uses(spec, live, name(secret))).collect();
+        let current = compare(&state.key, &used, &mut rolled_out_with);
+        if current != rolled_out_with && may_start {
+            let token = digests::restart_token(&state.key, &rolled_out_with, &current);
+            match restart_write(input, &workload, live, token) {
+                Some(write) => {
+                    if let Some(fault) = input.observed.refused.get(&workload) {
+                        effects.notes.degraded.push(fault.clone().at(&workload));
+                    }
+                    rollouts.writes.push(write);
+                }
+                None => {
+                    effects
+                        .announce(Reason::Restarted, format!("{workload} is being rolled out for its changed Secrets"));
+                    rolled_out_with = current.clone();
+                }
+            }
+        }
+        if current != rolled_out_with || !live.rolled_out {
+            rollouts.unfinished.push(Unfinished { workload, secrets: used.iter().map(|s| name(s).into()).collect() });
+        }
+        records.insert(id, rolled_out_with);
+    }
+    if input.mode != Mode::Frozen {
+        records.retain(|_, record| !record.is_empty());
+        state.restarts = records;
+    }
+    effects.with(rollouts)
+}
+
+fn uses(spec: &RestartSpec, live: &LiveWorkload, secret: &str) -> bool {
+    match &spec.secrets {
+        Some(names) => names.iter().any(|name| name == secret),
+        None => live.secrets.contains(secret),
+    }
+}
+
+/// Gives what the workload should run with, and makes `rolled_out_with` cover the same Secrets. A Secret is first
+/// recorded as it stands once it is ours, so publishing or adopting it rolls nothing out.
+fn compare(state_key: &Hidden, used: &[&Secret], rolled_out_with: &mut Digests) -> Digests {
+    rolled_out_with.retain(|recorded, _| used.iter().any(|secret| name(secret) == recorded));
+    let mut current = rolled_out_with.clone();
+    for secret in used {
+        let (Some(mark), Some(live)) = (&secret.output.mark, secret.output.live) else { continue };
+        let digest = digests::secret_data(state_key, live.data.iter().filter(|(key, _)| mark.names(key)));
+        let is_new = !rolled_out_with.contains_key(name(secret));
+        if is_new {
+            rolled_out_with.insert(name(secret).into(), digest.clone());
+        }
+        if is_new || secret.is_current() {
+            current.insert(name(secret).into(), digest);
+        }
+    }
+    current
+}
+
+/// `None` if the workload has the token already.
+fn restart_write(input: &Input, workload: &ObjectRef, live: &LiveWorkload, token: String) -> Option<Write> {
+    let annotation = format!("{RESTART_PREFIX}{}", digests::owner_id(&input.observed.owner));
+    if live.annotations.get(&annotation) == Some(&token) {
+        return None;
+    }
+    let change = Change::Restart { annotation, token };
+    Some(Write { object: workload.clone(), version: Some(live.version.clone()), change })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        api::WorkloadKind,
+        plan::{effects::Problems, encodings::SourceValues, fixture::Fixture, publish::secrets},
+    };
+
+    #[test]
+    fn a_workload_is_restarted_once_its_changed_secret_is_written_and_nothing_more_is_coming() {
+        // The spec asks for `new`. The columns: what the workload was rolled out with, what is published, whether
+        // answers are awaited, and whether it is restarted.
+        let cases = [
+            (None, "new", Answers::Complete, false),
+            (Some("new"), "new", Answers::Complete, false),
+            (Some("old"), "old", Answers::Complete, false),
+            (Some("old"), "tampered", Answers::Complete, false),
+            (Some("old"), "new", Answers::Pending, false),
+            (Some("old"), "new", Answers::Complete, true),
+        ];
+        for (before, published, answers, restarts) in cases {
+            let mut fixture = Fixture::new(json!({
+                "sources": {"pw": {"password": {}}},
+                "secrets": [{"data": {"a": {"value": "new"}}}],
+                "restart": [{"kind": "Deployment", "name": "app", "secrets": ["web"]}],
+            }));
+            fixture.secret("web", &[("a", published)], Some("keys=a whole=true"));
+            let workload = fixture.observed.owner.object(Kind::Workload(WorkloadKind::Deployment), "app");
+            fixture.observed.workloads.insert(workload, LiveWorkload { rolled_out: true, ..Default::default() });
+            fixture.step(|input, state| {
+                if let Some(value) = before {
+                    let digest = digests::secret_data(&state.key, [(&"a".into(), &Hidden::new(value))].into_iter());
+                    state.restarts.insert("Deployment/app".into(), [("web".into(), digest)].into());
+                }
+                let secrets = secrets::run(input, state, &SourceValues::new(), &Problems::default()).value;
+                let rollouts = run(input, state, &secrets, answers).value;
+                assert_eq!(rollouts.writes.len(), usize::from(restarts), "{before:?} to {published}, {answers:?}");
+            });
+        }
+    }
+}

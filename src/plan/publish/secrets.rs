@@ -1,0 +1,274 @@
+//! What each Secret should hold, and the write that gets it there.
+
+use std::collections::BTreeMap;
+
+use super::{
+    metadata::{Collect, changed_owners, keep_annotations},
+    render::{Completeness, Rendered, render},
+    trust_gate,
+};
+use crate::{
+    api::{TLS_CRT, TLS_KEY},
+    material::{Fields, Hidden},
+    model::{
+        Change, Fault, Mark, MetaPatch, Reason, Write,
+        state::{Claim, State},
+    },
+    plan::{
+        effects::{Effects, Problems, WithEffects},
+        encodings::{Lookup, SourceValues},
+        input::{Input, Mode, Output},
+    },
+};
+
+/// One Secret of the spec.
+pub struct Secret<'a> {
+    pub output: &'a Output<'a>,
+    pub rendered: Result<Rendered, Fault>,
+    pub update: Update,
+}
+
+#[derive(Debug)]
+pub enum Update {
+    /// Its data, its metadata and its mark are as they should be.
+    Unneeded,
+    Write(Box<Write>),
+    Blocked(Fault),
+}
+
+impl Secret<'_> {
+    /// Why it cannot have all its keys.
+    pub fn gap(&self) -> Option<&Fault> {
+        match &self.rendered {
+            Err(fault) | Ok(Rendered { completeness: Completeness::BundlesOnly(fault), .. }) => Some(fault),
+            Ok(_) => None,
+        }
+    }
+
+    /// Whether it has been read back with the data that it should hold.
+    pub fn is_current(&self) -> bool {
+        let (Ok(rendered), Some(live), Some(mark)) = (&self.rendered, self.output.live, &self.output.mark) else {
+            return false;
+        };
+        mark.keys.iter().eq(rendered.data.keys())
+            && rendered.data.iter().all(|(key, value)| live.data.get(key) == Some(value))
+    }
+}
+
+impl Rendered {
+    pub fn is_fresh(&self) -> bool {
+        self.completeness == Completeness::Fresh
+    }
+}
+
+pub fn run<'i>(
+    input: &'i Input,
+    state: &mut State,
+    values: &SourceValues,
+    problems: &Problems,
+) -> WithEffects<Vec<Secret<'i>>> {
+    let mut effects = Effects::default();
+    let sources = Lookup { observed: input.observed, values, problems };
+    let mut secrets = Vec::new();
+    for output in &input.outputs {
+        let rendered = render(input, state, &mut effects, &sources, output);
+        let update = match &rendered {
+            Ok(rendered) => update(input, state, output, rendered),
+            Err(fault) => Update::Blocked(fault.clone()),
+        };
+        secrets.push(Secret { output, rendered, update });
+    }
+    if input.mode != Mode::Frozen {
+        drop_unused_hashes(state, &secrets);
+        record_claims(state, &secrets);
+    }
+    effects.with(secrets)
+}
+
+pub fn writes(secrets: &[Secret]) -> Vec<Write> {
+    let mut writes = Vec::new();
+    for secret in secrets {
+        if let Update::Write(write) = &secret.update {
+            writes.push(Write::clone(write));
+        }
+    }
+    writes
+}
+
+/// Only when every key was made afresh do we know which hashes are in use.
+fn drop_unused_hashes(state: &mut State, secrets: &[Secret]) {
+    let fresh: Vec<_> = secrets.iter().flat_map(|secret| &secret.rendered).filter(|data| data.is_fresh()).collect();
+    if fresh.len() == secrets.len() && state.lost.is_empty() {
+        state.hashes.retain(|id, _| fresh.iter().any(|rendered| rendered.hashes.contains(id)));
+    }
+}
+
+/// Records each Secret as ours before its first write, so that it stays ours when somebody wipes its mark.
+fn record_claims(state: &mut State, secrets: &[Secret]) {
+    let earlier = std::mem::take(&mut state.claims);
+    for Secret { output, rendered, .. } in secrets {
+        let name = &*output.object.name;
+        let claim = if rendered.is_ok() { Some(next_claim(output)) } else { earlier.get(name).copied() };
+        if let Some(claim) = claim {
+            state.claims.insert(name.into(), claim);
+        }
+    }
+}
+
+/// How a Secret is ours once it has been written.
+fn next_claim(output: &Output) -> Claim {
+    let whole = !output.spec.merges();
+    let is_taken_over = output.live.is_some() && !output.is_wholly_ours();
+    let was_adopted = output.claim.is_some_and(|claim| claim.adopted);
+    Claim { whole, adopted: whole && (is_taken_over || was_adopted) }
+}
+
+fn update(input: &Input, state: &State, output: &Output, rendered: &Rendered) -> Update {
+    let data = data_patch(output, &rendered.data);
+    let mut meta = meta_patch(input, output);
+    let mark = next_mark(input, output, rendered);
+    let bears_trust = output.uses.iter().any(|used| input.spec.root_of(used.source).is_some());
+    let is_marked = output.mark.as_ref().is_some_and(|old| old.says_the_same_as(&mark))
+        && (!bears_trust || input.is_fenced(output.mark.as_ref()));
+    if data.is_empty() && meta.is_empty() && is_marked {
+        return Update::Unneeded;
+    }
+
+    if let Some(fault) = input.observed.refused.get(&output.object) {
+        return Update::Blocked(fault.clone());
+    }
+    if !data.is_empty() {
+        if output.live.is_some_and(|live| live.immutable) {
+            let message = "it is immutable; delete it, and it is made again";
+            return Update::Blocked(Fault::stalled(Reason::SecretRefused, message));
+        }
+        if let Err(fault) = trust_gate::check(input, state, output, &rendered.data) {
+            return Update::Blocked(fault);
+        }
+    }
+    meta.annotations.insert(Mark::annotation(&mark.owner), Some(mark.to_string()));
+    Update::Write(Box::new(Write {
+        object: output.object.clone(),
+        version: output.live.map(|live| live.meta.version.clone()),
+        change: Change::Secret { type_: secret_type(output, &rendered.data), data, meta },
+    }))
+}
+
+fn data_patch(output: &Output, wanted: &Fields) -> BTreeMap<String, Option<Hidden>> {
+    let mut ours = Vec::new();
+    if let Some(mark) = &output.mark {
+        ours.extend(&mark.keys);
+        // Keys that were released from somebody else's Secret may be theirs by now.
+        if mark.whole {
+            ours.extend(&mark.released);
+        }
+    }
+    ours.retain(|key| output.rivals.iter().all(|rival| !rival.keys.contains(*key)));
+    patch(output.live.map(|live| &live.data), wanted, ours)
+}
+
+fn meta_patch(input: &Input, output: &Output) -> MetaPatch {
+    let (meta, claim) = (output.live.map(|live| &live.meta), next_claim(output));
+    let mut annotations = if claim.adopted { keep_annotations(meta) } else { BTreeMap::new() };
+    annotations.extend(output.spec.annotations.clone());
+    let collect = if claim.whole { Collect::by_policy(input.spec) } else { Collect::Never };
+    let mark = output.mark.as_ref();
+    MetaPatch {
+        labels: patch(meta.map(|meta| &meta.labels), &output.spec.labels, mark.iter().flat_map(|mark| &mark.labels)),
+        annotations: patch(
+            meta.map(|meta| &meta.annotations),
+            &annotations,
+            mark.iter().flat_map(|mark| &mark.annotations),
+        ),
+        owners: changed_owners(input.observed, meta.map_or(&[], |meta| &meta.owners), collect),
+    }
+}
+
+/// What must change for `live` to hold `wanted`, and no longer hold any other key that is `ours`.
+fn patch<'k, V: Clone + PartialEq>(
+    live: Option<&BTreeMap<String, V>>,
+    wanted: &BTreeMap<String, V>,
+    ours: impl IntoIterator<Item = &'k String>,
+) -> BTreeMap<String, Option<V>> {
+    let live_value = |key: &str| live?.get(key);
+    let mut patch = BTreeMap::new();
+    for key in ours {
+        if !wanted.contains_key(key) && live_value(key).is_some() {
+            patch.insert(key.clone(), None);
+        }
+    }
+    for (key, value) in wanted {
+        if live_value(key) != Some(value) {
+            patch.insert(key.clone(), Some(value.clone()));
+        }
+    }
+    patch
+}
+
+fn next_mark(input: &Input, output: &Output, rendered: &Rendered) -> Mark {
+    let Claim { whole, adopted } = next_claim(output);
+    let recipe = match (&rendered.completeness, &output.mark) {
+        (Completeness::BundlesOnly(_), Some(old)) => &old.recipe,
+        _ => &output.recipe,
+    };
+    Mark {
+        keys: rendered.data.keys().cloned().collect(),
+        labels: output.spec.labels.keys().cloned().collect(),
+        annotations: output.spec.annotations.keys().cloned().collect(),
+        recipe: recipe.clone(),
+        whole,
+        adopted,
+        ..input.new_mark()
+    }
+}
+
+fn secret_type(output: &Output, data: &Fields) -> String {
+    match &output.spec.type_ {
+        Some(type_) => type_.clone(),
+        None if data.contains_key(TLS_CRT) && data.contains_key(TLS_KEY) => "kubernetes.io/tls".into(),
+        None => "Opaque".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::plan::fixture::{Fixture, fields};
+
+    /// The keys that the write sets or removes, or the reason why there is none.
+    fn outcome(fixture: &Fixture, db: Result<Fields, Fault>) -> String {
+        let values = [("db".into(), db.map(|fields| std::sync::Arc::new(fields.into())))].into();
+        fixture.step(|input, state| match &run(input, state, &values, &Problems::default()).value[0].update {
+            Update::Unneeded => "nothing".into(),
+            Update::Blocked(fault) => fault.reason.to_string(),
+            Update::Write(write) => {
+                let Change::Secret { data, .. } = &write.change else { panic!("{write:?}") };
+                data.iter().map(|(key, value)| format!("{}{key}", if value.is_some() { '+' } else { '-' })).collect()
+            }
+        })
+    }
+
+    #[test]
+    fn a_write_changes_only_our_keys_and_a_failing_source_leaves_them_as_they_are() {
+        let spec = json!({"sources": {"db": {"vault": {"path": "kv/db"}}}});
+        let recipe = Fixture::new(spec.clone()).step(|input, _| input.outputs[0].recipe.clone());
+        let down = || Err(Fault::retry(Reason::VaultUnavailable, "down"));
+        let cases = [
+            (&*recipe, Ok(fields(&[("a", "1"), ("b", "2")])), "nothing"),
+            (&*recipe, Ok(fields(&[("a", "9"), ("b", "2")])), "+a"),
+            (&*recipe, Ok(fields(&[("a", "1"), ("c", "3")])), "-b+c"),
+            (&*recipe, Ok(fields(&[("a b", "1")])), "InvalidKey"),
+            (&*recipe, Ok(fields(&[("tls.crt", "x"), ("tls.key", "y")])), "InvalidPair"),
+            (&*recipe, down(), "nothing"),
+            ("earlier", down(), "VaultUnavailable"),
+        ];
+        for (recipe, db, expected) in cases {
+            let mut fixture = Fixture::new(spec.clone());
+            let mark = format!("keys=a,b recipe={recipe} whole=true");
+            fixture.secret("web", &[("a", "1"), ("b", "2"), ("theirs", "x")], Some(&mark));
+            assert_eq!(outcome(&fixture, db), expected);
+        }
+    }
+}

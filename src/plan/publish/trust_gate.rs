@@ -1,0 +1,54 @@
+//! The last guard of *trust before use*: no Secret is the first to publish a certificate whose root a target lacks.
+//!
+//! Targets are written before Secrets, so this holds a Secret back only behind a target that refuses its write.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    api::TLS_CRT,
+    material::{Certificate, Fields},
+    model::{Fault, Reason, state::State},
+    plan::input::{Input, Output},
+};
+
+pub fn check(input: &Input, state: &State, output: &Output, data: &Fields) -> Result<(), Fault> {
+    let served: BTreeSet<_> =
+        output.uses.iter().filter(|used| used.access.may_serve()).map(|used| used.source).collect();
+    for source in served {
+        let Some(root) = input.spec.root_of(source) else { continue };
+        let Some(authority) = state.authorities.get(root) else { continue };
+        let is_issued = input.spec.sources.get(source).is_some_and(|source| source.is_issued());
+        let anchors = match state.issued.get(source) {
+            Some(issued) if is_issued => std::slice::from_ref(&issued.anchor),
+            _ => &authority.active.anchors,
+        };
+        if let Some(target) = input.targets.iter().find(|target| target.root == root && !target.trusts(anchors))
+            && !is_no_worse(input, output, data, source, anchors)
+        {
+            let why = target.access_fault(input.observed).map_or(String::new(), |fault| format!(": {fault}"));
+            let message = format!("{} does not trust its certificate yet{why}", target.object);
+            return Err(Fault::retry(Reason::TargetUnwritable, message));
+        }
+    }
+    Ok(())
+}
+
+/// Whether each certificate that `data` replaces comes from the same root, or has expired anyway.
+fn is_no_worse(input: &Input, output: &Output, data: &Fields, source: &str, anchors: &[Certificate]) -> bool {
+    let Some(live) = output.live else { return false };
+    for used in output.uses_of(source).filter(|used| used.access.may_serve()) {
+        let key = used.key.as_deref().unwrap_or(TLS_CRT);
+        let certificates =
+            |data: &Fields| data.get(key).map(|text| Certificate::salvage(text.expose())).unwrap_or_default();
+        if live.data.get(key) == data.get(key) || certificates(data).is_empty() {
+            continue;
+        }
+        let served = certificates(&live.data);
+        let Some(leaf) = served.first() else { return false };
+        let has_same_root = || leaf.path(&[&served, anchors].concat()).iter().any(|above| anchors.contains(above));
+        if leaf.not_after() > input.now && !has_same_root() {
+            return false;
+        }
+    }
+    true
+}

@@ -1,0 +1,86 @@
+//! The status of a SecretSource.
+
+mod certificates;
+mod conditions;
+mod rotations;
+mod secrets;
+mod targets;
+mod warnings;
+
+use self::conditions::Faults;
+pub use self::{
+    conditions::{halted, suspended},
+    warnings::warnings,
+};
+use super::{
+    effects::{Effects, Problems, StatusNotes, WithEffects},
+    input::Input,
+    publish::Published,
+    requests, sources,
+};
+use crate::{
+    api::SecretSourceStatus,
+    model::{Class, Reason, state::State},
+};
+
+/// What the API server allows in an event's note. Every message of the status gets the same.
+const LONGEST_MESSAGE: usize = 1000;
+
+fn clip(mut message: String) -> String {
+    if message.len() > LONGEST_MESSAGE {
+        message.truncate(message.floor_char_boundary(LONGEST_MESSAGE - 3));
+        message.push_str("...");
+    }
+    message
+}
+
+pub(super) fn run(
+    input: &Input,
+    state: &State,
+    published: &Published,
+    problems: &Problems,
+    notes: &StatusNotes,
+) -> WithEffects<SecretSourceStatus> {
+    let observed = input.observed;
+    let mut effects = Effects::default();
+    let mut faults =
+        Faults { unready: Vec::new(), degraded: [observed.contested.as_slice(), &notes.degraded].concat() };
+    if let Some(fault) = observed.state_refusal() {
+        faults.degraded.push(fault);
+    }
+    add_source_faults(input, state, problems, notes, &mut faults);
+
+    let secrets = published.secrets.iter().map(|secret| secrets::status(input, secret, &mut faults)).collect();
+    let targets = input.targets.iter().map(|target| targets::status(input, state, target, &mut faults)).collect();
+    let certificates = certificates::statuses(input, state, &published.secrets, notes);
+    certificates::add_expiries(input, state, &certificates, &mut effects, &mut faults);
+    let rotations = rotations::statuses(input, state, &published.secrets, problems, notes);
+    effects.with(SecretSourceStatus {
+        observed_generation: observed.generation,
+        conditions: faults.conditions(&observed.previous, observed.generation, input.now),
+        phase: rotations.iter().map(|rotation| rotation.phase).max(),
+        not_after: certificates.iter().map(|certificate| certificate.not_after).min(),
+        rotations,
+        requests: requests::statuses(input, state),
+        certificates,
+        secrets,
+        targets,
+    })
+}
+
+fn add_source_faults(input: &Input, state: &State, problems: &Problems, notes: &StatusNotes, faults: &mut Faults) {
+    for (name, fault) in problems.failed.iter().filter(|(_, fault)| !fault.is_pending()) {
+        let mut fault = fault.clone().at_source(name);
+        // What is published for it does not belong to this generation.
+        if notes.outdated.contains(name) {
+            faults.unready.push(fault.clone());
+        }
+        if fault.class != Class::Stalled {
+            fault.reason = Reason::RefreshFailed;
+        }
+        faults.degraded.push(fault);
+    }
+    for name in state.lost.iter().filter(|name| input.spec.sources.contains_key(*name)) {
+        faults.degraded.push(sources::lost(name).at_source(name));
+    }
+}

@@ -1,0 +1,42 @@
+//! `status.secrets`
+
+use super::{Faults, clip};
+use crate::{
+    api::{READY, SecretState, SecretStatus, TLS_CRT},
+    material::Certificate,
+    plan::{
+        input::{Input, Output},
+        publish::{Secret, Update},
+    },
+};
+
+pub fn status(input: &Input, secret: &Secret, faults: &mut Faults) -> SecretStatus {
+    let output = secret.output;
+    let name = output.object.name.to_string();
+    let fault = match (&secret.update, secret.gap()) {
+        (Update::Blocked(fault), _) | (_, Some(fault)) => fault.clone(),
+        _ => return SecretStatus { name, state: SecretState::Published, message: None },
+    };
+    let message = Some(clip(fault.message.clone()));
+
+    let is_ours = output.blocker.is_none() && output.claim.is_some() && output.live.is_some();
+    let previous = &input.observed.previous;
+    let was_ready = previous.is(READY) && previous.observed_generation == input.observed.generation;
+    // With the last good data of this very spec still there, only a refresh or a rotation has failed.
+    if is_ours && holds_last_good_data(input, output) && (was_ready || secret.rendered.is_err()) {
+        faults.degraded.push(fault.at(&output.object));
+    } else {
+        faults.unready.push(fault.at(&output.object));
+    }
+    SecretStatus { name, state: if is_ours { SecretState::Stale } else { SecretState::Unpublished }, message }
+}
+
+fn holds_last_good_data(input: &Input, output: &Output) -> bool {
+    let (Some(mark), Some(live)) = (&output.mark, output.live) else { return false };
+    let served = output.uses.iter().filter(|used| used.access.may_serve());
+    let texts = served.filter_map(|used| live.data.get(used.key.as_deref().unwrap_or(TLS_CRT)));
+    let mut leaves = texts.filter_map(|text| Certificate::salvage(text.expose()).into_iter().next());
+    mark.recipe == output.recipe
+        && mark.keys.iter().all(|key| live.data.contains_key(key))
+        && leaves.all(|leaf| leaf.not_after() > input.now)
+}

@@ -1,0 +1,42 @@
+//! The warning events that a change of status calls for. A status that stays the same calls for none.
+
+use super::clip;
+use crate::{
+    api::{Condition, DEGRADED, Outcome, READY, SecretSourceStatus, TargetState, annotations::REQUEST_PREFIX},
+    model::{Event, Reason},
+};
+
+pub fn warnings(previous: &SecretSourceStatus, status: &SecretSourceStatus) -> Vec<Event> {
+    let mut events: Vec<Event> = Vec::new();
+    let mut warn = |reason: Reason, message: String| {
+        if events.iter().all(|event| !event.message.contains(&message)) {
+            events.push(Event::warning(reason, clip(message)));
+        }
+    };
+
+    for (type_, bad) in [(READY, "False"), (DEGRADED, "True")] {
+        let Some(condition) = status.condition(type_).filter(|condition| condition.status == bad) else { continue };
+        let is_same =
+            |old: &Condition| old.status == bad && old.reason == condition.reason && old.message == condition.message;
+        if let Ok(reason) = condition.reason.parse()
+            && !matches!(reason, Reason::Progressing | Reason::Suspended)
+            && !previous.condition(type_).is_some_and(is_same)
+        {
+            warn(reason, condition.message.clone());
+        }
+    }
+    for target in &status.targets {
+        if target.state == TargetState::Missing && !previous.targets.contains(target) {
+            let why = target.message.as_deref().unwrap_or_default();
+            warn(Reason::TargetMissing, format!("{} {}: {why}", target.kind, target.name));
+        }
+    }
+    for request in status.requests.iter().filter(|request| !previous.requests.contains(request)) {
+        if let Some(message) = &request.message {
+            let reason =
+                if request.outcome == Outcome::Ignored { Reason::RequestIgnored } else { Reason::RequestRefused };
+            warn(reason, format!("{REQUEST_PREFIX}{}: {message}", request.name));
+        }
+    }
+    events
+}

@@ -1,0 +1,103 @@
+//! The values of sources, by their roles. Certificates have a folder of their own, `pki`.
+
+pub mod fetched;
+pub mod generated;
+pub mod leased;
+pub mod persist;
+
+use std::sync::Arc;
+
+use super::{
+    effects::{Effects, Problems, WithEffects},
+    encodings::SourceValues,
+    input::Input,
+};
+use crate::{
+    api::{CA_CRT, Generated, Role, Source, TLS_CRT, TLS_KEY},
+    material::Fields,
+    model::{
+        Fault, Reason, Values,
+        state::{Pair, State},
+    },
+};
+
+/// The fields of each source that some Secret uses, as they may be published now.
+pub fn resolve(input: &Input, state: &mut State, problems: &Problems) -> WithEffects<SourceValues> {
+    let mut effects = Effects::default();
+    let mixed = fetched::mixed_sources(input);
+    fetched::forget_unmixed(input, state, &mixed);
+
+    let mut values = SourceValues::new();
+    for (name, source) in &input.spec.sources {
+        if input.users_of(name).next().is_none() {
+            continue;
+        }
+        let result = match source.role() {
+            _ if state.lost.contains(name) => Err(lost(name)),
+            // A fetched source that holds a root is published from the state, in step with its rotation.
+            Role::Fetched(from) if input.spec.root_of(name).is_none() => {
+                let result = fetched::read(input, &mut effects, name, from);
+                if mixed.contains(name.as_str()) {
+                    fetched::remember(input, state, name, source, result)
+                } else {
+                    result
+                }
+            }
+            _ => stored_values(input, state, problems, name, source)
+                .ok_or_else(|| problems.why_absent(input.observed, name)),
+        };
+        values.insert(name.clone(), result);
+    }
+    effects.with(values)
+}
+
+fn stored_values(
+    input: &Input,
+    state: &State,
+    problems: &Problems,
+    name: &str,
+    source: &Source,
+) -> Option<Arc<Values>> {
+    let authority = || state.authorities.get(input.spec.root_of(name)?);
+    let mut fields = match source.role() {
+        Role::Leased(_) => return Some(state.leases.get(name)?.values.clone()),
+        Role::Generated(kind) => return Some(Arc::new(state.generated(kind).get(name)?.clone().into())),
+        Role::Fetched(_) if problems.is_denied(name) => return None,
+        Role::Fetched(_) => authority()?.active.values.as_ref()?.fields.clone(),
+        Role::RemoteIssuer(_) => Fields::new(),
+        Role::X509(_) if !source.is_issued() => pair_fields(&authority()?.active.pair),
+        Role::X509(_) => match state.issued.get(name) {
+            Some(issued) => pair_fields(&issued.pair),
+            // An intermediate is made only when something needs more of it than its `ca.crt`.
+            None if source.is_ca() => Fields::new(),
+            None => return None,
+        },
+    };
+    fields.insert(CA_CRT.into(), authority()?.ca_crt());
+    Some(Arc::new(fields.into()))
+}
+
+fn pair_fields(pair: &Pair) -> Fields {
+    let mut fields = Fields::from([(TLS_CRT.into(), pair.chain.text())]);
+    if let Some(key) = &pair.key {
+        fields.insert(TLS_KEY.into(), key.clone());
+    }
+    fields
+}
+
+/// Whether the state holds the password, key, certificate or root of a source.
+pub fn has_material(input: &Input, state: &State, name: &str) -> bool {
+    let source = input.spec.sources.get(name);
+    match source.map(Source::role) {
+        Some(Role::Generated(Generated::Password(_))) => state.passwords.contains_key(name),
+        Some(Role::Generated(Generated::Key(_))) => state.keys.contains_key(name),
+        _ if source.is_some_and(Source::is_issued) => state.issued.contains_key(name),
+        _ => state.authorities.contains_key(name),
+    }
+}
+
+/// The fault of a source that is in `State::lost`.
+pub fn lost(source: &str) -> Fault {
+    let advice = format!("restore the state, or set secretsource.dev/rotate.{source} to make a new one");
+    Fault::stalled(Reason::ValueLost, format!("its value was published but cannot be read back; {advice}"))
+}
