@@ -6,6 +6,7 @@ use fastrand::Rng;
 use jiff::SignedDuration;
 
 use super::{
+    cluster::Moments,
     faults::Upset,
     promises::{bundle, trusts},
     replica::Sent,
@@ -28,7 +29,7 @@ fn world(scenario: Scenario) -> World {
     world
 }
 
-fn running(scenario: Scenario) -> World {
+pub fn running(scenario: Scenario) -> World {
     let mut world = world(scenario);
     world.finish();
     world
@@ -53,22 +54,21 @@ impl World {
 
     /// One round, with no time passing.
     #[track_caller]
-    fn work(&mut self) {
+    pub fn work(&mut self) {
         self.reconcile(0);
         self.assert_sound();
     }
 
     #[track_caller]
-    fn work_after(&mut self, wait: SignedDuration) {
+    pub fn work_after(&mut self, wait: SignedDuration) {
         self.now += wait;
         self.work();
     }
 
     #[track_caller]
-    fn finish(&mut self) {
+    pub fn finish(&mut self) {
         self.converge(&mut Vec::new());
-        let outcome = self.check_converged().and_then(|()| self.check_quiet());
-        self.check(outcome);
+        self.check_outcome();
         self.assert_sound();
     }
 
@@ -121,7 +121,7 @@ fn a_supplied_ca_that_cannot_sign_is_reported_and_nothing_is_published() {
     let mut mismatched = SUPPLIED[0].fields();
     mismatched.insert("tls.key".into(), SUPPLIED[1].fields()["tls.key"].clone());
     let expired = Foreign::ca("old", SignedDuration::from_hours(-1), None).fields();
-    for (fields, words) in [(mismatched, "tls.key"), (STRANGER.1.fields(), "not a CA"), (expired, "expired")] {
+    for (fields, words) in [(mismatched, "tls.key"), (STRANGER.leaf.fields(), "not a CA"), (expired, "expired")] {
         let mut world = supplying(fields);
         world.assert_says(READY, false, words);
         assert!(world.data(&WEB).is_none() && world.roots_in(&HOOK).is_empty());
@@ -181,7 +181,9 @@ fn a_repair_starts_settle_again_even_while_the_state_cannot_be_written() {
         world.annotate("rotate");
         world.work();
         world.wipe(&HOOK).unwrap();
-        world.refusing.extend(state_refuses.then(|| world.cluster.owner.state_secret()));
+        if state_refuses {
+            world.refusing.insert(world.cluster.owner.state_secret());
+        }
         world.work_after(SETTLE / 2);
         assert_eq!(world.roots_in(&HOOK).len(), 2);
         world.refusing.clear();
@@ -196,7 +198,8 @@ fn a_repair_starts_settle_again_even_while_the_state_cannot_be_written() {
 fn two_replicas_that_start_together_publish_one_ca() {
     let mut world = world(Scenario { config: true, ..under(Issuer::Root) });
     let state = world.cluster.owner.state_secret();
-    (0..2).for_each(|index| world.pause_before(index, &state));
+    world.pause_before(0, &state);
+    world.pause_before(1, &state);
     while world.step(0) | world.step(1) {}
     world.finish();
     assert_eq!((world.ledger.roots.len(), world.ledger.leaves.len()), (1, 1));
@@ -209,7 +212,7 @@ pub fn deposed_before_a_revert(planner: Planner) -> (World, Sent) {
     world.upset(Upset::EditRoot).unwrap();
     world.work();
     world.work_after(SETTLE);
-    world.reload(false);
+    world.reload_pods();
     world.now += OVERLAP;
     world.pause_before(1, &HOOK);
     let late = world.replicas[1].queue.pop().unwrap();
@@ -267,7 +270,7 @@ fn a_new_password_waits_for_a_template_that_also_needs_vault_when_the_state_no_l
 fn a_state_that_is_damaged_or_too_new_stalls_and_is_left_alone() {
     let world = running(under(Issuer::Root));
     for (text, reason) in [("{", "StateDamaged"), (r#"{"format": 2}"#, "StateTooNew")] {
-        let mut seen = world.cluster.observe(super::cluster::Moments::all(world.cluster.moment()));
+        let mut seen = world.cluster.observe(Moments::all(world.cluster.moment()));
         let fault: Fault = State::decode(text.as_bytes()).unwrap_err();
         seen.state = Stored::Unusable(fault);
         seen.secrets.clear();
@@ -280,25 +283,25 @@ fn a_state_that_is_damaged_or_too_new_stalls_and_is_left_alone() {
 #[test]
 fn adoption_changes_no_value_and_the_first_reissue_is_a_whole_rotation() {
     let mut world = running(Scenario { start: Start::Chart, config: true, ..Scenario::default() });
-    assert_eq!(*world.chain().first(), CHART[0].1.certificate);
-    assert_eq!(world.data(&secret("config")).unwrap()["admin"].expose(), b"from-the-chart");
+    assert_eq!(*world.chain().first(), CHART[0].leaf.certificate);
+    assert_eq!(world.data(&CONFIG).unwrap()["admin"].expose(), b"from-the-chart");
     world.annotate("rotate.tls");
     world.work();
-    assert_eq!((world.status().phase, world.chain().first()), (Some(Phase::Trusting), &CHART[0].1.certificate));
+    assert_eq!((world.status().phase, world.chain().first()), (Some(Phase::Trusting), &CHART[0].leaf.certificate));
     world.finish();
-    assert!(!world.roots_in(&HOOK).contains(&CHART[0].0.certificate));
+    assert!(!world.roots_in(&HOOK).contains(&CHART[0].ca.certificate));
 }
 
 #[test]
 fn after_a_partial_sync_the_served_root_stays_until_no_pod_serves_it() {
     let mut world = world(Scenario { start: Start::PartialSync, ..Scenario::default() });
-    let trusts_served = |world: &World| trusts(bundle(&world.cluster.live, &HOOK), &CHART[0].0.certificate);
+    let trusts_served = |world: &World| trusts(bundle(&world.cluster.live, &HOOK), &CHART[0].ca.certificate);
     world.work();
     for number in 0..2 {
         world.work_after(days(2));
         assert!(trusts_served(&world));
         world.assert_says(DEGRADED, true, &format!("Pod web-{number}"));
-        world.reload_pod(number, true);
+        world.restart_pod(number);
     }
     world.finish();
     assert!(!trusts_served(&world));
@@ -314,7 +317,7 @@ fn a_pod_that_never_reloads_or_cannot_be_reached_holds_its_root_through_further_
             world.annotate("rotate");
             world.work();
             world.work_after(SETTLE);
-            world.reload(false);
+            world.reload_pods();
             world.work_after(OVERLAP);
         }
         let roots = world.roots_in(&HOOK);
@@ -360,7 +363,7 @@ fn a_rotation_right_after_a_revocation_neither_delays_it_nor_skips_overlap() {
     world.annotate("rotate");
     world.work();
     assert!(!world.roots_in(&HOOK).contains(&first));
-    world.reload(false);
+    world.reload_pods();
     world.work_after(SETTLE);
     assert_eq!((world.status().phase, world.roots_in(&HOOK).len()), (Some(Phase::Overlapping), 2));
 }

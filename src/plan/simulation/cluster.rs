@@ -3,11 +3,10 @@
 use std::{collections::BTreeMap, rc::Rc, sync::Arc};
 
 use crate::{
-    api::{SecretSourceSpec, SecretSourceStatus},
-    model::Mark,
+    api::{STATE_SUFFIX, SecretSourceSpec, SecretSourceStatus},
     model::{
-        Change, Kind, LiveSecret, LiveTarget, LiveWorkload, Meta, MetaPatch, ObjectRef, Observed, Owner, Stored, Write,
-        state::State,
+        Change, Fault, Kind, LiveSecret, LiveTarget, LiveWorkload, Mark, Meta, MetaPatch, ObjectRef, Observed, Owner,
+        Stored, Write, state::State,
     },
     template::Templates,
 };
@@ -47,6 +46,11 @@ impl Moments {
         Self { resource: moment, secrets: moment, targets: moment, state: moment }
     }
 
+    /// The state is never older than the others.
+    pub fn oldest(&self) -> usize {
+        self.resource.min(self.secrets).min(self.targets)
+    }
+
     pub fn of(&self, object: &ObjectRef) -> usize {
         if object.kind == Kind::Secret { self.secrets } else { self.targets }
     }
@@ -57,11 +61,18 @@ pub struct Cluster {
     pub live: Objects,
     /// One entry for each change. An index is a "moment", and serves as the `resourceVersion`.
     pub past: Vec<Objects>,
+    /// Why the last state that was written could not be encoded and decoded.
+    pub state_fault: Option<Fault>,
 }
 
 impl Cluster {
     pub fn new() -> Self {
-        Self { owner: Owner::new("apps", "web"), live: Objects::default(), past: vec![Objects::default()] }
+        Self {
+            owner: Owner::new("apps", "web"),
+            live: Objects::default(),
+            past: vec![Objects::default()],
+            state_fault: None,
+        }
     }
 
     pub fn moment(&self) -> usize {
@@ -76,9 +87,10 @@ impl Cluster {
     pub fn commit(&mut self, object: Option<&ObjectRef>) {
         let version = self.past.len().to_string();
         if let Some(object) = object {
-            match self.live.workloads.get_mut(object) {
-                Some(workload) => Rc::make_mut(workload).version = version,
-                None => self.meta(object).into_iter().for_each(|meta| meta.version.clone_from(&version)),
+            if let Some(workload) = self.live.workloads.get_mut(object) {
+                Rc::make_mut(workload).version = version;
+            } else if let Some(meta) = self.meta(object) {
+                meta.version = version;
             }
         }
         self.past.push(self.live.clone());
@@ -103,7 +115,7 @@ impl Cluster {
     }
 
     fn is_state(&self, object: &ObjectRef) -> bool {
-        object.name.ends_with(crate::api::STATE_SUFFIX)
+        object.name.ends_with(STATE_SUFFIX)
     }
 
     pub fn version(&self, object: &ObjectRef) -> Option<&String> {
@@ -115,7 +127,8 @@ impl Cluster {
         }
     }
 
-    /// Whether the object was still as the write expects.
+    /// Whether the object was still as the write expects. A state is kept as it comes back from its stored form,
+    /// or as it is if that fails, which breaks a promise.
     pub fn apply(&mut self, write: &Write) -> bool {
         let object = &write.object;
         if self.version(object) != write.version.as_ref() {
@@ -123,7 +136,10 @@ impl Cluster {
         }
         match &write.change {
             Change::State { state, owners } => {
-                self.live.state = Some((Meta { owners: owners.clone(), ..Meta::default() }, state.clone()));
+                let decoded = state.encode().and_then(|bytes| State::decode(bytes.expose()));
+                self.state_fault = decoded.as_ref().err().cloned();
+                let state = decoded.map_or_else(|_| state.clone(), Arc::new);
+                self.live.state = Some((Meta { owners: owners.clone(), ..Meta::default() }, state));
             }
             Change::Secret { type_, data, meta } => {
                 let blank = || Rc::new(LiveSecret { type_: type_.clone(), ..LiveSecret::default() });
@@ -176,9 +192,15 @@ impl Cluster {
     pub fn read_back(&self, object: &ObjectRef, seen: &mut Observed) {
         match object.kind {
             Kind::Secret if self.is_state(object) => seen.state = stored(&self.live),
-            Kind::Secret => _ = seen.secrets.insert(object.clone(), (*self.live.secrets[object]).clone()),
-            Kind::Target(_) => _ = seen.targets.insert(object.clone(), (*self.live.targets[object]).clone()),
-            Kind::Workload(_) => _ = seen.workloads.insert(object.clone(), (*self.live.workloads[object]).clone()),
+            Kind::Secret => {
+                seen.secrets.insert(object.clone(), (*self.live.secrets[object]).clone());
+            }
+            Kind::Target(_) => {
+                seen.targets.insert(object.clone(), (*self.live.targets[object]).clone());
+            }
+            Kind::Workload(_) => {
+                seen.workloads.insert(object.clone(), (*self.live.workloads[object]).clone());
+            }
         }
     }
 }

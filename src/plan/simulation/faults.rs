@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use jiff::SignedDuration;
 
-use super::{replica::Replica, scenario::*, world::World};
+use super::{family::Family, replica::Replica, scenario::*, world::World};
 use crate::{
     api::SecretSourceStatus,
     material::Hidden,
@@ -44,11 +44,29 @@ pub enum Upset {
     RestoreOldState,
     VaultChanges,
     VaultFails,
+    /// Minutes go by in which no replica works.
+    Pause,
+    /// The next call to Vault has its effect, but its answer is lost.
+    CallTimesOut,
+    /// A call reaches Vault after its job has ended.
+    LateCall,
+    Refresh,
+    RotateLease,
+    /// The source names another role.
+    EditLease,
+    /// Somebody revokes the published lease, or Vault rotates the static role's password.
+    LeaseRevoked,
+    /// Another cluster writes the first value at a `persist` path, or rotates for a request of its own.
+    OtherClusterWrites,
+    /// Both clusters get the same request, and the other one handles it first.
+    OtherClusterIsFirst,
+    DeleteVersion,
+    UndeleteVersion,
 }
 
 use Upset::*;
 
-/// With their weights.
+/// Those of both families, with their weights.
 pub const UPSETS: [(Upset, usize); 26] = [
     (Crash, 4),
     (StaleRead, 8),
@@ -78,22 +96,26 @@ pub const UPSETS: [(Upset, usize); 26] = [
     (VaultFails, 2),
 ];
 
+/// Ends an upset early, with `?`, where it cannot happen.
+pub fn only_if(condition: bool) -> Option<()> {
+    condition.then_some(())
+}
+
 impl World {
     /// `None` if it cannot happen now.
     pub fn upset(&mut self, upset: Upset) -> Option<()> {
         let target = self.rng.choice([&*HOOK, &*HOOK, &*API, &*MAP])?;
         let output = self.rng.choice(self.outputs())?;
-        let only_if = |condition: bool| condition.then_some(());
         // What is published is all that is left of a lost state. Nothing could make up for losing both.
         if matches!(upset, WipeTarget | DeleteTarget | RecreateTarget | DeleteSecret | OverwriteSecret) {
             only_if(!self.is_recovering())?;
         }
         match upset {
-            Crash => {
-                let replica = std::mem::take(&mut self.replicas[self.rng.usize(..2)]);
-                self.in_flight.extend(replica.queue.into_iter().filter(|_| self.rng.bool()));
+            Crash => self.crash(),
+            StaleRead => {
+                self.stale = true;
+                self.ledger.leases.note_cause();
             }
-            StaleRead => self.stale = true,
             LateWrite => {
                 let sent = self.in_flight.swap_remove(self.rng.choice(0..self.in_flight.len())?);
                 self.deliver(&sent);
@@ -106,16 +128,19 @@ impl World {
             }
             RecreateTarget => self.recreate(target)?,
             RefuseWrites => {
-                let objects = [target.clone(), output, self.cluster.owner.state_secret(), DEPLOYMENT.clone()];
-                self.refusing.insert(objects[self.rng.choice([0, 0, 0, 1, 1, 2, 2, 3])?].clone());
+                let state = self.cluster.owner.state_secret();
+                let objects = [target, target, target, &output, &output, &state, &state, &*DEPLOYMENT];
+                self.refusing.insert(self.rng.choice(objects)?.clone());
             }
-            AcceptWrites => _ = self.refusing.pop_first()?,
+            AcceptWrites => {
+                self.refusing.pop_first()?;
+            }
             Rotate => self.annotate("rotate"),
             Revoke => self.annotate("revoke"),
             RotateLeaf => self.annotate("rotate.tls"),
             RotatePassword => {
                 // A new password would disagree with a Secret that is yet to be adopted, which stalls by design.
-                let is_unadopted = self.data(&secret("config")).is_some() && !self.is_marked(&secret("config"));
+                let is_unadopted = self.data(&CONFIG).is_some() && !self.is_marked(&CONFIG);
                 only_if(self.scenario.config && !is_unadopted)?;
                 self.annotate("rotate.admin");
             }
@@ -126,9 +151,13 @@ impl World {
             EditRoot => self.edit_root()?,
             EditIssuer => self.edit_issuer()?,
             EditTargets => {
-                let is_map = self.rng.bool();
-                self.edit_spec(|scenario| *if is_map { &mut scenario.map } else { &mut scenario.api } ^= true);
-                self.ledger.note_disturbance(if is_map { &MAP } else { &API }, self.cluster.moment());
+                if self.rng.bool() {
+                    self.edit_spec(|scenario| scenario.map = !scenario.map);
+                    self.ledger.note_disturbance(&MAP, self.cluster.moment());
+                } else {
+                    self.edit_spec(|scenario| scenario.api = !scenario.api);
+                    self.ledger.note_disturbance(&API, self.cluster.moment());
+                }
             }
             TimePasses => {
                 self.now += days(self.rng.choice([1, 250, 400, 2500, 4000])?);
@@ -138,7 +167,7 @@ impl World {
                 let minutes = self.rng.choice([0, 0, -2, 2, -90, 90, -60 * 20, 60 * 24 * 300, 60 * 24 * 4000])?;
                 self.set_skew(SignedDuration::from_mins(minutes));
             }
-            PodUnreachable => self.pods[0].is_unreachable ^= true,
+            PodUnreachable => self.pods[0].is_unreachable = !self.pods[0].is_unreachable,
             DeleteSecret => {
                 only_if(self.is_marked(&output))?;
                 self.cluster.live.secrets.remove(&output);
@@ -149,8 +178,8 @@ impl World {
                 if self.rng.bool() {
                     self.cluster.meta(&WEB)?.annotations.clear();
                 }
-                let mut data = STRANGER.1.fields();
-                data.insert("ca.crt".into(), Hidden::new(STRANGER.0.certificate.pem()));
+                let mut data = STRANGER.leaf.fields();
+                data.insert("ca.crt".into(), Hidden::new(STRANGER.ca.certificate.pem()));
                 self.put_secret(&WEB, data);
             }
             RecreateSecretSource => {
@@ -163,11 +192,44 @@ impl World {
                 let moment = if upset == LoseState { 0 } else { self.rng.usize(..self.cluster.moment()) };
                 self.restore_state(moment);
             }
-            VaultChanges | VaultFails if !self.scenario.config => return None,
-            VaultChanges => self.vault.version += self.rng.u32(1..=2),
-            VaultFails => self.vault.is_down ^= true,
+            VaultChanges => {
+                only_if(self.scenario.config)?;
+                self.vault.version += self.rng.u32(1..=2);
+            }
+            VaultFails => {
+                only_if(self.scenario.config || self.scenario.family == Family::Vault)?;
+                self.vault.is_down = !self.vault.is_down;
+            }
+            Pause => self.now += SignedDuration::from_mins(self.rng.i64(1..30)),
+            CallTimesOut => self.next_call_times_out = true,
+            LateCall => {
+                let call = self.calls_in_flight.swap_remove(self.rng.choice(0..self.calls_in_flight.len())?);
+                self.deliver_call(&call);
+            }
+            Refresh => self.annotate("refresh"),
+            RotateLease => {
+                only_if(self.scenario.lease.is_some())?;
+                self.annotate("rotate.login");
+            }
+            EditLease => self.edit_lease()?,
+            LeaseRevoked => self.revoke_published_lease()?,
+            OtherClusterWrites => self.write_from_other_cluster()?,
+            OtherClusterIsFirst => self.handle_request_in_other_cluster()?,
+            DeleteVersion => self.delete_version()?,
+            UndeleteVersion => self.undelete_version()?,
         }
         Some(())
+    }
+
+    fn crash(&mut self) {
+        let replica = std::mem::take(&mut self.replicas[self.rng.usize(..2)]);
+        for sent in replica.queue {
+            if self.rng.bool() {
+                self.in_flight.push(sent);
+            }
+        }
+        self.lose_jobs(replica.jobs);
+        self.ledger.leases.note_cause();
     }
 
     pub fn outputs(&self) -> Vec<ObjectRef> {
@@ -203,7 +265,9 @@ impl World {
     pub fn wipe(&mut self, object: &ObjectRef) -> Option<()> {
         let target = Rc::make_mut(self.cluster.live.targets.get_mut(object)?);
         let blank = self.rng.choice(["", "\n"])?;
-        target.entries.values_mut().for_each(|entry| entry.bundle = blank.into());
+        for entry in target.entries.values_mut() {
+            entry.bundle = blank.into();
+        }
         if self.rng.bool() {
             target.meta = Meta::default();
         }
@@ -216,7 +280,7 @@ impl World {
             0 => self.cluster.past[self.rng.usize(..self.cluster.moment())].targets.get(object)?.clone(),
             _ if *object == *MAP => return None,
             // What is there at our first claim is no stranger.
-            1 if *object == *HOOK && self.knows_service() => Rc::new(declared(object, STRANGER.0.certificate.pem())),
+            1 if *object == *HOOK && self.knows_service() => Rc::new(declared(object, STRANGER.ca.certificate.pem())),
             _ => Rc::new(declared(object, "")),
         };
         self.cluster.live.targets.insert(object.clone(), target);
@@ -227,7 +291,10 @@ impl World {
     fn edit_root(&mut self) -> Option<()> {
         match self.scenario.issuer {
             Issuer::Private => return None,
-            Issuer::Root | Issuer::Intermediate => self.edit_spec(|scenario| scenario.root_edits += 1),
+            Issuer::Root | Issuer::Intermediate | Issuer::Persisted => {
+                self.edit_spec(|scenario| scenario.root_edits += 1)
+            }
+            Issuer::VaultPki => self.vault.pki.change_issuer(self.rng.usize(1..=2))?,
             // Back and forth, as with a `git revert`.
             Issuer::Supplied => {
                 self.scenario.root_edits += 1;
@@ -239,15 +306,15 @@ impl World {
     }
 
     fn edit_issuer(&mut self) -> Option<()> {
-        let issuers = [Issuer::Private, Issuer::Root, Issuer::Intermediate, Issuer::Supplied];
-        let issuer = self.rng.choice(issuers).filter(|issuer| *issuer != self.scenario.issuer)?;
+        let issuer = *self.rng.choice(self.scenario.family.issuers())?;
+        only_if(issuer != self.scenario.issuer)?;
         if issuer == Issuer::Supplied {
             self.put_secret(&secret("ca"), SUPPLIED[self.scenario.root_edits as usize % 2].fields());
         }
         self.edit_spec(|scenario| scenario.issuer = issuer);
         self.ledger.root_causes += 1;
         // A request is for the issuer of its time.
-        self.ledger.owed.retain(|request, _| request == "rotate.admin");
+        self.ledger.owed.retain(|request, _| request == "rotate.admin" || request == "rotate.login");
         Some(())
     }
 
@@ -263,5 +330,6 @@ impl World {
         ledger.service_unknown |= !self.cluster.live.targets.contains_key(&HOOK);
         ledger.root_causes += 2;
         ledger.owed.clear();
+        ledger.leases.note_lost_state();
     }
 }

@@ -90,6 +90,7 @@ fn converge(cluster: &mut Cluster, password: &str) {
         tasks.extend(plan.tasks);
         for write in &plan.writes {
             assert!(cluster.apply(write));
+            assert_eq!(cluster.state_fault, None);
         }
         if let Some(status) = plan.status {
             return cluster.edit_resource(|resource| resource.status = status);

@@ -1,28 +1,42 @@
 //! Drives the real planner through seeded schedules of faults, and holds it to the promises after each write.
 //!
-//! `SIMULATION_SEEDS=40000..50000` runs other schedules. A failure prints its seed and all that happened.
+//! There are two families of schedules; see [`Family`]. `SIMULATION_SEEDS=40000..50000` runs other seeds of both.
+//! A failure prints its seed and all that happened.
 //! `SIMULATION_RECORDS=dir` writes what the planner decided into one file for each seed; see [`record`].
 
+mod calm;
 mod cases;
 mod cluster;
+mod coverage;
+mod family;
 mod faults;
 mod golden;
+mod jobs;
 mod promises;
 mod record;
 mod replica;
 mod sabotage;
 mod scenario;
 mod schedule;
+mod vault;
+mod vault_cases;
+mod vault_faults;
+mod vault_sabotage;
 mod world;
 
 use std::{env, fs, ops::Range, path::Path, thread};
 
-use self::{faults::UPSETS, schedule::Coverage};
-use super::plan;
-use crate::api::Phase;
+use strum::IntoEnumIterator;
 
-const SEEDS: Range<u64> = 0..10_000;
+use self::{
+    coverage::{Coverage, Situation},
+    family::Family,
+};
+use super::plan;
+
 const RECORDS: &str = "SIMULATION_RECORDS";
+/// How often a family's own seeds must bring about each upset in each phase, and each situation.
+const OFTEN_ENOUGH: usize = 10;
 
 fn chosen_seeds() -> Option<Range<u64>> {
     let text = env::var("SIMULATION_SEEDS").ok()?;
@@ -33,46 +47,82 @@ fn chosen_seeds() -> Option<Range<u64>> {
 #[derive(Default)]
 struct Tally {
     coverage: Coverage,
-    plans: usize,
-    failures: Vec<(u64, String)>,
+    failures: Vec<Failure>,
 }
 
-fn run_all(seeds: impl Iterator<Item = u64>) -> Tally {
+struct Failure {
+    seed: u64,
+    how: String,
+}
+
+fn run_share(family: Family, seeds: impl Iterator<Item = u64>) -> Tally {
     let mut tally = Tally::default();
     for seed in seeds {
-        let world = schedule::run(seed, plan, false, &mut tally.coverage);
-        tally.plans += world.plans;
+        let world = schedule::run(family, seed, plan);
+        tally.coverage.add(&world.coverage);
         if let (Some(folder), Some(record)) = (env::var_os(RECORDS), &world.record) {
-            fs::write(Path::new(&folder).join(format!("{seed}.txt")), record.lines.join("\n")).unwrap();
+            fs::write(Path::new(&folder).join(family.record_file(seed)), record.lines.join("\n")).unwrap();
         }
-        tally.failures.extend(world.broken.map(|broken| (seed, format!("{:?}: {:.300}", broken.promise, broken.how))));
+        if let Some(broken) = world.broken {
+            tally.failures.push(Failure { seed, how: format!("{:?}: {:.300}", broken.promise, broken.how) });
+        }
     }
     tally
 }
 
-#[test]
-fn the_promises_hold_in_ten_thousand_schedules() {
-    let seeds = chosen_seeds().unwrap_or(SEEDS);
+/// Runs the seeds on all cores.
+fn run_all(family: Family, seeds: &Range<u64>) -> Tally {
     let threads = thread::available_parallelism().map_or(1, usize::from);
-    let tallies: Vec<_> = thread::scope(|scope| {
+    let mut total = Tally::default();
+    thread::scope(|scope| {
         let shares = (0..threads).map(|share| seeds.clone().skip(share).step_by(threads));
-        let workers: Vec<_> = shares.map(|share| scope.spawn(|| run_all(share))).collect();
-        workers.into_iter().map(|worker| worker.join().unwrap()).collect()
+        let workers: Vec<_> = shares.map(|share| scope.spawn(move || run_share(family, share))).collect();
+        for worker in workers {
+            let tally = worker.join().unwrap();
+            total.coverage.add(&tally.coverage);
+            total.failures.extend(tally.failures);
+        }
     });
+    total.failures.sort_by_key(|failure| failure.seed);
+    total
+}
 
-    let mut failures: Vec<_> = tallies.iter().flat_map(|tally| &tally.failures).collect();
-    failures.sort();
-    if let Some((seed, _)) = failures.first() {
-        println!("{}", schedule::run(*seed, plan, true, &mut Coverage::new()).trace.unwrap().join("\n"));
-        failures.iter().take(40).for_each(|(seed, how)| println!("seed {seed}: {how}"));
+fn assert_promises_hold(family: Family, situations: impl Iterator<Item = Situation>) {
+    let seeds = chosen_seeds().unwrap_or(family.seeds());
+    let Tally { coverage, failures } = run_all(family, &seeds);
+    if let Some(first) = failures.first() {
+        println!("{}", schedule::trace(family, first.seed, plan));
     }
-    println!("{} plans", tallies.iter().map(|tally| tally.plans).sum::<usize>());
+    for Failure { seed, how } in failures.iter().take(40) {
+        println!("seed {seed}: {how}");
+    }
+    println!("{} plans", coverage.plans);
     assert!(failures.is_empty(), "{} of the schedules {seeds:?} broke a promise", failures.len());
 
-    for (upset, _) in UPSETS {
-        let count = |phase| tallies.iter().filter_map(|tally| tally.coverage.get(&(upset, phase))).sum::<usize>();
-        let counts = [Phase::Idle, Phase::Trusting, Phase::Overlapping].map(count);
+    let mut too_rare = Vec::new();
+    for (upset, _) in family.upsets() {
+        let counts = coverage.by_phase(upset);
         println!("{upset:?}, by phase: {counts:?}");
-        assert!(seeds != SEEDS || counts.iter().all(|count| *count >= 10), "{upset:?} is too rare in some phase");
+        if counts.iter().any(|count| *count < OFTEN_ENOUGH) {
+            too_rare.push(format!("{upset:?}"));
+        }
     }
+    for situation in situations {
+        let count = coverage.count(situation);
+        println!("{situation:?}: {count}");
+        if count < OFTEN_ENOUGH {
+            too_rare.push(format!("{situation:?}"));
+        }
+    }
+    assert!(seeds != family.seeds() || too_rare.is_empty(), "too rare: {too_rare:?}");
+}
+
+#[test]
+fn the_promises_hold_in_ten_thousand_schedules() {
+    assert_promises_hold(Family::Rotations, std::iter::empty());
+}
+
+#[test]
+fn the_promises_hold_with_vault_and_late_answers() {
+    assert_promises_hold(Family::Vault, Situation::iter());
 }

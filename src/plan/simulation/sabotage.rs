@@ -7,9 +7,10 @@ use jiff::Timestamp;
 
 use super::{
     cases::deposed_before_a_revert,
+    family::Family,
     promises::Promise,
     scenario::{Scenario, WEB},
-    schedule::{self, Coverage},
+    schedule,
     world::Planner,
 };
 use crate::{
@@ -18,32 +19,39 @@ use crate::{
     plan::{Plan, plan},
 };
 
-/// Looks through the schedules for one in which `saboteur` breaks `promise`, and the real planner breaks nothing.
+/// Looks through a family for a schedule in which `saboteur` breaks `promise`, and the real planner breaks nothing.
+pub fn assert_caught_in(family: Family, promise: Promise, fits: fn(&Scenario) -> bool, saboteur: Planner) {
+    for seed in family.seeds().filter(|seed| fits(&schedule::scenario(family, *seed))) {
+        if let Some(broken) = schedule::run(family, seed, saboteur).broken
+            && broken.promise == promise
+        {
+            println!("caught by seed {seed}: {:.100}", broken.how);
+            assert!(schedule::run(family, seed, plan).broken.is_none(), "the real planner fails seed {seed} too");
+            return;
+        }
+    }
+    panic!("no schedule noticed");
+}
+
 fn assert_caught(promise: Promise, fits: fn(&Scenario) -> bool, saboteur: Planner) {
-    let broken = |seed, planner| schedule::run(seed, planner, false, &mut Coverage::new()).broken;
-    let mut seeds = super::SEEDS.filter(|seed| fits(&schedule::scenario(*seed).0));
-    let caught =
-        seeds.find_map(|seed| Some((seed, broken(seed, saboteur).filter(|broken| broken.promise == promise)?)));
-    let (seed, how) = caught.expect("no schedule noticed");
-    println!("caught by seed {seed}: {:.100}", how.how);
-    assert!(broken(seed, plan).is_none(), "the real planner fails seed {seed} too");
+    assert_caught_in(Family::Rotations, promise, fits, saboteur);
 }
 
 fn any(_: &Scenario) -> bool {
     true
 }
 
-fn seeing(seen: &Observed, now: Timestamp, edit: impl FnOnce(&mut Observed)) -> Plan {
+pub fn seeing(seen: &Observed, now: Timestamp, edit: impl FnOnce(&mut Observed)) -> Plan {
     let mut seen = seen.clone();
     edit(&mut seen);
     plan(&seen, now)
 }
 
-fn rotation(seen: &mut Observed) -> &mut RotationSpec {
+pub fn rotation(seen: &mut Observed) -> &mut RotationSpec {
     Arc::make_mut(&mut seen.spec).rotation.get_or_insert_default()
 }
 
-fn state(seen: &mut Observed) -> Option<&mut State> {
+pub fn state(seen: &mut Observed) -> Option<&mut State> {
     let Stored::Found { state, .. } = &mut seen.state else { return None };
     Some(Arc::make_mut(state))
 }
@@ -106,8 +114,13 @@ fn never_retiring_is_caught() {
 /// It does harm at one step only, which random schedules seldom hit, so this tries every step.
 #[test]
 fn marks_that_fence_nothing_are_caught() {
-    let unfenced: Planner =
-        |seen, now| seeing(seen, now, |seen| state(seen).into_iter().for_each(|state| state.fence = 0));
+    let unfenced: Planner = |seen, now| {
+        seeing(seen, now, |seen| {
+            if let Some(state) = state(seen) {
+                state.fence = 0;
+            }
+        })
+    };
     let broken = |planner: Planner| {
         let arrivals = (0..24).filter_map(|delay| {
             let (mut world, late) = deposed_before_a_revert(planner);
@@ -152,6 +165,19 @@ fn writing_a_secret_key_by_key_is_caught() {
                 && data.contains_key("tls.crt")
             {
                 data.remove("tls.key");
+            }
+        }
+        plan
+    });
+}
+
+#[test]
+fn a_state_that_cannot_be_read_back_is_caught() {
+    assert_caught(Promise::StateRoundTrips, any, |seen, now| {
+        let mut plan = plan(seen, now);
+        for write in &mut plan.writes {
+            if let Change::State { state, .. } = &mut write.change {
+                Arc::make_mut(state).fence = state.revision + 1;
             }
         }
         plan

@@ -1,4 +1,4 @@
-//! A cluster, two replicas, two Pods and a clock.
+//! A cluster, two replicas, two Pods, Vault and a clock.
 
 use std::{collections::BTreeSet, rc::Rc, sync::Arc};
 
@@ -7,17 +7,26 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{
     cluster::Cluster,
-    promises::{Broken, Ledger, Promise},
+    coverage::Coverage,
+    promises::{Broken, Ledger, Promise, Verdict},
     record::Record,
-    replica::{Replica, Sent, Vault},
+    replica::{Replica, Sent},
     scenario::*,
+    vault::{Vault, number_in},
 };
 use crate::{
     api::SecretSourceStatus,
     material::{Fields, Hidden},
-    model::{LiveSecret, LiveWorkload, ObjectRef, Observed, state::Chain},
+    model::{
+        LiveSecret, LiveWorkload, ObjectRef, Observed,
+        state::Chain,
+        tasks::{AnyTask, SigningRequest},
+    },
     plan::{self, Plan},
 };
+
+/// A replica that takes more steps than this at one time is taken to be in a loop.
+const MOST_STEPS: usize = 150;
 
 pub type Planner = fn(&Observed, Timestamp) -> Plan;
 
@@ -38,23 +47,31 @@ pub struct World {
     pub replicas: [Replica; 2],
     pub pods: [Pod; 2],
     pub vault: Vault,
+    /// All that were made, so that Vault can find the key of one.
+    pub signing_requests: Vec<SigningRequest>,
+    /// Only in a storm do jobs take time.
+    pub is_stormy: bool,
     pub now: Timestamp,
     /// How far the replicas' clock is off.
     pub skew: SignedDuration,
     /// Writes that left a replica, and have not arrived yet.
     pub in_flight: Vec<Sent>,
+    /// The same for calls to Vault whose jobs have ended.
+    pub calls_in_flight: Vec<AnyTask>,
+    /// The next call to Vault has its effect, but its answer is lost.
+    pub next_call_times_out: bool,
     pub refusing: BTreeSet<ObjectRef>,
     /// The next round starts from caches that are behind, though not from before `oldest_cached`.
     pub stale: bool,
     pub oldest_cached: usize,
     pub ledger: Ledger,
     pub broken: Option<Broken>,
-    pub plans: usize,
+    pub coverage: Coverage,
     pub trace: Option<Vec<String>>,
     pub record: Option<Record>,
 }
 
-pub fn ensure(holds: bool, promise: Promise, how: impl FnOnce() -> String) -> Result<(), Broken> {
+pub fn ensure(holds: bool, promise: Promise, how: impl FnOnce() -> String) -> Verdict {
     if holds { Ok(()) } else { Err(Broken { promise, how: how() }) }
 }
 
@@ -68,15 +85,19 @@ impl World {
             replicas: Default::default(),
             pods: Default::default(),
             vault: Vault::default(),
+            signing_requests: Vec::new(),
+            is_stormy: false,
             now: START,
             skew: SignedDuration::ZERO,
             in_flight: Vec::new(),
+            calls_in_flight: Vec::new(),
+            next_call_times_out: false,
             refusing: BTreeSet::new(),
             stale: false,
             oldest_cached: 0,
             ledger: Ledger::default(),
             broken: None,
-            plans: 0,
+            coverage: Coverage::default(),
             trace: None,
             record: std::env::var_os(super::RECORDS).map(|_| Record::default()),
         };
@@ -90,17 +111,20 @@ impl World {
     fn install(&mut self) {
         let mut bundle = "";
         if self.scenario.start != Start::Empty {
-            let (served, rendered) = (&CHART[0], &CHART[usize::from(self.scenario.start == Start::PartialSync)]);
-            bundle = served.0.certificate.pem();
-            for (_, leaf) in [served, rendered] {
-                self.put_secret(&WEB, leaf.fields());
-                self.reload(false);
-                self.pods.iter_mut().for_each(|pod| pod.never_reloads = true);
+            let served = &CHART[0];
+            let rendered = if self.scenario.start == Start::PartialSync { &CHART[1] } else { served };
+            bundle = served.ca.certificate.pem();
+            for render in [served, rendered] {
+                self.put_secret(&WEB, render.leaf.fields());
+                self.reload_pods();
+                for pod in &mut self.pods {
+                    pod.never_reloads = true;
+                }
             }
             self.ledger.note_chart(served, rendered, self.cluster.moment());
             if self.scenario.config {
                 let data = [("admin", "from-the-chart"), ("user", "user-0"), ("url", "password-0:from-the-chart")];
-                self.put_secret(&secret("config"), data.map(|(key, value)| (key.into(), Hidden::new(value))).into());
+                self.put_secret(&CONFIG, data.map(|(key, value)| (key.into(), Hidden::new(value))).into());
             }
         }
         for object in [&*HOOK, &*API] {
@@ -111,7 +135,8 @@ impl World {
             self.put_secret(&secret("ca"), SUPPLIED[0].fields());
         }
         if self.scenario.restart {
-            let workload = LiveWorkload { secrets: ["web".into()].into(), rolled_out: true, ..LiveWorkload::default() };
+            let secrets = ["web".into(), "login".into()].into();
+            let workload = LiveWorkload { secrets, rolled_out: true, ..LiveWorkload::default() };
             self.cluster.live.workloads.insert(DEPLOYMENT.clone(), Rc::new(workload));
             self.cluster.commit(Some(&DEPLOYMENT));
         }
@@ -125,12 +150,11 @@ impl World {
     }
 
     /// Keeps the first broken promise.
-    pub fn check(&mut self, outcome: Result<(), Broken>) -> bool {
-        if let Err(broken) = outcome {
+    pub fn check(&mut self, verdict: Verdict) {
+        if let Err(broken) = verdict {
             self.log(|| format!("BROKEN {broken:?}"));
             self.broken.get_or_insert(broken);
         }
-        self.broken.is_none()
     }
 
     /// Hands a write to the API server, and holds it to the promises if it is accepted.
@@ -145,8 +169,8 @@ impl World {
             self.log(|| format!("write {object}: {line}"));
         }
         if applied {
-            let outcome = self.judge(sent);
-            self.check(outcome);
+            let verdict = self.judge(sent);
+            self.check(verdict);
         }
         applied
     }
@@ -179,19 +203,29 @@ impl World {
 
     pub fn annotate(&mut self, request: &str) {
         let value = self.cluster.moment().to_string();
-        self.cluster.edit_resource(|resource| _ = resource.requests.insert(request.into(), value));
+        self.cluster.edit_resource(|resource| {
+            resource.requests.insert(request.into(), value);
+        });
         self.ledger.note_request(request, &self.cluster);
     }
 
-    /// Pods read the Secret: all of them in a `restart`, else those that reload or have yet to start.
-    pub fn reload(&mut self, restart: bool) {
-        (0..self.pods.len()).for_each(|number| self.reload_pod(number, restart));
+    pub fn reload_pods(&mut self) {
+        for number in 0..self.pods.len() {
+            self.reload_pod(number);
+        }
     }
 
-    pub fn reload_pod(&mut self, number: usize, restart: bool) {
+    /// The Pod reads the Secret, if it is one that reloads or it has yet to start.
+    pub fn reload_pod(&mut self, number: usize) {
+        let pod = &self.pods[number];
+        if !pod.never_reloads || pod.serves.is_none() {
+            self.restart_pod(number);
+        }
+    }
+
+    pub fn restart_pod(&mut self, number: usize) {
         let pod = &mut self.pods[number];
         if let Some(text) = self.cluster.live.secrets.get(&WEB).and_then(|secret| secret.data.get("tls.crt"))
-            && (restart || !pod.never_reloads || pod.serves.is_none())
             && pod.serves.as_ref().is_none_or(|chain| chain.text() != *text)
         {
             pod.serves = Some(self.ledger.chain(text));
@@ -201,25 +235,39 @@ impl World {
 
     /// Whether there was a rollout to finish.
     pub fn finish_rollout(&mut self) -> bool {
-        let can_start = self.data(&WEB).is_some();
-        let workload = self.cluster.live.workloads.get_mut(&DEPLOYMENT);
-        let Some(workload) = workload.filter(|workload| can_start && !workload.rolled_out) else { return false };
+        let login = self.data(&LOGIN).map(number_in);
+        let can_start = self.data(&WEB).is_some() && (login.is_some() || self.scenario.lease.is_none());
+        let Some(workload) = self.cluster.live.workloads.get_mut(&DEPLOYMENT) else { return false };
+        if workload.rolled_out || !can_start {
+            return false;
+        }
         Rc::make_mut(workload).rolled_out = true;
         self.cluster.commit(Some(&DEPLOYMENT));
-        self.reload(true);
+        self.log(|| "the rollout finishes".into());
+        self.ledger.leases.in_pods = login;
+        for number in 0..self.pods.len() {
+            self.restart_pod(number);
+        }
         true
     }
 
     /// Lets a replica work until it has nothing left to do at this time.
     pub fn reconcile(&mut self, index: usize) {
-        let ended = (0..60).any(|_| !self.step(index) || self.broken.is_some());
-        self.check(ensure(ended, Promise::Quiet, || "a round of writes does not end".into()));
+        for _ in 0..MOST_STEPS {
+            if !self.step(index) || self.broken.is_some() {
+                return;
+            }
+        }
+        self.check(ensure(false, Promise::Quiet, || "a round of writes does not end".into()));
     }
 
-    /// Moves on to when a replica wants to be woken, if that is for a step of a rotation.
+    /// Moves on to when a replica wants to be woken, unless that is further off than any step of a rotation.
     pub fn await_wake(&mut self, index: usize) -> bool {
-        let wake = self.replicas[index].wake.filter(|wake| *wake > self.now && *wake <= self.now + OVERLAP * 2);
-        self.now = wake.unwrap_or(self.now);
-        wake.is_some()
+        let Some(wake) = self.replicas[index].next_wake() else { return false };
+        let is_near = self.now < wake && wake <= self.now + OVERLAP * 2;
+        if is_near {
+            self.now = wake;
+        }
+        is_near
     }
 }

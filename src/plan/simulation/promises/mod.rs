@@ -1,14 +1,20 @@
-//! The promises, checked after each write that the API server accepts. Only a write of ours can break one.
+//! The promises, checked after each write that the API server accepts and each call that reaches Vault. Only a
+//! write or a call of ours can break one.
 //!
-//! These checks share no code with the planner. They look at Secrets, targets and Pods, and read the state only to
-//! learn what has been stored.
+//! These checks share no code with the planner. They look at Secrets, targets, Pods and Vault, and read the state
+//! only to learn what has been stored.
+
+mod leases;
+mod persist;
 
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
+use self::leases::LeaseLedger;
 use super::{
     cluster::{Cluster, Objects},
+    family::Family,
     replica::Sent,
     scenario::*,
     world::{World, ensure},
@@ -28,6 +34,22 @@ pub enum Promise {
     WholeOrNothing,
     Convergence,
     Quiet,
+    /// Every state that is written can be encoded, and is decoded as the same state.
+    StateRoundTrips,
+    /// No lease is revoked while it is published, within `settle` after that, or while the workload runs on it.
+    RevokeAfterUse,
+    /// In calm, a lease that was replaced is revoked as soon as that allows.
+    RevokeReplaced,
+    /// No more credentials are minted than there were causes.
+    MintForCause,
+    /// In calm, the published credentials work at all times.
+    CredentialsAlive,
+    /// A value with `persist` is published only once Vault has held it.
+    PersistBeforeUse,
+    /// A `persist` path gets no more versions than there were causes, and a request is one cause for all clusters.
+    RotateOnce,
+    /// In calm, what is published is what Vault holds, or comes from the root that Vault has.
+    AgreeWithVault,
 }
 
 #[derive(Clone, Debug)]
@@ -36,7 +58,7 @@ pub struct Broken {
     pub how: String,
 }
 
-type Verdict = Result<(), Broken>;
+pub type Verdict = Result<(), Broken>;
 
 pub struct Root {
     pub certificate: Certificate,
@@ -45,6 +67,7 @@ pub struct Root {
     /// The furthest that a replica's clock has gone since. What had expired by then is past saving.
     latest_clock: Timestamp,
     revoked: bool,
+    is_persisted: bool,
 }
 
 /// A certificate that we published or took over. A stranger's is not among them.
@@ -53,6 +76,8 @@ pub struct Leaf {
     pub root: usize,
     /// When it was last seen in the Secret.
     published_until: Timestamp,
+    /// Vault's PKI mount had another issuer than its own when it was first published.
+    was_overtaken: bool,
 }
 
 /// What has happened so far.
@@ -60,10 +85,14 @@ pub struct Leaf {
 pub struct Ledger {
     pub roots: Vec<Root>,
     pub leaves: Vec<Leaf>,
-    /// Passwords and private keys, in the order in which they were stored.
+    /// Passwords, private keys and leased passwords, in the order in which they were stored.
     stored: Vec<Hidden>,
     last_password: Option<usize>,
     passwords: usize,
+    last_hash: Option<Hidden>,
+    pub leases: LeaseLedger,
+    /// The issuer of Vault that a round last began with.
+    last_issuer: usize,
     /// How many events have called for a new root, a new leaf, or a new password.
     pub root_causes: usize,
     pub leaf_causes: usize,
@@ -100,9 +129,24 @@ impl Ledger {
     }
 
     pub fn note_plan(&mut self, clock: Timestamp, from_old_spec: bool) {
-        self.roots.iter_mut().for_each(|root| root.latest_clock = root.latest_clock.max(clock));
+        for root in &mut self.roots {
+            root.latest_clock = root.latest_clock.max(clock);
+        }
         // Going back to the old spec is an edit, and so is coming forward again.
-        self.root_causes += 2 * usize::from(from_old_spec);
+        if from_old_spec {
+            self.root_causes += 2;
+            self.leases.note_cause();
+            self.leases.note_cause();
+        }
+    }
+
+    /// A limit of the planner: the state does not say which of Vault's issuers is newer. So a replica that leads
+    /// again with an answer from before another replica's goes back to the old issuer until its next refresh.
+    pub fn note_issuer(&mut self, place: usize) {
+        if place < self.last_issuer {
+            self.root_causes += 2;
+        }
+        self.last_issuer = place;
     }
 
     /// A leaf and its root may both fall due.
@@ -112,43 +156,70 @@ impl Ledger {
     }
 
     pub fn note_request(&mut self, request: &str, cluster: &Cluster) {
-        *match request {
-            "rotate.admin" => &mut self.password_causes,
-            "rotate.tls" => &mut self.leaf_causes,
-            _ => &mut self.root_causes,
-        } += 1;
+        match request {
+            "refresh" => return,
+            "rotate.admin" => self.password_causes += 1,
+            "rotate.login" => self.leases.note_cause(),
+            "rotate.tls" => self.leaf_causes += 1,
+            _ => self.root_causes += 1,
+        }
         // A value that is there from the start counts as handled.
         if cluster.state().is_some() && !self.state_was_lost {
             self.owed.insert(request.into(), self.stored.clone());
         }
     }
 
-    pub fn note_chart(&mut self, served: &(Foreign, Foreign), rendered: &(Foreign, Foreign), moment: usize) {
-        let root = self.note_root(&served.0.certificate, moment);
-        self.leaves.push(Leaf { certificate: served.1.certificate.clone(), root, published_until: START });
+    pub fn note_chart(&mut self, served: &ForeignPki, rendered: &ForeignPki, moment: usize) {
+        let root = self.note_root(&served.ca.certificate, moment);
+        self.leaves.push(Leaf {
+            certificate: served.leaf.certificate.clone(),
+            root,
+            published_until: START,
+            was_overtaken: false,
+        });
         // Without its CA, a certificate can only stand as its own root.
-        self.note_root(&rendered.1.certificate, moment);
-        self.leaf_causes += usize::from(served.1.certificate != rendered.1.certificate);
+        self.note_root(&rendered.leaf.certificate, moment);
+        if served.leaf.certificate != rendered.leaf.certificate {
+            self.leaf_causes += 1;
+        }
         // Its CA has no key, so the first reissue needs a new one.
         self.root_causes += 1;
     }
 
     fn note_root(&mut self, certificate: &Certificate, staged_at: usize) -> usize {
         self.roots.iter().position(|root| root.certificate == *certificate).unwrap_or_else(|| {
-            self.roots.push(Root { certificate: certificate.clone(), staged_at, latest_clock: START, revoked: false });
+            let is_persisted = certificate.profile().common_name.starts_with(PERSISTED_CA);
+            let certificate = certificate.clone();
+            self.roots.push(Root { certificate, staged_at, latest_clock: START, revoked: false, is_persisted });
             self.roots.len() - 1
         })
     }
 
     fn note_state(&mut self, before: Option<&State>, state: &State, seen_at: usize) -> Verdict {
         if before.is_some_and(|before| before.requests.get("revoke") != state.requests.get("revoke")) {
-            self.roots.iter_mut().for_each(|root| root.revoked = true);
+            for root in &mut self.roots {
+                root.revoked = true;
+            }
         }
         for root in state.authorities.values().flat_map(|set| [&set.active, set.newest()]) {
-            root.anchors.iter().for_each(|anchor| _ = self.note_root(anchor, seen_at));
+            for anchor in &root.anchors {
+                self.note_root(anchor, seen_at);
+            }
+        }
+        // A limit of the planner: `revoke` stays open until Vault holds a root for the newest request. A root that
+        // comes from Vault meanwhile is dropped without overlap, even one that was made for that very `revoke`.
+        if state.authorities.values().any(|set| set.asked.as_ref().is_some_and(|ask| ask.revoke)) {
+            for root in self.roots.iter_mut().filter(|root| root.is_persisted) {
+                root.revoked = true;
+            }
+        }
+        let leased = state.leases.get("login").map(|lease| &lease.values.fields);
+        if let Some(fields) = leased {
+            self.leases.note_stored(fields);
         }
         let passwords = state.passwords.values().filter_map(|fields| fields.get("value"));
-        for value in passwords.chain(state.issued.values().filter_map(|issued| issued.pair.key.as_ref())) {
+        let keys = state.issued.values().filter_map(|issued| issued.pair.key.as_ref());
+        for value in passwords.chain(keys).chain(leased.map(|fields| &fields["password"])) {
             if !self.stored.contains(value) {
                 self.stored.push(value.clone());
             }
@@ -187,18 +258,26 @@ impl World {
         let object = &sent.write.object;
         match &sent.write.change {
             Change::State { state, .. } => {
-                return self.ledger.note_state(
-                    before.state.as_ref().map(|(_, state)| &**state),
-                    state,
-                    sent.seen_at.secrets.min(sent.seen_at.targets),
-                );
+                self.judge_round_trip(state)?;
+                let before = before.state.as_ref().map(|(_, state)| &**state);
+                return self.ledger.note_state(before, state, sent.seen_at.secrets.min(sent.seen_at.targets));
             }
             Change::Secret { .. } if *object == *WEB => self.judge_pair(sent, &before)?,
-            Change::Secret { .. } if &*object.name == "config" => return self.judge_config(),
+            Change::Secret { .. } if *object == *CONFIG => return self.judge_config(),
+            Change::Secret { .. } if *object == *LOGIN => return self.judge_login(),
             Change::Secret { .. } | Change::Target { .. } => {}
             Change::Meta(_) | Change::Restart { .. } => return Ok(()),
         }
+        self.judge_persisted_roots(object)?;
         self.judge_bundle(object, &before)
+    }
+
+    fn judge_round_trip(&self, written: &State) -> Verdict {
+        if let Some(fault) = &self.cluster.state_fault {
+            return ensure(false, Promise::StateRoundTrips, || fault.to_string());
+        }
+        let is_same = self.cluster.state().is_some_and(|decoded| **decoded == *written);
+        ensure(is_same, Promise::StateRoundTrips, || "the state was decoded as another".into())
     }
 
     pub fn published(&mut self, objects: &Objects) -> Option<Chain> {
@@ -229,7 +308,7 @@ impl World {
             let how = || format!("{object} dropped root {}, whose certificate is in {place}", leaf.root);
             ensure(kept || may_drop, Promise::TrustBeforeUse, how)?;
         }
-        let stranger = trusts(new, &STRANGER.0.certificate) && !self.ledger.state_was_lost;
+        let stranger = trusts(new, &STRANGER.ca.certificate) && !self.ledger.state_was_lost;
         ensure(!stranger, Promise::TrustBeforeUse, || format!("{object} was made to trust a stranger"))
     }
 
@@ -240,8 +319,8 @@ impl World {
         ensure(keys == ["ca.crt", "tls.crt", "tls.key"], Promise::WholeOrNothing, || format!("web holds {keys:?}"))?;
         let (old, chain) = (self.published(before), self.ledger.chain(&data["tls.crt"]));
         let certificate = chain.first();
-        if let Some(leaf) =
-            self.ledger.leaves.iter_mut().find(|leaf| old.as_ref().is_some_and(|old| leaf.certificate == *old.first()))
+        if let Some(old) = &old
+            && let Some(leaf) = self.ledger.leaves.iter_mut().find(|leaf| leaf.certificate == *old.first())
         {
             leaf.published_until = self.now;
         }
@@ -258,7 +337,14 @@ impl World {
         let is_above = |root: &Root| root.certificate == *top || top.issued_by(&root.certificate);
         let root = ledger.roots.iter().position(is_above).expect("a stored certificate has a stored root");
         if ledger.leaf(certificate).is_none() {
-            ledger.leaves.push(Leaf { certificate: certificate.clone(), root, published_until: self.now });
+            let was_overtaken =
+                self.scenario.family == Family::Vault && !certificate.issued_by(self.vault.pki.signer());
+            ledger.leaves.push(Leaf {
+                certificate: certificate.clone(),
+                root,
+                published_until: self.now,
+                was_overtaken,
+            });
         }
         let (made, causes) = (ledger.leaves.len(), ledger.leaf_causes + ledger.root_causes);
         ensure(made <= 1 + causes, Promise::Once, || format!("{made} certificates were published"))?;
@@ -271,16 +357,23 @@ impl World {
     fn judge_publication(&self, sent: &Sent, old: Option<Chain>, number: usize, objects: &Objects) -> Verdict {
         let (ledger, owner) = (&self.ledger, &self.cluster.owner);
         let root = &ledger.roots[number];
-        let old = old.map(|old| (ledger.leaf(old.first()), old.first().not_after()));
-        // Holding back helps nobody if the Secret holds a certificate from that root already, or an expired one.
-        let replaced = match old {
-            Some((Some(leaf), _)) if leaf.root == number || ledger.has_expired(leaf) => return Ok(()),
-            Some((None, end)) if ledger.roots.iter().any(|root| root.latest_clock >= end) => return Ok(()),
-            Some((leaf, _)) => leaf,
-            None => None,
-        };
-        let targets = sent.spec.ca_bundles.iter().map(|target| owner.target(target));
-        for object in targets.chain((self.scenario.trust && replaced.is_some()).then(|| secret("trust"))) {
+        let mut replaces_ours = false;
+        if let Some(old) = &old {
+            // Holding back helps nobody if the Secret holds a certificate from that root already, or an expired one.
+            let helps_nobody = match ledger.leaf(old.first()) {
+                Some(leaf) => leaf.root == number || ledger.has_expired(leaf),
+                None => ledger.roots.iter().any(|root| root.latest_clock >= old.first().not_after()),
+            };
+            if helps_nobody {
+                return Ok(());
+            }
+            replaces_ours = ledger.leaf(old.first()).is_some();
+        }
+        let mut trusting: Vec<_> = sent.spec.ca_bundles.iter().map(|target| owner.target(target)).collect();
+        if self.scenario.trust && replaces_ours {
+            trusting.push(secret("trust"));
+        }
+        for object in trusting {
             let Some(held) = bundle(objects, &object) else { continue };
             let is_known = !ledger.was_disturbed(&object, sent.seen_at.of(&object));
             // With two leaders, one may repair a target while the other starts `settle` from an older view.
@@ -288,19 +381,26 @@ impl World {
             let must_trust = is_known && (object.kind != Kind::Secret || is_calm);
             let how = || format!("a certificate from root {number} was published, which {object} does not trust");
             ensure(trusts(Some(held), &root.certificate) || !must_trust, Promise::TrustBeforeUse, how)?;
-            let since = ledger.trusted_since.get(&(object.clone(), number)).filter(|_| is_calm && replaced.is_some());
-            let settled = since.is_none_or(|since| *since + SETTLE <= self.now + ledger.clock_error);
-            ensure(settled, Promise::TrustBeforeUse, || format!("{object} had no time to take in root {number}"))?;
+            if is_calm
+                && replaces_ours
+                && let Some(since) = ledger.trusted_since.get(&(object.clone(), number))
+            {
+                let settled = *since + SETTLE <= self.now + ledger.clock_error;
+                ensure(settled, Promise::TrustBeforeUse, || format!("{object} had no time to take in root {number}"))?;
+            }
         }
         Ok(())
     }
 
     fn judge_config(&mut self) -> Verdict {
-        let data = self.data(&secret("config")).unwrap().clone();
+        let data = self.data(&CONFIG).unwrap().clone();
         let text = |key: &str| data.get(key).map_or("", |value| str::from_utf8(value.expose()).unwrap());
         let url = format!("{}:{}", text("user").replace("user", "password"), text("admin"));
-        let whole = data.len() == 3 && text("url") == url;
+        let is_hashed = text("hash").starts_with(text("admin"));
+        let has_all_keys = if self.scenario.hashed { data.len() == 4 && is_hashed } else { data.len() == 3 };
+        let whole = has_all_keys && text("url") == url;
         ensure(whole, Promise::WholeOrNothing, || "config mixes two versions, or lacks a key".into())?;
+        self.judge_persisted_password(&data["admin"])?;
 
         let ledger = &mut self.ledger;
         let place = ledger.stored.iter().position(|stored| *stored == data["admin"]);
@@ -309,8 +409,14 @@ impl World {
         let is_new = place != ledger.last_password;
         let is_kept =
             self.scenario.start == Start::Empty || ledger.password_causes > 0 || text("admin") == "from-the-chart";
-        ledger.passwords += usize::from(is_new);
-        ledger.last_password = place;
+        // A recovery knows a real hash by its form, which the stand-in lacks.
+        let may_rehash = is_new || ledger.state_was_lost;
+        let hash = data.get("hash").cloned();
+        ensure(may_rehash || hash == ledger.last_hash, Promise::Once, || "a password was hashed twice".into())?;
+        if is_new {
+            ledger.passwords += 1;
+        }
+        (ledger.last_password, ledger.last_hash) = (place, hash);
         let asked = ledger.passwords <= 1 + ledger.password_causes;
         ensure(asked && is_kept, Promise::Once, || "the password changed unasked".into())
     }

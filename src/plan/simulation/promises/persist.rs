@@ -1,0 +1,66 @@
+//! The promises about values and roots that Vault holds.
+
+use super::{
+    super::{
+        scenario::*,
+        world::{World, ensure},
+    },
+    Promise, Verdict, bundle, trusts,
+};
+use crate::{
+    material::{Certificate, Hidden},
+    model::ObjectRef,
+};
+
+impl World {
+    pub(super) fn judge_persisted_password(&self, password: &Hidden) -> Verdict {
+        let was_held = self.vault.kv.versions(PASSWORD_PATH).iter().any(|version| version.fields["value"] == *password);
+        let how = || "a password was published that Vault has not held".into();
+        ensure(was_held || !self.scenario.persisted_password, Promise::PersistBeforeUse, how)
+    }
+
+    pub(super) fn judge_persisted_roots(&self, object: &ObjectRef) -> Verdict {
+        let held = bundle(&self.cluster.live, object);
+        for (number, root) in self.ledger.roots.iter().enumerate() {
+            if root.is_persisted && trusts(held, &root.certificate) {
+                let text = Hidden::new(root.certificate.pem());
+                let was_held = self.vault.kv.versions(CA_PATH).iter().any(|version| version.fields["tls.crt"] == text);
+                let how = || format!("{object} trusts root {number}, which Vault has not held");
+                ensure(was_held, Promise::PersistBeforeUse, how)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The versions that the other cluster wrote count too.
+    pub fn judge_new_version(&self, path: &str) -> Verdict {
+        let causes = if path == PASSWORD_PATH { self.ledger.password_causes } else { self.ledger.root_causes };
+        let versions = self.vault.kv.versions(path).len();
+        ensure(versions <= 1 + causes, Promise::RotateOnce, || format!("{path} has got {versions} versions"))
+    }
+
+    pub fn check_agreement(&mut self) -> Verdict {
+        let chain = self.published(&self.cluster.live.clone()).unwrap();
+        let newest = |path| &self.vault.kv.versions(path).last().unwrap().fields;
+        if self.scenario.persisted_password {
+            let agrees = self.data(&CONFIG).unwrap()["admin"] == newest(PASSWORD_PATH)["value"];
+            ensure(agrees, Promise::AgreeWithVault, || "Vault holds another password".into())?;
+        }
+        let agrees = match self.scenario.issuer {
+            Issuer::Persisted => chain.first().issued_by(&Certificate::salvage(newest(CA_PATH)["tls.crt"].expose())[0]),
+            Issuer::VaultPki => self.is_from_vaults_issuer(chain.first()),
+            _ => true,
+        };
+        ensure(agrees, Promise::AgreeWithVault, || "Vault has another CA".into())
+    }
+
+    fn is_from_vaults_issuer(&self, certificate: &Certificate) -> bool {
+        let Some(leaf) = self.ledger.leaf(certificate) else { return false };
+        // A limit of the planner: it notes the issuer that it has last read, and not the one that signed. So if the
+        // issuer changes under one root while a certificate is on its way, or before a recovery, nothing is reissued.
+        if leaf.was_overtaken || self.ledger.state_was_lost {
+            return self.ledger.roots[leaf.root].certificate == *self.vault.pki.root();
+        }
+        certificate.issued_by(self.vault.pki.signer())
+    }
+}

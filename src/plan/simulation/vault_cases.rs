@@ -1,0 +1,38 @@
+//! Single situations with Vault that no schedule reaches.
+
+use std::sync::Arc;
+
+use super::{
+    cases::running,
+    cluster::Moments,
+    family::Family,
+    scenario::*,
+    vault::{Role, number_of},
+};
+use crate::{api::DeletionPolicy, plan::final_revocations};
+
+#[test]
+fn deleting_the_secretsource_revokes_the_current_and_the_replaced_lease_unless_its_secrets_are_retained() {
+    for (role, policy, revoked) in [
+        (Role::Database, DeletionPolicy::Delete, 2),
+        (Role::Sts, DeletionPolicy::Delete, 2),
+        (Role::Certificate, DeletionPolicy::Delete, 0),
+        (Role::Database, DeletionPolicy::Retain, 0),
+    ] {
+        let mut world = running(Scenario { family: Family::Vault, lease: Some(role), ..Scenario::default() });
+        // Any lease that was replaced earlier is revoked by now.
+        world.work_after(SETTLE);
+        let mut expected = vec![world.ledger.leases.published.unwrap()];
+        world.annotate("rotate.login");
+        world.work();
+        expected.push(world.ledger.leases.published.unwrap());
+        expected.truncate(revoked);
+
+        let mut seen = world.cluster.observe(Moments::all(world.cluster.moment()));
+        Arc::make_mut(&mut seen.spec).deletion_policy = Some(policy);
+        let calls = final_revocations(&seen).unwrap_or_default();
+        let mut numbers: Vec<_> = calls.iter().map(|call| number_of(&call.lease)).collect();
+        numbers.sort();
+        assert_eq!(numbers, expected, "{role:?}, {policy:?}");
+    }
+}
