@@ -208,7 +208,7 @@ impl Ledger {
         }
         // A limit of the planner: `revoke` stays open until Vault holds a root for the newest request. A root that
         // comes from Vault meanwhile is dropped without overlap, even one that was made for that very `revoke`.
-        if state.authorities.values().any(|set| set.asked.as_ref().is_some_and(|ask| ask.revoke)) {
+        if state.authorities.values().any(|set| set.requested.as_ref().is_some_and(|request| request.revoke)) {
             for root in self.roots.iter_mut().filter(|root| root.is_persisted) {
                 root.revoked = true;
             }
