@@ -19,14 +19,14 @@ use super::{ClusterArgs, Error};
 use crate::{
     api::Span,
     cluster::{Cluster, leader::Elector},
-    controller::{self, Context},
+    controller::{self, Context, Scope},
     material,
     providers::Providers,
     telemetry::{self, LogFormat, metrics},
 };
 
 /// For each thing that is tidied up at the end.
-const FAREWELL: Duration = Duration::from_secs(5);
+const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -67,10 +67,10 @@ fn address(text: &str) -> Result<SocketAddr, std::net::AddrParseError> {
 
 fn lease_duration(text: &str) -> Result<Duration, &'static str> {
     let span: Span = text.parse()?;
-    (Span::seconds(2)..=Span::seconds(3600))
-        .contains(&span)
-        .then(|| span.get().unsigned_abs())
-        .ok_or("it must be from 2s to 1h")
+    if !(Span::seconds(2)..=Span::seconds(3600)).contains(&span) {
+        return Err("it must be from 2s to 1h");
+    }
+    Ok(span.get().unsigned_abs())
 }
 
 pub fn run(args: &Args, cluster: &ClusterArgs) -> Result<ExitCode, Error> {
@@ -83,21 +83,25 @@ pub fn run(args: &Args, cluster: &ClusterArgs) -> Result<ExitCode, Error> {
 }
 
 impl Args {
-    fn elector(&self, config: kube::Config) -> Result<Elector, Error> {
-        let name = match (&self.lease_name, &self.watch_namespace, &self.selector) {
+    /// Replicas of two versions must agree on this name, or both would lead during an upgrade.
+    fn lease_name(&self) -> String {
+        match (&self.lease_name, &self.watch_namespace, &self.selector) {
             (Some(name), ..) => name.clone(),
             (None, None, None) => "secretsource".into(),
             (None, namespace, selector) => {
                 let scope = [namespace, selector].map(|part| part.as_deref().unwrap_or_default()).join("/");
                 format!("secretsource-{}", material::public_digest(scope.as_bytes()))
             }
-        };
+        }
+    }
+
+    fn elector(&self, config: kube::Config) -> Result<Elector, Error> {
         let namespace = self.lease_namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         let host =
             std::env::var("POD_NAME").or_else(|_| std::env::var("HOSTNAME")).unwrap_or_else(|_| "secretsource".into());
         let identity = format!("{host}_{}", material::hex(material::random(4)?.expose()));
         // A connection of its own, so that no other request stands in a renewal's way.
-        Ok(Elector::new(Cluster::connect(config)?, namespace, name, identity, self.lease_duration))
+        Ok(Elector::new(Cluster::connect(config)?, namespace, self.lease_name(), identity, self.lease_duration))
     }
 
     fn context(&self, cluster: &Cluster) -> Arc<Context> {
@@ -105,8 +109,10 @@ impl Args {
             cluster: cluster.clone(),
             providers: Providers::new(cluster.client()),
             cluster_domain: self.cluster_domain.trim_matches('.').into(),
-            namespace: self.watch_namespace.clone().unwrap_or_default(),
-            selector: self.selector.clone().unwrap_or_default(),
+            scope: Scope {
+                namespace: self.watch_namespace.clone().unwrap_or_default(),
+                selector: self.selector.clone(),
+            },
         })
     }
 }
@@ -124,43 +130,75 @@ async fn serve(args: &Args, cluster: &ClusterArgs) -> Result<(), Error> {
     let server = tokio::spawn(telemetry::serve(listener, ready.clone()));
 
     let mut context = args.context(&cluster);
-    let terms = async {
-        loop {
-            if let Some(elector) = &mut elector {
-                elector.acquire(&ready).await;
-                tracing::info!("leading");
-            }
-            metrics::leading(true);
-            let lost = async {
-                match &mut elector {
-                    Some(elector) => elector.hold().await,
-                    None => std::future::pending().await,
-                }
-            };
-            tokio::select! {
-                biased;
-                () = lost => tracing::warn!("lost the Lease; standing by"),
-                panic = controller::run(context.clone(), &ready) => return panic,
-            }
-            metrics::leading(false);
-            // Connections and credentials may change unseen while we stand by.
-            let former = std::mem::replace(&mut context, args.context(&cluster));
-            tokio::spawn(async move { former.providers.shut_down().await });
-        }
-    };
     let result = tokio::select! {
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
-        _ = terms => Err("a task of the controller has died".into()),
+        () = lead(args, elector.as_mut(), &mut context, &ready) => Err("a task of the controller has died".into()),
         _ = server => Err("the HTTP server has died".into()),
     };
     ready.store(false, Ordering::Relaxed);
     tracing::info!("stopping");
     if let Some(elector) = &elector
-        && !matches!(timeout(FAREWELL, elector.resign()).await, Ok(Ok(())))
+        && !matches!(timeout(SHUTDOWN_DEADLINE, elector.resign()).await, Ok(Ok(())))
     {
         tracing::warn!("cannot hand the Lease over; it will run out");
     }
-    _ = timeout(FAREWELL, context.providers.shut_down()).await;
+    // A token that is not revoked in time runs out by itself.
+    timeout(SHUTDOWN_DEADLINE, context.providers.shut_down()).await.ok();
     result
+}
+
+/// Runs the controller whenever this replica holds the Lease, or all the time without an `elector`. It returns only
+/// if the controller has panicked. `context` is always that of the current term, for the caller to shut down.
+async fn lead(args: &Args, mut elector: Option<&mut Elector>, context: &mut Arc<Context>, ready: &AtomicBool) {
+    loop {
+        if let Some(elector) = &mut elector {
+            elector.acquire(ready).await;
+            tracing::info!("leading");
+        }
+        metrics::leading(true);
+        let lost = async {
+            match &mut elector {
+                Some(elector) => elector.hold().await,
+                None => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            biased;
+            () = lost => tracing::warn!("lost the Lease; standing by"),
+            _ = controller::run(context.clone(), ready) => return,
+        }
+        metrics::leading(false);
+        // Connections and credentials may change unseen while we stand by.
+        let fresh = args.context(&context.cluster);
+        let former = std::mem::replace(context, fresh);
+        tokio::spawn(async move { former.providers.shut_down().await });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Command {
+        #[command(flatten)]
+        args: Args,
+    }
+
+    #[test]
+    fn each_shard_keeps_the_lease_name_that_was_released() {
+        let cases = [
+            ("run", "secretsource"),
+            ("run --watch-namespace=apps", "secretsource-3c15cab4d54b0141"),
+            ("run --selector=shard=blue", "secretsource-dd447c272fb27b96"),
+            ("run --watch-namespace=apps --selector=shard=blue", "secretsource-828ca2f423335c50"),
+            ("run --selector=shard=blue --lease-name=mine", "mine"),
+        ];
+        for (line, expected) in cases {
+            assert_eq!(Command::try_parse_from(line.split(' ')).unwrap().args.lease_name(), expected, "{line}");
+        }
+    }
 }

@@ -7,7 +7,6 @@ use std::{
     time::Duration,
 };
 
-use http::Method;
 use jiff::Timestamp;
 use k8s_openapi::{
     api::coordination::v1::{Lease, LeaseSpec},
@@ -16,9 +15,8 @@ use k8s_openapi::{
 use serde_json::json;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::api::{Call, Cluster, Failure, JSON, Resource};
+use super::{Cluster, Failure, Resource, request::Collection};
 
-const LEASES: Resource = Resource::new("coordination.k8s.io/v1", "leases");
 /// How late a standby may notice a hand-over, however long the term is.
 const LONGEST_STANDBY_PAUSE: Duration = Duration::from_secs(1);
 
@@ -28,10 +26,21 @@ pub struct Elector {
     name: String,
     identity: String,
     duration: Duration,
-    /// The Lease as last seen, and since when by our own clock: the holder's clock may differ.
-    seen: Option<(Option<LeaseSpec>, Instant)>,
+    seen: Option<SeenLease>,
     /// When our last successful claim was sent.
     renewed: Instant,
+}
+
+/// The Lease as it was last read.
+struct SeenLease {
+    spec: Option<LeaseSpec>,
+    /// Since when it has been like this, by our own clock. The holder's clock may differ.
+    since: Instant,
+}
+
+enum Holder {
+    Us,
+    Another,
 }
 
 impl Elector {
@@ -39,26 +48,30 @@ impl Elector {
         Self { cluster, namespace, name, identity, duration, seen: None, renewed: Instant::now() }
     }
 
-    fn lease(&self) -> Call {
-        Call::get(LEASES, &self.namespace, &self.name)
+    fn leases(&self) -> Collection {
+        Collection::new(Resource::builtin::<Lease>(), &self.namespace)
     }
 
-    /// Takes or renews the Lease. Gives whether it is ours.
-    async fn claim(&mut self) -> Result<bool, Failure> {
+    async fn read(&self) -> Result<Option<Lease>, Failure> {
+        self.cluster.find(self.leases().get(&self.name)).await
+    }
+
+    /// Takes or renews the Lease. Another replica keeps it until its term has run out.
+    async fn claim(&mut self) -> Result<Holder, Failure> {
         let started = Instant::now();
-        let found: Option<Lease> = self.cluster.find(self.lease()).await?;
+        let found = self.read().await?;
         let exists = found.is_some();
         let mut lease = found.unwrap_or_default();
-        if self.seen.as_ref().is_none_or(|(spec, _)| *spec != lease.spec) {
-            self.seen = Some((lease.spec.clone(), Instant::now()));
+        if self.seen.as_ref().is_none_or(|seen| seen.spec != lease.spec) {
+            self.seen = Some(SeenLease { spec: lease.spec.clone(), since: Instant::now() });
         }
         let spec = lease.spec.get_or_insert_default();
         let now = Some(MicroTime(Timestamp::now()));
         if spec.holder_identity.as_ref() != Some(&self.identity) {
             let term = Duration::from_secs(spec.lease_duration_seconds.unwrap_or(0).unsigned_abs().into());
             let is_held = spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty());
-            if is_held && self.seen.as_ref().is_some_and(|(_, since)| since.elapsed() < term) {
-                return Ok(false);
+            if is_held && self.seen.as_ref().is_some_and(|seen| seen.since.elapsed() < term) {
+                return Ok(Holder::Another);
             }
             spec.holder_identity = Some(self.identity.clone());
             spec.acquire_time = now.clone();
@@ -67,26 +80,24 @@ impl Elector {
         spec.renew_time = now;
         spec.lease_duration_seconds = Some(self.duration.as_secs().try_into().unwrap_or(i32::MAX));
         lease.metadata.name = Some(self.name.clone());
-        let call = match exists {
-            true => self.lease().with(Method::PUT, JSON, &json!(lease)),
-            false => Call::get(LEASES, &self.namespace, "").with(Method::POST, JSON, &json!(lease)),
-        };
-        self.cluster.bytes(call).await?;
+        let (leases, body) = (self.leases(), json!(lease));
+        let request = if exists { leases.replace(&self.name, &body) } else { leases.create(&body) };
+        self.cluster.bytes(request).await?;
         self.renewed = started;
-        Ok(true)
+        Ok(Holder::Us)
     }
 
     /// Waits until we lead. A standby is `ready` while it can see the Lease.
     pub async fn acquire(&mut self, ready: &AtomicBool) {
         let mut last_problem = String::new();
         loop {
-            match timeout(self.duration / 2, self.claim()).await {
-                Ok(Ok(true)) => return,
-                Ok(Ok(false) | Err(Failure::Conflict)) => ready.store(true, Ordering::Relaxed),
-                other => {
+            let claim = timeout(self.duration / 2, self.claim()).await;
+            match claim.unwrap_or_else(|_| Err(Failure::Unavailable("no answer".into()))) {
+                Ok(Holder::Us) => return,
+                Ok(Holder::Another) | Err(Failure::Conflict) => ready.store(true, Ordering::Relaxed),
+                Err(failure) => {
                     ready.store(false, Ordering::Relaxed);
-                    let problem =
-                        other.ok().and_then(Result::err).map_or("no answer".into(), |failure| failure.to_string());
+                    let problem = failure.to_string();
                     if problem != last_problem {
                         tracing::warn!(
                             namespace = self.namespace,
@@ -110,20 +121,24 @@ impl Elector {
                 sleep(pause).await;
                 timeout(attempt, self.claim()).await
             };
-            pause = match timeout_at(deadline, renewal).await {
-                Ok(Ok(Ok(true))) => self.duration / 5,
-                Ok(Ok(Ok(false))) | Err(_) => return,
-                Ok(_) => self.duration / 30,
+            let Ok(claim) = timeout_at(deadline, renewal).await else { return };
+            pause = match claim {
+                Ok(Ok(Holder::Us)) => self.duration / 5,
+                Ok(Ok(Holder::Another)) => return,
+                // The attempt failed or timed out, and there is time for another.
+                Ok(Err(_)) | Err(_) => self.duration / 30,
             };
         }
     }
 
     /// Hands the Lease over at once, if it is ours.
     pub async fn resign(&self) -> Result<(), Failure> {
-        let Some(mut lease) = self.cluster.find::<Lease>(self.lease()).await? else { return Ok(()) };
-        if let Some(spec) = lease.spec.as_mut().filter(|spec| spec.holder_identity.as_ref() == Some(&self.identity)) {
+        let Some(mut lease) = self.read().await? else { return Ok(()) };
+        if let Some(spec) = &mut lease.spec
+            && spec.holder_identity.as_ref() == Some(&self.identity)
+        {
             spec.holder_identity = None;
-            self.cluster.bytes(self.lease().with(Method::PUT, JSON, &json!(lease))).await?;
+            self.cluster.bytes(self.leases().replace(&self.name, &json!(lease))).await?;
         }
         Ok(())
     }

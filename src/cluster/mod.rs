@@ -1,12 +1,27 @@
 //! Requests to the API server, and the one other thing that we dial: Pods behind a target.
+//!
+//! `request` builds a request, `client` sends it, and `failure` says what an error means. [`targets`] and
+//! [`workloads`] hold all that differs from one kind of object to the next.
 
-mod api;
+#[cfg(test)]
+mod chart_tests;
+mod client;
+mod failure;
+#[cfg(test)]
+pub mod fake;
 pub mod leader;
-pub mod probe;
+mod meta;
+mod probe;
 mod read;
-pub mod source;
+mod request;
+mod resource;
+mod source;
+pub mod targets;
 pub mod watch;
+pub mod workloads;
 mod write;
 
-pub use api::{Cluster, Failure, Resource};
-pub use read::Live;
+pub use self::{
+    client::Cluster, failure::Failure, read::Live, request::Detail, resource::Resource, source::SourceObject,
+    write::Written,
+};

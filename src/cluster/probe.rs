@@ -11,6 +11,7 @@ use k8s_openapi::{
     api::core::v1::{Pod, Service},
     apimachinery::pkg::util::intstr::IntOrString,
 };
+use kube::api::ListParams;
 use rustls::{
     DigitallySignedStruct, SignatureScheme,
     client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
@@ -19,7 +20,10 @@ use rustls::{
 };
 use tokio::net::TcpStream;
 
-use super::api::{Call, Cluster, Failure, Resource, escape};
+use super::{
+    Cluster, Failure, Resource,
+    request::{Collection, Detail},
+};
 use crate::{
     material::Certificate,
     model::{ServicePort, tasks::Served},
@@ -27,12 +31,30 @@ use crate::{
 
 const DEADLINE: Duration = Duration::from_secs(3);
 const AT_ONCE: usize = 16;
+const PODS_IN_A_PAGE: u32 = 50;
+
+/// A Pod behind a Service.
+struct Endpoint {
+    pod: String,
+    /// `None` if the Pod has no address yet.
+    address: Option<SocketAddr>,
+}
 
 impl Cluster {
     /// Dials each running Pod, ready or not, that the Service's selector matches, and nothing else.
     pub async fn probe(&self, target: &ServicePort) -> Result<Vec<Served>, Failure> {
-        let service: Option<Service> =
-            self.find(Call::get(Resource::new("v1", "services"), &target.namespace, &target.name)).await?;
+        let endpoints = self.endpoints(target).await?;
+        let server_name = format!("{}.{}.svc", target.name, target.namespace);
+        let visit = |Endpoint { pod, address }| {
+            let server_name = server_name.clone();
+            async move { Served { pod, chain: served_chain(address, server_name).await } }
+        };
+        Ok(stream::iter(endpoints).map(visit).buffered(AT_ONCE).collect().await)
+    }
+
+    async fn endpoints(&self, target: &ServicePort) -> Result<Vec<Endpoint>, Failure> {
+        let services = Collection::new(Resource::builtin::<Service>(), &target.namespace);
+        let service: Option<Service> = self.find(services.get(&target.name)).await?;
         let spec = service.and_then(|service| service.spec).unwrap_or_default();
         let selector: Vec<_> =
             spec.selector.iter().flatten().map(|(label, value)| format!("{label}={value}")).collect();
@@ -43,67 +65,62 @@ impl Cluster {
             spec.ports.into_iter().flatten().find(|port| port.port == target.port).and_then(|port| port.target_port);
         let port = port.unwrap_or(IntOrString::Int(target.port));
 
-        let (mut endpoints, mut next_page) = (Vec::new(), Some(String::new()));
-        while let Some(page) = next_page {
-            let query = format!(
-                "?limit=50&fieldSelector=status.phase%3DRunning&labelSelector={}&continue={}",
-                escape(&selector.join(",")),
-                escape(&page)
-            );
-            let pods: k8s_openapi::List<Pod> =
-                self.send(Call::get(Resource::new("v1", "pods"), &target.namespace, "").then(&query)).await?;
-            endpoints.extend(pods.items.iter().filter_map(|pod| endpoint(pod, &port)));
-            next_page = pods.metadata.continue_.filter(|page| !page.is_empty());
+        let pods = Collection::new(Resource::builtin::<Pod>(), &target.namespace);
+        let mut params =
+            ListParams::default().limit(PODS_IN_A_PAGE).fields("status.phase=Running").labels(&selector.join(","));
+        let mut endpoints = Vec::new();
+        loop {
+            let page: k8s_openapi::List<Pod> = self.send(pods.list(&params, Detail::Whole)).await?;
+            endpoints.extend(page.items.iter().filter_map(|pod| endpoint(pod, &port)));
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(endpoints);
+            }
         }
-        let name = format!("{}.{}.svc", target.name, target.namespace);
-        let visit = |(pod, address): (String, Option<SocketAddr>)| {
-            let name = name.clone();
-            async move { Served { pod, chain: served_chain(address, name).await } }
-        };
-        Ok(stream::iter(endpoints).map(visit).buffered(AT_ONCE).collect().await)
     }
 }
 
 /// `None` for a Pod without the named port, which the Service sends nothing to.
-fn endpoint(pod: &Pod, port: &IntOrString) -> Option<(String, Option<SocketAddr>)> {
+fn endpoint(pod: &Pod, port: &IntOrString) -> Option<Endpoint> {
     let number = match port {
         IntOrString::Int(number) => *number,
         IntOrString::String(name) => {
             let spec = pod.spec.as_ref()?;
-            let mut ports = spec
-                .containers
-                .iter()
-                .chain(spec.init_containers.iter().flatten())
-                .flat_map(|c| c.ports.iter().flatten());
+            let containers = spec.containers.iter().chain(spec.init_containers.iter().flatten());
+            let mut ports = containers.flat_map(|container| container.ports.iter().flatten());
             ports.find(|port| port.name.as_ref() == Some(name))?.container_port
         }
     };
-    let ip = pod.status.as_ref().and_then(|status| status.pod_ip.as_ref()?.parse::<IpAddr>().ok());
-    Some((pod.metadata.name.clone()?, ip.zip(u16::try_from(number).ok()).map(SocketAddr::from)))
+    Some(Endpoint { pod: pod.metadata.name.clone()?, address: address(pod, number) })
+}
+
+fn address(pod: &Pod, port: i32) -> Option<SocketAddr> {
+    let ip: IpAddr = pod.status.as_ref()?.pod_ip.as_ref()?.parse().ok()?;
+    Some(SocketAddr::new(ip, port.try_into().ok()?))
 }
 
 async fn served_chain(address: Option<SocketAddr>, name: String) -> Option<Vec<Certificate>> {
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let witness = Arc::new(Witness { provider: provider.clone(), chain: OnceLock::new() });
+    let recorder = Arc::new(ChainRecorder { provider: provider.clone(), chain: OnceLock::new() });
     let config = rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions().ok()?;
-    let config = config.dangerous().with_custom_certificate_verifier(witness.clone()).with_no_client_auth();
+    let config = config.dangerous().with_custom_certificate_verifier(recorder.clone()).with_no_client_auth();
     let handshake = async {
         let stream = TcpStream::connect(address?).await.ok()?;
         tokio_rustls::TlsConnector::from(Arc::new(config)).connect(ServerName::try_from(name).ok()?, stream).await.ok()
     };
     // A server that wants a client certificate ends the handshake, but has shown its own by then.
-    _ = tokio::time::timeout(DEADLINE, handshake).await;
-    witness.chain.get().cloned().filter(|chain| !chain.is_empty())
+    let _connection = tokio::time::timeout(DEADLINE, handshake).await;
+    recorder.chain.get().cloned().filter(|chain| !chain.is_empty())
 }
 
 /// Notes the chain and accepts it. Nothing is sent over the connection; the planner judges the chain.
 #[derive(Debug)]
-struct Witness {
+struct ChainRecorder {
     provider: Arc<CryptoProvider>,
     chain: OnceLock<Vec<Certificate>>,
 }
 
-impl ServerCertVerifier for Witness {
+impl ServerCertVerifier for ChainRecorder {
     fn verify_server_cert(
         &self,
         leaf: &CertificateDer,
@@ -112,9 +129,8 @@ impl ServerCertVerifier for Witness {
         _: &[u8],
         _: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        _ = self
-            .chain
-            .set(std::iter::once(leaf).chain(issuers).map_while(|der| Certificate::from_der(der).ok()).collect());
+        let chain = std::iter::once(leaf).chain(issuers).map_while(|der| Certificate::from_der(der).ok());
+        self.chain.get_or_init(|| chain.collect());
         Ok(ServerCertVerified::assertion())
     }
 

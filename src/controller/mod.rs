@@ -1,100 +1,199 @@
-//! Watches, queues and reconciles. One task owns all bookkeeping, and everything slow runs beside it.
+//! The control loop. One Tokio task owns all bookkeeping, and everything slow runs beside it.
+//!
+//! | Part | Knows | Decides |
+//! |---|---|---|
+//! | [`Watches`] | how far each watch is | what a watch event means |
+//! | [`Store`] | each SecretSource, and what it depends on | whom a change concerns |
+//! | [`Scheduler`] | who is waiting, running or asleep | which reconcile is next, and when to retry |
+//! | [`Tasks`] | the planner's tasks and their replies | which task is next, and when to repeat it |
+//!
+//! These four make no request and read no clock. This file passes their [`Effect`]s on, and starts the work that
+//! does make requests: a [`reconcile`], a [`cleanup`] or a task.
 
-mod contest;
-mod departure;
-mod dispatch;
-mod errands;
-mod index;
-mod observe;
+mod backoff;
+mod cleanup;
+mod dependency;
+mod effect;
+#[cfg(test)]
+mod fixtures;
 mod queue;
 mod reconcile;
-mod sights;
-mod tracked;
+mod repair_limiter;
+mod scheduler;
+mod store;
+mod tasks;
+#[cfg(test)]
+mod tests;
+mod timers;
+mod watches;
 
 use std::{
-    collections::{BTreeSet, HashMap},
-    sync::{Arc, atomic::AtomicBool},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
-use backon::{BackoffBuilder, ExponentialBuilder};
+use jiff::Timestamp;
 use tokio::{
     sync::mpsc,
     task::{JoinError, JoinSet},
     time::{Instant, sleep_until},
 };
 
+pub use self::watches::Scope;
 use self::{
-    dispatch::{Done, Queues},
-    index::Index,
-    sights::Feeds,
-    tracked::Tracked,
+    effect::Effect,
+    reconcile::Finished,
+    scheduler::{Scheduler, Turn, WakeUps},
+    store::{Store, Work},
+    tasks::{Tasks, Ticket, Wanted},
+    watches::Watches,
 };
-use crate::{cluster::Cluster, model::Owner, providers::Providers};
+use crate::{cluster::Cluster, model::tasks::AnyReply, providers::Providers};
 
 /// What the controller works with, and on what.
 pub struct Context {
     pub cluster: Cluster,
     pub providers: Providers,
     pub cluster_domain: Arc<str>,
-    /// Empty for all.
-    pub namespace: String,
-    pub selector: String,
+    pub scope: Scope,
 }
 
-struct Controller {
+/// What ran beside the loop and has ended.
+enum Done {
+    Watch,
+    Reconcile(Turn, Box<Finished>),
+    Task(Ticket, AnyReply),
+}
+
+struct Controller<'r> {
     context: Arc<Context>,
-    started: Instant,
-    feeds: Feeds,
-    index: Index,
-    /// Boxed, so that growing the table does not hold two copies of them all.
-    tracked: HashMap<Owner, Box<Tracked>>,
-    timers: BTreeSet<(Instant, Owner)>,
-    queues: Queues,
-    tasks: JoinSet<Done>,
-    /// Gives each errand a number of its own.
-    errands_begun: u64,
+    ready: &'r AtomicBool,
+    watches: Watches,
+    store: Store,
+    scheduler: Scheduler,
+    tasks: Tasks,
+    running: JoinSet<Done>,
 }
 
 /// Runs until it is dropped, which stops every write. It returns only when one of its tasks has
 /// panicked: the process should then end, rather than go on without it.
 pub async fn run(context: Arc<Context>, ready: &AtomicBool) -> JoinError {
-    let (sender, mut sights) = mpsc::channel(64);
+    let started = Instant::now();
     let mut controller = Controller {
-        feeds: Feeds::default(),
-        started: Instant::now(),
-        index: Index::default(),
-        tracked: HashMap::new(),
-        timers: BTreeSet::new(),
-        queues: Queues::new(),
-        tasks: JoinSet::new(),
-        errands_begun: 0,
+        watches: Watches::new(context.scope.clone()),
+        store: Store::new(started),
+        scheduler: Scheduler::new(),
+        tasks: Tasks::new(started),
+        running: JoinSet::new(),
         context,
+        ready,
     };
-    for watch in sights::watches(&controller.context) {
-        let (cluster, sender) = (controller.context.cluster.clone(), sender.clone());
-        controller.tasks.spawn(async move {
-            watch.run(cluster, sender).await;
+    let (sender, mut events) = mpsc::channel(64);
+    for watch in controller.context.scope.watches() {
+        let watching = watch.run(controller.context.cluster.clone(), sender.clone());
+        controller.running.spawn(async move {
+            watching.await;
             Done::Watch
         });
     }
     loop {
-        let timer = controller.timers.first().map(|(time, _)| *time);
+        let timer = [controller.scheduler.next_timer(), controller.tasks.next_timer()].into_iter().flatten().min();
         tokio::select! {
-            Some((feed, sight)) = sights.recv() => controller.see(feed, sight, ready),
-            Some(done) = controller.tasks.join_next() => match done {
-                Ok(done) => controller.finish(done),
+            Some((watched, event)) = events.recv() => {
+                let now = Instant::now();
+                let effects = controller.watches.handle(watched, event, &mut controller.store, now);
+                controller.apply(effects, now);
+            }
+            Some(done) = controller.running.join_next() => match done {
+                Ok(Done::Watch) => {}
+                Ok(Done::Reconcile(turn, finished)) => controller.finish_reconcile(turn, *finished, Instant::now()),
+                Ok(Done::Task(ticket, reply)) => controller.finish_task(ticket, reply, Instant::now()),
                 Err(panic) => return panic,
             },
-            () = sleep_until(timer.unwrap_or(controller.started)), if timer.is_some() => controller.ring(),
+            () = sleep_until(timer.unwrap_or(started)), if timer.is_some() => {
+                let now = Instant::now();
+                controller.scheduler.queue_due(now);
+                controller.tasks.queue_due(now);
+            }
         }
-        controller.dispatch();
+        controller.start_work(Instant::now());
     }
 }
 
-/// How long to wait after `failures` in a row: doubling from `first`, with jitter, to at most `longest`.
-fn backoff(failures: u32, first: Duration, longest: Duration) -> Duration {
-    let delays = ExponentialBuilder::new().with_min_delay(first.min(longest / 2)).with_max_delay(longest / 2);
-    let mut delays = delays.with_jitter().without_max_times().build();
-    delays.nth(failures.saturating_sub(1).min(16) as usize).unwrap_or(longest).min(longest)
+impl Controller<'_> {
+    fn apply(&mut self, effects: Vec<Effect>, now: Instant) {
+        let providers = &self.context.providers;
+        for effect in effects {
+            match effect {
+                Effect::Reconcile { owner, lane } => self.scheduler.enqueue(&owner, lane, now),
+                Effect::ReconcileAt { owner, time, lane } => self.scheduler.wake_at(&owner, time, lane),
+                Effect::RepeatTasks(owner) => self.tasks.repeat_on_request(&owner, now),
+                Effect::SetConnection { name, spec } => {
+                    if providers.set_connection(&name, spec.map(|spec| *spec)) {
+                        self.tasks.repeat_for_connection(&name, now);
+                    }
+                }
+                Effect::CredentialsMayHaveChanged { kind, object } => {
+                    for name in providers.object_changed(kind, &object.namespace, &object.name) {
+                        self.tasks.repeat_for_connection(&name, now);
+                    }
+                }
+                Effect::Ready => self.ready.store(true, Ordering::Relaxed),
+            }
+        }
+    }
+
+    /// Starts all that waits and has a free worker.
+    fn start_work(&mut self, now: Instant) {
+        while self.store.is_synced()
+            && let Some(turn) = self.scheduler.start_next(now)
+        {
+            let context = self.context.clone();
+            match self.store.start_reconcile(&turn.owner, turn.attempt, now) {
+                Work::Reconcile(input) => {
+                    let replies = self.tasks.replies(&turn.owner);
+                    self.running.spawn(async move {
+                        Done::Reconcile(turn, Box::new(reconcile::run(&context, *input, replies).await))
+                    });
+                }
+                Work::Cleanup(cleanup) => {
+                    self.running.spawn(async move { Done::Reconcile(turn, Box::new(cleanup.run(&context).await)) });
+                }
+            }
+        }
+        while let Some((ticket, run)) = self.tasks.start_next(now) {
+            let context = self.context.clone();
+            self.running.spawn(async move {
+                let reply = run.perform(&context, &ticket.owner).await;
+                Done::Task(ticket, reply)
+            });
+        }
+    }
+
+    fn finish_reconcile(&mut self, turn: Turn, finished: Finished, now: Instant) {
+        let Finished { end, learnt, tasks, wake, span } = finished;
+        let owner = &turn.owner;
+        let settings = learnt.memory.settings.clone();
+        let repair = learnt.memory.repairs.next_wake(now);
+        let effects = self.store.finish_reconcile(owner, end, learnt, now);
+        self.apply(effects, now);
+
+        let must_poll = self.store.dependencies(owner).iter().any(|known| !self.watches.covers(&known.object));
+        let poll = if must_poll { settings.as_ref().map(|settings| settings.refresh_interval) } else { None };
+        let planned = wake.map(|time| Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default());
+
+        let fresh_since = self.store.last_asked(owner).unwrap_or(now);
+        self.tasks.set(owner, settings, Wanted { tasks, end, lane: turn.lane(), fresh_since, span }, now);
+        self.scheduler.finish(turn, end, WakeUps { planned, poll, repair }, now);
+    }
+
+    fn finish_task(&mut self, ticket: Ticket, reply: AnyReply, now: Instant) {
+        let owner = ticket.owner.clone();
+        if let Some(lane) = self.tasks.finish(ticket, reply, now) {
+            self.scheduler.enqueue(&owner, lane, now);
+        }
+    }
 }

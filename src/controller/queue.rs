@@ -9,6 +9,10 @@ use tokio::time::Instant;
 
 use crate::telemetry::metrics;
 
+/// One in this many turns goes to the least urgent lane that has work, so that no lane starves.
+const REVERSED_TURN: usize = 8;
+
+/// How soon work should start. The more urgent of two lanes is the lesser.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lane {
     /// Repairs, edits, requests and rotation steps.
@@ -31,93 +35,112 @@ impl Lane {
     }
 }
 
-/// A worker in use, to be given back.
-pub struct Seat {
+/// The use of one worker, until it is released.
+pub struct Permit {
     pub lane: Lane,
     namespace: Arc<str>,
 }
 
 pub struct Queue<T> {
+    /// The `queue` label of its metrics.
     name: &'static str,
     workers: usize,
-    lanes: [Waiting<T>; 3],
-    running: HashMap<Arc<str>, usize>,
+    lanes: [LaneQueue<T>; 3],
+    running_by_namespace: HashMap<Arc<str>, usize>,
     served: usize,
 }
 
-struct Waiting<T> {
-    by_namespace: HashMap<Arc<str>, VecDeque<(T, Instant)>>,
+struct LaneQueue<T> {
+    by_namespace: HashMap<Arc<str>, VecDeque<Waiting<T>>>,
+    /// The namespaces that have work, in the order in which they are served.
     turns: VecDeque<Arc<str>>,
-    len: usize,
+    waiting: usize,
     running: usize,
+}
+
+struct Waiting<T> {
+    item: T,
+    since: Instant,
 }
 
 impl<T> Queue<T> {
     pub fn new(name: &'static str, workers: usize) -> Self {
-        let lanes =
-            Lane::ALL.map(|_| Waiting { by_namespace: HashMap::new(), turns: VecDeque::new(), len: 0, running: 0 });
-        Self { name, workers, lanes, running: HashMap::new(), served: 0 }
+        let empty = |_| LaneQueue { by_namespace: HashMap::new(), turns: VecDeque::new(), waiting: 0, running: 0 };
+        Self { name, workers, lanes: Lane::ALL.map(empty), running_by_namespace: HashMap::new(), served: 0 }
     }
 
-    pub fn push(&mut self, lane: Lane, namespace: &Arc<str>, item: T) {
-        let waiting = &mut self.lanes[lane as usize];
-        let items = waiting.by_namespace.entry(namespace.clone()).or_default();
+    pub fn push(&mut self, lane: Lane, namespace: &Arc<str>, item: T, now: Instant) {
+        let queue = &mut self.lanes[lane as usize];
+        let items = queue.by_namespace.entry(namespace.clone()).or_default();
         if items.is_empty() {
-            waiting.turns.push_back(namespace.clone());
+            queue.turns.push_back(namespace.clone());
         }
-        items.push_back((item, Instant::now()));
-        waiting.len += 1;
-        metrics::queue_depth(self.name, lane.name(), waiting.len);
+        items.push_back(Waiting { item, since: now });
+        queue.waiting += 1;
+        metrics::queue_depth(self.name, lane.name(), queue.waiting);
     }
 
     pub fn waiting(&self) -> usize {
-        self.lanes.iter().map(|lane| lane.len).sum()
+        self.lanes.iter().map(|lane| lane.waiting).sum()
     }
 
     /// The next item, if a worker is free for it.
-    pub fn pop(&mut self) -> Option<(T, Seat)> {
-        let [urgent, new, routine] = self.lanes.each_ref().map(|lane| lane.running);
-        if urgent + new + routine >= self.workers {
-            return None;
-        }
-        // Some workers stay free for the lanes above, and now and then the lanes below go first.
-        let share = |quarters: usize| (self.workers * quarters).div_ceil(4);
-        let has_room = [true, new + routine < share(3), new + routine < share(3) && routine < share(1).div_ceil(2)];
+    pub fn pop(&mut self, now: Instant) -> Option<(T, Permit)> {
         let mut order = Lane::ALL;
-        if self.served % 8 == 7 {
+        if self.served % REVERSED_TURN == REVERSED_TURN - 1 {
             order.reverse();
         }
-        let per_namespace = share(2);
-        order.into_iter().filter(|lane| has_room[*lane as usize]).find_map(|lane| self.take(lane, per_namespace))
-    }
-
-    fn take(&mut self, lane: Lane, per_namespace: usize) -> Option<(T, Seat)> {
-        let waiting = &mut self.lanes[lane as usize];
-        let turn = waiting
-            .turns
-            .iter()
-            .position(|namespace| self.running.get(namespace).is_none_or(|count| *count < per_namespace))?;
-        let namespace = waiting.turns.remove(turn)?;
-        let items = waiting.by_namespace.get_mut(&namespace)?;
-        let (item, since) = items.pop_front()?;
-        match items.is_empty() {
-            true => _ = waiting.by_namespace.remove(&namespace),
-            false => waiting.turns.push_back(namespace.clone()),
+        for lane in order {
+            if self.has_worker_for(lane)
+                && let Some(next) = self.pop_from(lane, now)
+            {
+                return Some(next);
+            }
         }
-        waiting.len -= 1;
-        waiting.running += 1;
-        self.served = self.served.wrapping_add(1);
-        *self.running.entry(namespace.clone()).or_default() += 1;
-        metrics::queue_depth(self.name, lane.name(), waiting.len);
-        metrics::queue_waited(self.name, lane.name(), since.elapsed());
-        Some((item, Seat { lane, namespace }))
+        None
     }
 
-    pub fn give_back(&mut self, seat: Seat) {
-        self.lanes[seat.lane as usize].running -= 1;
-        match self.running.get_mut(&seat.namespace) {
-            Some(count @ 2..) => *count -= 1,
-            _ => _ = self.running.remove(&seat.namespace),
+    /// A quarter of the workers stay free for urgent work, and routine work gets an eighth at most.
+    fn has_worker_for(&self, lane: Lane) -> bool {
+        let [urgent, new, routine] = self.lanes.each_ref().map(|lane| lane.running);
+        let has_any = urgent + new + routine < self.workers;
+        let has_unreserved = has_any && new + routine < (self.workers * 3).div_ceil(4);
+        match lane {
+            Lane::Urgent => has_any,
+            Lane::New => has_unreserved,
+            Lane::Routine => has_unreserved && routine < self.workers.div_ceil(8),
+        }
+    }
+
+    /// Takes from the first namespace that uses less than half of the workers.
+    fn pop_from(&mut self, lane: Lane, now: Instant) -> Option<(T, Permit)> {
+        let queue = &mut self.lanes[lane as usize];
+        let running = |namespace| self.running_by_namespace.get(namespace).copied().unwrap_or(0);
+        let turn = queue.turns.iter().position(|namespace| running(namespace) < self.workers.div_ceil(2))?;
+        let namespace = queue.turns.remove(turn)?;
+        let items = queue.by_namespace.get_mut(&namespace)?;
+        let Waiting { item, since } = items.pop_front()?;
+        if items.is_empty() {
+            queue.by_namespace.remove(&namespace);
+        } else {
+            queue.turns.push_back(namespace.clone());
+        }
+        queue.waiting -= 1;
+        queue.running += 1;
+        self.served = self.served.wrapping_add(1);
+        *self.running_by_namespace.entry(namespace.clone()).or_default() += 1;
+        metrics::queue_depth(self.name, lane.name(), queue.waiting);
+        metrics::queue_waited(self.name, lane.name(), now - since);
+        Some((item, Permit { lane, namespace }))
+    }
+
+    pub fn release(&mut self, permit: Permit) {
+        self.lanes[permit.lane as usize].running -= 1;
+        if let Some(count) = self.running_by_namespace.get_mut(&permit.namespace) {
+            *count -= 1;
+            if *count == 0 {
+                self.running_by_namespace.remove(&permit.namespace);
+            }
         }
     }
 }
@@ -127,11 +150,13 @@ mod tests {
     use super::*;
 
     fn fill(queue: &mut Queue<&'static str>, lane: Lane, namespace: &'static str, count: usize) {
-        (0..count).for_each(|_| queue.push(lane, &namespace.into(), namespace));
+        for _ in 0..count {
+            queue.push(lane, &namespace.into(), namespace, Instant::now());
+        }
     }
 
     fn start_all(queue: &mut Queue<&'static str>) -> Vec<&'static str> {
-        std::iter::from_fn(|| queue.pop()).map(|(item, _)| item).collect()
+        std::iter::from_fn(|| queue.pop(Instant::now())).map(|(item, _)| item).collect()
     }
 
     #[test]
@@ -139,7 +164,8 @@ mod tests {
         let mut queue = Queue::new("test", 32);
         fill(&mut queue, Lane::Routine, "refresh", 1000);
         assert_eq!(start_all(&mut queue).len(), 4);
-        ["a", "b"].into_iter().for_each(|namespace| fill(&mut queue, Lane::New, namespace, 1000));
+        fill(&mut queue, Lane::New, "a", 1000);
+        fill(&mut queue, Lane::New, "b", 1000);
         assert_eq!(start_all(&mut queue).len(), 20);
         fill(&mut queue, Lane::Urgent, "repair", 1);
         assert_eq!(start_all(&mut queue), ["repair"]);
@@ -158,7 +184,11 @@ mod tests {
         let mut queue = Queue::new("test", 1);
         fill(&mut queue, Lane::Urgent, "urgent", 100);
         fill(&mut queue, Lane::Routine, "routine", 1);
-        let mut next = || queue.pop().map(|(item, seat)| (item, queue.give_back(seat)).0);
+        let mut next = || {
+            let (item, permit) = queue.pop(Instant::now())?;
+            queue.release(permit);
+            Some(item)
+        };
         assert!((0..8).any(|_| next() == Some("routine")));
     }
 }

@@ -11,6 +11,7 @@ use opentelemetry::{
 };
 use opentelemetry_sdk::metrics::SdkMeterProvider;
 use prometheus::{Registry, TextEncoder};
+use strum::IntoStaticStr;
 
 use super::objects::Objects;
 use crate::api::SecretSourceStatus;
@@ -66,7 +67,7 @@ pub(super) fn render() -> prometheus::Result<String> {
         }
         TextEncoder::new().encode_utf8(&instruments.registry.gather(), &mut text)?;
     }
-    objects().render(&mut text);
+    objects().render(&mut text).map_err(|error| prometheus::Error::Msg(error.to_string()))?;
     Ok(text)
 }
 
@@ -80,22 +81,33 @@ fn record(measure: impl FnOnce(&Instruments)) {
     }
 }
 
-fn lane_of(queue: &'static str, lane: &'static str) -> [KeyValue; 2] {
+fn queue_labels(queue: &'static str, lane: &'static str) -> [KeyValue; 2] {
     [KeyValue::new("queue", queue), KeyValue::new("lane", lane)]
 }
 
-/// `outcome` is `ready`, `waiting`, `stalled` or `error`.
-pub fn reconciled(outcome: &'static str, took: Duration) {
+/// How a SecretSource stands after a reconcile. Its name in lower case is the `outcome` label.
+#[derive(Clone, Copy, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Outcome {
+    Ready,
+    Waiting,
+    Stalled,
+    /// The reconcile was cut short, and is tried again.
+    Error,
+}
+
+pub fn reconciled(outcome: Outcome, took: Duration) {
+    let outcome: &'static str = outcome.into();
     record(|all| all.reconcile.record(took.as_secs_f64(), &[KeyValue::new("outcome", outcome)]));
 }
 
 /// `queue` is `reconcile`, `vault`, `vault_calls`, `keys` or `probes`; `lane` is `urgent`, `new` or `routine`.
 pub fn queue_depth(queue: &'static str, lane: &'static str, depth: usize) {
-    record(|all| all.queue_depth.record(depth as u64, &lane_of(queue, lane)));
+    record(|all| all.queue_depth.record(depth as u64, &queue_labels(queue, lane)));
 }
 
 pub fn queue_waited(queue: &'static str, lane: &'static str, waited: Duration) {
-    record(|all| all.queue_wait.record(waited.as_secs_f64(), &lane_of(queue, lane)));
+    record(|all| all.queue_wait.record(waited.as_secs_f64(), &queue_labels(queue, lane)));
 }
 
 pub fn vault_called(connection: &str, operation: &'static str, outcome: &'static str, took: Duration) {

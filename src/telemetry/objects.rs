@@ -3,11 +3,16 @@
 //! These bypass the OpenTelemetry SDK, which caps an instrument at 2,000 label sets, cannot forget one,
 //! and copies them all for a scrape. A healthy Vault source costs one entry here, and one series.
 
-use std::{collections::BTreeMap, fmt::Write};
+use std::{
+    collections::BTreeMap,
+    fmt::{self, Write},
+};
+
+use strum::VariantArray;
 
 use crate::api::{DEGRADED, Phase, READY, STALLED, SecretSourceStatus};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, VariantArray)]
 enum Family {
     Ready,
     Degraded,
@@ -18,16 +23,36 @@ enum Family {
     Repairs,
 }
 
-/// The name, type and help of each family.
-const FAMILIES: [(Family, &str, &str, &str); 7] = [
-    (Family::Ready, "ready", "gauge", "Whether every Secret of a SecretSource is published and unexpired."),
-    (Family::Degraded, "degraded", "gauge", "Present while a SecretSource is Degraded."),
-    (Family::Stalled, "stalled", "gauge", "Present while only a person can fix a SecretSource."),
-    (Family::Expiry, "certificate_expiry_timestamp_seconds", "gauge", "When a certificate expires."),
-    (Family::Renewal, "certificate_renewal_timestamp_seconds", "gauge", "When a certificate is due for renewal."),
-    (Family::Phase, "rotation_phase", "gauge", "Present while a source is in a step of a rotation."),
-    (Family::Repairs, "repairs_total", "counter", "Changes by others that were undone."),
-];
+impl Family {
+    /// Without the prefix `secretsource_`.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Ready => "ready",
+            Self::Degraded => "degraded",
+            Self::Stalled => "stalled",
+            Self::Expiry => "certificate_expiry_timestamp_seconds",
+            Self::Renewal => "certificate_renewal_timestamp_seconds",
+            Self::Phase => "rotation_phase",
+            Self::Repairs => "repairs_total",
+        }
+    }
+
+    fn type_(self) -> &'static str {
+        if self == Self::Repairs { "counter" } else { "gauge" }
+    }
+
+    fn help(self) -> &'static str {
+        match self {
+            Self::Ready => "Whether every Secret of a SecretSource is published and unexpired.",
+            Self::Degraded => "Present while a SecretSource is Degraded.",
+            Self::Stalled => "Present while only a person can fix a SecretSource.",
+            Self::Expiry => "When a certificate expires.",
+            Self::Renewal => "When a certificate is due for renewal.",
+            Self::Phase => "Present while a source is in a step of a rotation.",
+            Self::Repairs => "Changes by others that were undone.",
+        }
+    }
+}
 
 struct Series {
     family: Family,
@@ -51,7 +76,9 @@ impl Objects {
             |family, pairs: &[(&str, &str)], value| series.push(Series { family, labels: labels(pairs), value });
         add(Family::Ready, &[], status.is(READY).into());
         for (family, type_) in [(Family::Degraded, DEGRADED), (Family::Stalled, STALLED)] {
-            if let Some(condition) = status.condition(type_).filter(|_| status.is(type_)) {
+            if status.is(type_)
+                && let Some(condition) = status.condition(type_)
+            {
                 add(family, &[("reason", &condition.reason)], 1);
             }
         }
@@ -86,17 +113,20 @@ impl Objects {
         self.0.remove(&key(namespace, name));
     }
 
-    /// Appends Prometheus' text format. Writing to a `String` cannot fail.
-    pub fn render(&self, text: &mut String) {
-        for (family, name, type_, help) in FAMILIES {
-            let _ = writeln!(text, "# HELP secretsource_{name} {help}\n# TYPE secretsource_{name} {type_}");
+    /// Appends Prometheus' text format.
+    pub fn render(&self, text: &mut String) -> fmt::Result {
+        for &family in Family::VARIANTS {
+            let name = family.name();
+            writeln!(text, "# HELP secretsource_{name} {}", family.help())?;
+            writeln!(text, "# TYPE secretsource_{name} {}", family.type_())?;
             for (object, series) in &self.0 {
                 for Series { labels, value, .. } in series.iter().filter(|series| series.family == family) {
                     let comma = if labels.is_empty() { "" } else { "," };
-                    let _ = writeln!(text, "secretsource_{name}{{{object}{comma}{labels}}} {value}");
+                    writeln!(text, "secretsource_{name}{{{object}{comma}{labels}}} {value}")?;
                 }
             }
         }
+        Ok(())
     }
 }
 
@@ -130,7 +160,7 @@ mod tests {
 
     fn samples(objects: &Objects) -> Vec<String> {
         let mut text = String::new();
-        objects.render(&mut text);
+        objects.render(&mut text).unwrap();
         text.lines().filter_map(|line| line.strip_prefix("secretsource_")).map(String::from).collect()
     }
 

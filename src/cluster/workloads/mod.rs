@@ -1,0 +1,135 @@
+//! The kinds of workload that a SecretSource can restart.
+//!
+//! A new kind needs a variant of [`WorkloadKind`], a file here with its [`Descriptor`], and a line in [`descriptor`].
+//! A test then says what the chart's RBAC lacks. Every kind keeps its pod template in `spec.template`.
+
+mod daemon_set;
+mod deployment;
+mod stateful_set;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Resource;
+use crate::{api::WorkloadKind, model::LiveWorkload};
+
+pub struct Descriptor {
+    pub resource: Resource,
+    /// Whether the object's status says that every Pod comes from the current template and is available.
+    pods_are_current: fn(&Value) -> bool,
+}
+
+pub fn descriptor(kind: WorkloadKind) -> &'static Descriptor {
+    match kind {
+        WorkloadKind::Deployment => &deployment::DESCRIPTOR,
+        WorkloadKind::StatefulSet => &stateful_set::DESCRIPTOR,
+        WorkloadKind::DaemonSet => &daemon_set::DESCRIPTOR,
+    }
+}
+
+pub(super) fn read(kind: WorkloadKind, object: &Value) -> LiveWorkload {
+    let (metadata, template) = (&object["metadata"], &object["spec"]["template"]);
+    let status_is_current = status_count(object, "observedGeneration") >= metadata["generation"].as_i64().unwrap_or(0);
+    let mut secrets = BTreeSet::new();
+    find_secrets(&template["spec"], &mut secrets);
+    LiveWorkload {
+        version: metadata["resourceVersion"].as_str().unwrap_or_default().into(),
+        secrets,
+        annotations: BTreeMap::deserialize(&template["metadata"]["annotations"]).unwrap_or_default(),
+        rolled_out: status_is_current && (descriptor(kind).pods_are_current)(object),
+    }
+}
+
+/// A merge patch that starts a rollout by setting an annotation of the pod template.
+pub(super) fn restart_patch(annotation: &str, token: &str) -> Value {
+    json!({"spec": {"template": {"metadata": {"annotations": {annotation: token}}}}})
+}
+
+/// The API server leaves out a count that is zero.
+fn status_count(object: &Value, field: &str) -> i64 {
+    object["status"][field].as_i64().unwrap_or(0)
+}
+
+/// The test for kinds that have `spec.replicas`.
+fn replicas_are_current(object: &Value) -> bool {
+    let wanted = object["spec"]["replicas"].as_i64().unwrap_or(1);
+    let updated = status_count(object, "updatedReplicas");
+    updated >= wanted
+        && status_count(object, "replicas") <= updated
+        && status_count(object, "availableReplicas") >= wanted
+}
+
+/// Every way in which a pod spec names a Secret that its containers read. Image pull Secrets are not among them.
+fn find_secrets(value: &Value, found: &mut BTreeSet<String>) {
+    match value {
+        Value::Array(items) => {
+            for item in items {
+                find_secrets(item, found);
+            }
+        }
+        Value::Object(fields) => {
+            for (field, inner) in fields {
+                let name = match field.as_str() {
+                    "secretName" => inner.as_str(),
+                    "secret" | "secretRef" | "secretKeyRef" | "nodePublishSecretRef" => inner["name"].as_str(),
+                    _ => None,
+                };
+                if let Some(name) = name {
+                    found.insert(name.into());
+                }
+                find_secrets(inner, found);
+            }
+        }
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pod_template_refers_to_secrets_in_volumes_and_in_the_environment() {
+        let pod = json!({
+            "imagePullSecrets": [{"name": "pull"}],
+            "volumes": [{"secret": {"secretName": "a"}}, {"projected": {"sources": [{"secret": {"name": "b"}}, {"configMap": {"name": "map"}}]}}],
+            "initContainers": [{"envFrom": [{"secretRef": {"name": "c"}}]}],
+            "containers": [{"env": [{"valueFrom": {"secretKeyRef": {"name": "d", "key": "k"}}}]}],
+        });
+        let found = read(WorkloadKind::Deployment, &json!({"spec": {"template": {"spec": pod}}})).secrets;
+        assert_eq!(Vec::from_iter(found), ["a", "b", "c", "d"]);
+    }
+
+    #[test]
+    fn a_rollout_is_done_only_when_no_old_pod_is_left() {
+        let done = |status: Value| {
+            read(
+                WorkloadKind::Deployment,
+                &json!({"metadata": {"generation": 2}, "spec": {"replicas": 2}, "status": status}),
+            )
+            .rolled_out
+        };
+        assert!(done(json!({"observedGeneration": 2, "replicas": 2, "updatedReplicas": 2, "availableReplicas": 2})));
+        assert!(!done(json!({"observedGeneration": 1, "replicas": 2, "updatedReplicas": 2, "availableReplicas": 2})));
+        assert!(!done(json!({"observedGeneration": 2, "replicas": 3, "updatedReplicas": 2, "availableReplicas": 2})));
+        assert!(!done(json!({"observedGeneration": 2, "replicas": 2, "updatedReplicas": 2, "availableReplicas": 1})));
+    }
+
+    #[test]
+    fn a_daemon_set_is_rolled_out_when_every_node_runs_an_available_new_pod() {
+        for (updated, available, expected) in [(3, 3, true), (2, 3, false), (3, 2, false)] {
+            let status =
+                json!({"desiredNumberScheduled": 3, "updatedNumberScheduled": updated, "numberAvailable": available});
+            assert_eq!(read(WorkloadKind::DaemonSet, &json!({"status": status})).rolled_out, expected);
+        }
+    }
+
+    #[test]
+    fn each_kind_has_its_own_descriptor() {
+        for kind in WorkloadKind::ALL {
+            assert_eq!(descriptor(*kind).resource.kind, kind.name());
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! One reconcile: observe, then plan and apply until nothing is left to write, then report.
+
+mod apply;
+mod snapshot;
+mod source;
+mod spec_check;
+#[cfg(test)]
+mod tests;
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+use tracing::{Instrument, Span, info_span};
+
+pub use self::snapshot::Reads;
+use self::{apply::Applier, snapshot::Snapshot, source::SourceHandle, spec_check::SpecCheck};
+use super::{Context, dependency::Dependency, repair_limiter::RepairLimiter, tasks::ProviderSettings};
+use crate::{
+    api::{Adopt, Fetched, Role, SecretSourceSpec},
+    cluster::{Failure, SourceObject},
+    model::{
+        Fault, Observed, Owner, Ownership, Reason,
+        tasks::{AnyTask, Replies, RevokeLease},
+    },
+    plan::{self, Plan, report},
+    providers::Caller,
+    telemetry::metrics::{self, Outcome},
+    template::Templates,
+};
+
+/// How many requests one reconcile has under way at most.
+const REQUESTS_AT_ONCE: usize = 4;
+
+pub struct Input {
+    pub owner: Owner,
+    pub source: SourceObject,
+    /// The spec of `source`, parsed and not yet checked.
+    pub spec: Result<SecretSourceSpec, Fault>,
+    pub reads: Reads,
+    /// The dependencies as the last reconcile left them.
+    pub previous: Vec<Dependency>,
+    pub rivals: Vec<Ownership>,
+    pub memory: Memory,
+}
+
+/// What one reconcile hands on to the next, and to the cleanup.
+#[derive(Default)]
+pub struct Memory {
+    pub spec_check: Option<SpecCheck>,
+    /// From the last spec that was valid and not suspended.
+    pub settings: Option<Arc<ProviderSettings>>,
+    pub repairs: RepairLimiter,
+    pub leases: Option<Box<Leases>>,
+}
+
+/// The leases to revoke when the SecretSource with this UID is gone.
+pub struct Leases {
+    pub uid: Arc<str>,
+    pub revocations: Vec<RevokeLease>,
+}
+
+/// The result of a reconcile or a cleanup.
+pub struct Finished {
+    pub end: End,
+    pub learnt: Learnt,
+    pub tasks: BTreeSet<AnyTask>,
+    /// When time alone would change the plan.
+    pub wake: Option<Timestamp>,
+    /// What its tasks are traced under.
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    /// Nothing more can be done until something changes.
+    Settled,
+    /// A read or a write was refused, and is to be tried again.
+    Refused,
+    /// What was observed went out of date, or the API server did not answer.
+    Interrupted,
+    /// The SecretSource waits for somebody's finalizer, so nothing was done. The cleanup follows when it is gone.
+    Deleting,
+    CleanedUp,
+}
+
+/// The part of the result that the store keeps.
+#[derive(Default)]
+pub struct Learnt {
+    /// The SecretSource as it was last read or written.
+    pub source: Option<SourceObject>,
+    /// `None` if they are not known any better than before.
+    pub dependencies: Option<Vec<Dependency>>,
+    pub memory: Memory,
+}
+
+impl Finished {
+    pub fn new(end: End, learnt: Learnt) -> Self {
+        Self { end, learnt, tasks: BTreeSet::new(), wake: None, span: Span::none() }
+    }
+}
+
+pub async fn run(context: &Context, input: Input, replies: Replies) -> Finished {
+    let Input { owner, source, spec, reads, previous, rivals, mut memory } = input;
+    let started = Instant::now();
+    memory.repairs.forget_past(started);
+    if source.deleting {
+        return Finished::new(End::Deleting, Learnt { source: Some(source), dependencies: None, memory });
+    }
+
+    let span = info_span!("reconcile", namespace = &*owner.namespace, secretsource = &*owner.name);
+    let mut reconcile = Reconcile {
+        context,
+        source: SourceHandle::new(&context.cluster, &owner, source),
+        previous: &previous,
+        memory,
+        dependencies: None,
+        leases: None,
+        tasks: BTreeSet::new(),
+        wake: None,
+        was_refused: false,
+    };
+    let result = reconcile.converge(spec, reads, rivals, replies).instrument(span.clone()).await;
+    let Reconcile { source, mut memory, dependencies, leases, tasks, wake, was_refused, .. } = reconcile;
+    let (end, outcome) = match result {
+        Ok(outcome) => {
+            memory.leases = leases;
+            (if was_refused { End::Refused } else { End::Settled }, outcome)
+        }
+        Err(failure) => {
+            if !matches!(failure, Failure::Conflict | Failure::NotFound) {
+                span.in_scope(|| tracing::warn!("cannot reconcile: {failure}"));
+            }
+            (End::Interrupted, Outcome::Error)
+        }
+    };
+    metrics::reconciled(outcome, started.elapsed());
+    Finished { end, learnt: Learnt { source: Some(source.object), dependencies, memory }, tasks, wake, span }
+}
+
+/// A reconcile under way. What it has found out so far still counts if a request then fails.
+struct Reconcile<'r> {
+    context: &'r Context,
+    source: SourceHandle<'r>,
+    previous: &'r [Dependency],
+    memory: Memory,
+    dependencies: Option<Vec<Dependency>>,
+    leases: Option<Box<Leases>>,
+    tasks: BTreeSet<AnyTask>,
+    wake: Option<Timestamp>,
+    was_refused: bool,
+}
+
+struct CheckedSpec {
+    spec: SecretSourceSpec,
+    templates: Arc<Templates>,
+}
+
+impl Reconcile<'_> {
+    async fn converge(
+        &mut self,
+        spec: Result<SecretSourceSpec, Fault>,
+        mut reads: Reads,
+        rivals: Vec<Ownership>,
+        replies: Replies,
+    ) -> Result<Outcome, Failure> {
+        let checked = match spec.and_then(|spec| self.check(spec)) {
+            Ok(checked) => checked,
+            Err(fault) => return self.report_invalid(&fault).await,
+        };
+        if checked.spec.suspend == Some(true) {
+            return self.report_suspended().await;
+        }
+
+        let observed = self.begin_observation(checked, rivals, replies);
+        let only_fetches = only_fetches(&observed.spec);
+        if only_fetches && observed.replies.is_empty() {
+            // Nothing can be done before a provider answers, so nothing needs to be read yet.
+            self.tasks = plan_now(&observed).tasks;
+            if !self.tasks.is_empty() {
+                return Ok(Outcome::Waiting);
+            }
+        }
+        // Where nothing is generated or adopted, wrongly taking a Secret for absent costs only a failed create.
+        let trusts_watch = only_fetches && observed.spec.restart.is_empty() && observed.spec.adopt() == Adopt::Never;
+        if !trusts_watch {
+            reads.absent.clear();
+        }
+        let snapshot = Snapshot::read(&self.context.cluster, observed, reads).await?;
+        self.apply_and_report(snapshot).await
+    }
+
+    fn check(&mut self, spec: SecretSourceSpec) -> Result<CheckedSpec, Fault> {
+        let templates = SpecCheck::cached(&mut self.memory.spec_check, self.source.owner, &self.source.object, &spec)?;
+        Ok(CheckedSpec { spec, templates })
+    }
+
+    async fn report_invalid(&mut self, fault: &Fault) -> Result<Outcome, Failure> {
+        let previous = self.source.object.status();
+        let status = report::halted(&previous, self.source.object.generation, fault, Timestamp::now());
+        self.source.report(&previous, status).await
+    }
+
+    async fn report_suspended(&mut self) -> Result<Outcome, Failure> {
+        let (previous, now) = (self.source.object.status(), Timestamp::now());
+        // It stops being ready when a certificate expires.
+        self.wake = previous.not_after.filter(|end| *end > now);
+        let status = report::suspended(&previous, self.source.object.generation, now);
+        self.source.report(&previous, status).await
+    }
+
+    /// Takes over the spec's provider settings, and makes an observation that has no objects yet.
+    fn begin_observation(&mut self, checked: CheckedSpec, rivals: Vec<Ownership>, replies: Replies) -> Observed {
+        let (owner, source, spec) = (self.source.owner, &self.source.object, checked.spec);
+        let caller = Caller::new(owner, &spec);
+        let replies_are_ours = self.memory.settings.as_ref().is_none_or(|settings| settings.caller == caller);
+        let refresh_interval = spec.refresh_interval().get().unsigned_abs();
+        self.memory.settings = Some(Arc::new(ProviderSettings { caller, refresh_interval }));
+        Observed {
+            uid: source.uid.to_string(),
+            generation: source.generation,
+            requests: source.requests.clone(),
+            previous: source.status(),
+            contested: self.memory.repairs.faults(),
+            rivals,
+            replies: if replies_are_ours { replies } else { Replies::default() },
+            ..Observed::new(owner.clone(), Arc::new(spec), checked.templates, self.context.cluster_domain.clone())
+        }
+    }
+
+    async fn apply_and_report(&mut self, mut snapshot: Snapshot) -> Result<Outcome, Failure> {
+        let applier = Applier {
+            cluster: &self.context.cluster,
+            source: &mut self.source,
+            changed_by_others: snapshot.changed_by_others(self.previous, &self.memory.repairs),
+            snapshot: &mut snapshot,
+            repairs: &mut self.memory.repairs,
+            tasks: &mut self.tasks,
+        };
+        let result = applier.run().await;
+        self.dependencies = Some(snapshot.dependencies(result.as_ref().ok(), self.previous, &self.memory.repairs));
+        let plan = result?;
+
+        let observed = &snapshot.observed;
+        let uid = self.source.object.uid.clone();
+        self.leases = plan::final_revocations(observed).map(|revocations| Box::new(Leases { uid, revocations }));
+        self.wake = plan.wake;
+        // An answer that the state could not take must not be thrown away: it may be a lease.
+        if !observed.refused.contains_key(&observed.owner.state_secret()) {
+            self.tasks = plan.tasks;
+        }
+        // A repair that is held back has a timer of its own.
+        let mut faults = observed.refused.values().chain(observed.unreadable.values());
+        self.was_refused = faults.any(|fault| fault.reason != Reason::Contested);
+        match plan.status {
+            Some(status) => self.source.report(&observed.previous, status).await,
+            None => Ok(Outcome::Waiting),
+        }
+    }
+}
+
+/// Whether all that the SecretSource does is to copy values from a provider.
+fn only_fetches(spec: &SecretSourceSpec) -> bool {
+    spec.ca_bundles.is_empty()
+        && spec.sources.values().all(|source| matches!(source.role(), Role::Fetched(Fetched::Remote(_))))
+}
+
+fn plan_now(observed: &Observed) -> Plan {
+    spec_check::run_templates(&observed.spec, || plan::plan(observed, Timestamp::now()))
+}

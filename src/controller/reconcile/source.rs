@@ -1,0 +1,71 @@
+//! The requests that a reconcile makes about the SecretSource itself.
+
+use crate::{
+    api::{READY, STALLED, SecretSourceStatus},
+    cluster::{Cluster, Failure, SourceObject},
+    model::{Event, Owner, Severity},
+    plan::report,
+    telemetry::metrics::{self, Outcome},
+};
+
+pub struct SourceHandle<'r> {
+    cluster: &'r Cluster,
+    pub owner: &'r Owner,
+    /// As it was last read or written.
+    pub object: SourceObject,
+}
+
+impl<'r> SourceHandle<'r> {
+    pub fn new(cluster: &'r Cluster, owner: &'r Owner, object: SourceObject) -> Self {
+        Self { cluster, owner, object }
+    }
+
+    /// Reads the SecretSource again, and fails if it now calls for another plan.
+    pub async fn confirm_intent(&mut self) -> Result<(), Failure> {
+        let current = self.cluster.read_source(self.owner).await?.ok_or(Failure::NotFound)?;
+        let is_same = self.object.has_same_intent(&current);
+        self.object = current;
+        if is_same { Ok(()) } else { Err(Failure::Conflict) }
+    }
+
+    /// Writes the status if it has changed, and announces what has become worse.
+    pub async fn report(
+        &mut self,
+        previous: &SecretSourceStatus,
+        status: SecretSourceStatus,
+    ) -> Result<Outcome, Failure> {
+        if status != *previous {
+            match self.cluster.write_status(self.owner, &self.object, &status).await {
+                Ok(written) => self.object = written,
+                Err(Failure::Conflict) => {
+                    // This fetches the current version, so that the retry need not wait for the watch.
+                    self.confirm_intent().await?;
+                    return Err(Failure::Conflict);
+                }
+                Err(failure) => return Err(failure),
+            }
+            self.announce(&report::warnings(previous, &status)).await;
+        }
+        metrics::reported(&self.owner.namespace, &self.owner.name, &status);
+        Ok(if status.is(STALLED) {
+            Outcome::Stalled
+        } else if status.is(READY) {
+            Outcome::Ready
+        } else {
+            Outcome::Waiting
+        })
+    }
+
+    /// Events are best effort: one that is lost is still in the log.
+    pub async fn announce(&self, events: &[Event]) {
+        for event in events {
+            match event.severity {
+                Severity::Warning => tracing::warn!(reason = event.reason.name(), "{}", event.message),
+                Severity::Normal => tracing::info!(reason = event.reason.name(), "{}", event.message),
+            }
+            if let Err(failure) = self.cluster.record_event(self.owner, &self.object, event).await {
+                tracing::debug!("cannot record an event: {failure}");
+            }
+        }
+    }
+}

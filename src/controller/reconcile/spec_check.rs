@@ -1,0 +1,113 @@
+//! Validating a spec and parsing its templates, once for each generation.
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    sync::{Arc, LazyLock},
+};
+
+use crate::{
+    api::SecretSourceSpec,
+    cluster::SourceObject,
+    model::{Fault, Listed, Owner, Reason},
+    template::Templates,
+};
+
+/// Shared by all specs without templates, so that they need no allocation of their own.
+static NO_TEMPLATES: LazyLock<Arc<Templates>> = LazyLock::new(Arc::default);
+/// Its key is random, so a tenant cannot write two specs with the same fingerprint.
+static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+
+/// The result of [`SecretSourceSpec::check`] for one generation of a SecretSource.
+pub struct SpecCheck {
+    fingerprint: u64,
+    result: Result<Arc<Templates>, Box<Fault>>,
+}
+
+impl SpecCheck {
+    /// The templates of `spec`, which is that of `source`. It is checked unless `cache` has its result.
+    pub fn cached(
+        cache: &mut Option<Self>,
+        owner: &Owner,
+        source: &SourceObject,
+        spec: &SecretSourceSpec,
+    ) -> Result<Arc<Templates>, Fault> {
+        // The text counts too, because after a restore of etcd a generation can come again with another spec.
+        let fingerprint = HASHER.hash_one((&source.uid, source.generation, source.spec_text()));
+        let known = match cache {
+            Some(known) if known.fingerprint == fingerprint => known,
+            _ => cache.insert(Self { fingerprint, result: check(owner, spec) }),
+        };
+        known.result.clone().map_err(|fault| *fault)
+    }
+}
+
+fn check(owner: &Owner, spec: &SecretSourceSpec) -> Result<Arc<Templates>, Box<Fault>> {
+    match run_templates(spec, || spec.check(&owner.name)) {
+        Ok(templates) if has_templates(spec) => Ok(Arc::new(templates)),
+        Ok(_) => Ok(NO_TEMPLATES.clone()),
+        Err(problems) => Err(Box::new(Fault::stalled(Reason::InvalidSpec, Listed(&problems).to_string()))),
+    }
+}
+
+/// Runs `work`, which parses or renders the templates of `spec`.
+///
+/// Templates are a tenant's programs. Each is bounded, but many can take a while, so they do not run on a
+/// thread that other tasks wait for.
+pub fn run_templates<T>(spec: &SecretSourceSpec, work: impl FnOnce() -> T) -> T {
+    if has_templates(spec) { tokio::task::block_in_place(work) } else { work() }
+}
+
+fn has_templates(spec: &SecretSourceSpec) -> bool {
+    spec.secrets.iter().flatten().flat_map(|secret| secret.data.values()).any(|key| key.template.is_some())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::controller::fixtures::{item, owner, source_json};
+
+    fn check_once(cache: &mut Option<SpecCheck>, object: &Value) -> Result<Arc<Templates>, Fault> {
+        let source = SourceObject::from(item(object));
+        SpecCheck::cached(cache, &owner("web"), &source, &source.spec().unwrap())
+    }
+
+    fn with_template(text: &str) -> Value {
+        let mut object = source_json("web", "1");
+        object["spec"]["secrets"] = json!([{"data": {"url": {"template": text}}}]);
+        object
+    }
+
+    #[test]
+    fn templates_are_parsed_again_only_for_another_generation_object_or_spec() {
+        let cases = [
+            ("/metadata/resourceVersion", json!("2"), true),
+            ("/metadata/generation", json!(2), false),
+            ("/metadata/uid", json!("another"), false),
+            ("/spec/secrets/0/data/url/template", json!("restored"), false),
+        ];
+        for (field, value, is_reused) in cases {
+            let (mut cache, mut object) = (None, with_template("text"));
+            let first = check_once(&mut cache, &object).unwrap();
+            *object.pointer_mut(field).unwrap() = value;
+            assert_eq!(Arc::ptr_eq(&first, &check_once(&mut cache, &object).unwrap()), is_reused, "{field}");
+        }
+    }
+
+    #[test]
+    fn a_fault_is_kept_until_the_spec_is_mended() {
+        let mut cache = None;
+        let fault = check_once(&mut cache, &with_template("{{")).unwrap_err();
+        assert_eq!(fault.reason, Reason::InvalidSpec);
+        assert!(cache.as_ref().is_some_and(|known| known.result.is_err()));
+        assert_eq!(check_once(&mut cache, &with_template("{{")).unwrap_err(), fault);
+        assert!(check_once(&mut cache, &with_template("mended")).is_ok());
+    }
+
+    #[test]
+    fn specs_without_templates_share_one_result() {
+        let [a, b] = ["a", "b"].map(|name| check_once(&mut None, &source_json(name, "1")).unwrap());
+        assert!(Arc::ptr_eq(&a, &b));
+    }
+}

@@ -1,0 +1,62 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::{
+    cluster::fake::{FakeServer, soon},
+    controller::fixtures::{context, item, owner, source_json},
+};
+
+/// The input for a SecretSource whose last reconcile left leases to revoke.
+fn input(object: &Value) -> Input {
+    let source = SourceObject::from(item(object));
+    let leases = Some(Box::new(Leases { uid: source.uid.clone(), revocations: Vec::new() }));
+    Input {
+        owner: owner("web"),
+        spec: source.spec(),
+        source,
+        reads: Reads { objects: BTreeSet::new(), absent: Vec::new() },
+        previous: Vec::new(),
+        rivals: Vec::new(),
+        memory: Memory { leases, ..Memory::default() },
+    }
+}
+
+#[tokio::test]
+async fn a_source_that_is_being_deleted_ends_without_a_request_and_keeps_its_leases_for_the_cleanup() {
+    let (server, cluster) = FakeServer::start();
+    let mut object = source_json("web", "5");
+    object["metadata"]["deletionTimestamp"] = json!("2030-01-01T00:00:00Z");
+    let finished = soon(run(&context(cluster), input(&object), Replies::default())).await;
+    assert_eq!(finished.end, End::Deleting);
+    assert!(finished.learnt.memory.leases.is_some() && finished.learnt.dependencies.is_none());
+    assert!(!server.has_requests());
+}
+
+#[tokio::test]
+async fn an_outage_interrupts_a_reconcile_and_loses_nothing() {
+    let (mut server, cluster) = FakeServer::start();
+    let context = context(cluster);
+    let reconcile = run(&context, input(&source_json("web", "5")), Replies::default());
+    let (finished, ()) = tokio::join!(soon(reconcile), async { server.next().await.reply(503, &json!({})) });
+    assert_eq!(finished.end, End::Interrupted);
+    assert!(finished.learnt.memory.leases.is_some() && finished.learnt.memory.spec_check.is_some());
+}
+
+#[tokio::test]
+async fn an_invalid_spec_is_reported_without_reading_anything() {
+    let (mut server, cluster) = FakeServer::start();
+    let (context, mut object) = (context(cluster), source_json("web", "5"));
+    object["spec"]["sources"] = json!({});
+    let serve = async {
+        let status = server.next().await;
+        assert_eq!(status.line(), "PATCH /apis/secretsource.dev/v1/namespaces/apps/secretsources/web/status");
+        assert_eq!(status.body[1]["value"]["conditions"][0]["reason"], "InvalidSpec");
+        status.reply(200, &json!({"metadata": {"resourceVersion": "6"}}));
+        let event = server.next().await;
+        assert_eq!(event.line(), "POST /apis/events.k8s.io/v1/namespaces/apps/events");
+        event.reply(201, &json!({}));
+    };
+    let (finished, ()) = tokio::join!(soon(run(&context, input(&object), Replies::default())), serve);
+    assert_eq!(finished.end, End::Settled);
+    assert_eq!(&*finished.learnt.source.unwrap().version, "6");
+}

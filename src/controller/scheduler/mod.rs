@@ -1,0 +1,179 @@
+//! When each SecretSource is reconciled. No SecretSource has two reconciles at once.
+
+#[cfg(test)]
+mod tests;
+
+use std::{collections::BTreeMap, time::Duration};
+
+use tokio::time::Instant;
+
+use super::{
+    backoff,
+    queue::{Lane, Permit, Queue},
+    reconcile::End,
+    timers::Timers,
+};
+use crate::model::{Owner, tasks::Backoff};
+
+const WORKERS: usize = 32;
+/// Timers follow a clock that stands still in a suspended machine, so a far wake-up is checked now and then.
+const LONGEST_SLEEP: Duration = Duration::from_secs(30 * 60);
+/// Most interruptions are conflicts, which a fresh read resolves. This many are retried within milliseconds.
+const QUICK_RETRIES: u32 = 8;
+const AFTER_INTERRUPTION: Backoff = Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(10) };
+const AFTER_REFUSAL: Backoff = Backoff { first: Duration::from_millis(250), longest: Duration::from_secs(30) };
+
+pub struct Scheduler {
+    /// A SecretSource that has nothing ahead of it has no entry.
+    entries: BTreeMap<Owner, Entry>,
+    queue: Queue<Owner>,
+    timers: Timers,
+}
+
+#[derive(Default)]
+struct Entry {
+    /// Where it waits, or is to wait once the reconcile that is running ends.
+    queued: Option<Lane>,
+    running: bool,
+    wake: Option<Wake>,
+    /// Reconciles in a row that were refused or interrupted.
+    failures: u32,
+}
+
+/// The earlier of two is the lesser.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Wake {
+    time: Instant,
+    lane: Lane,
+}
+
+/// The right to reconcile one SecretSource, until it is handed to [`Scheduler::finish`].
+pub struct Turn {
+    pub owner: Owner,
+    pub attempt: Attempt,
+    permit: Permit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attempt {
+    First,
+    /// The last reconcile was refused or interrupted.
+    Retry,
+}
+
+/// The reasons, other than a failure, to reconcile again although nothing is seen to change.
+#[derive(Clone, Copy, Default)]
+pub struct WakeUps {
+    /// How long until time alone changes the plan.
+    pub planned: Option<Duration>,
+    /// How long until it should read the objects that no watch covers.
+    pub poll: Option<Duration>,
+    /// When the repair limiter wants another look.
+    pub repair: Option<Instant>,
+}
+
+impl Turn {
+    pub fn lane(&self) -> Lane {
+        self.permit.lane
+    }
+}
+
+impl Scheduler {
+    pub fn new() -> Self {
+        Self { entries: BTreeMap::new(), queue: Queue::new("reconcile", WORKERS), timers: Timers::default() }
+    }
+
+    /// Asks for a reconcile as soon as possible. If one is running, another follows it.
+    pub fn enqueue(&mut self, owner: &Owner, lane: Lane, now: Instant) {
+        let entry = self.entries.entry(owner.clone()).or_default();
+        if entry.queued.is_some_and(|queued| queued <= lane) {
+            return;
+        }
+        entry.queued = Some(lane);
+        if !entry.running {
+            // If it waits in a slower lane too, `start_next` skips it there.
+            self.queue.push(lane, &owner.namespace, owner.clone(), now);
+        }
+    }
+
+    /// Asks for a reconcile at `time`, unless another starts before then.
+    pub fn wake_at(&mut self, owner: &Owner, time: Instant, lane: Lane) {
+        let (entry, wake) = (self.entries.entry(owner.clone()).or_default(), Wake { time, lane });
+        if entry.wake.is_none_or(|planned| wake < planned) {
+            self.timers.change(owner, entry.wake.map(|planned| planned.time), Some(time));
+            entry.wake = Some(wake);
+        }
+    }
+
+    pub fn next_timer(&self) -> Option<Instant> {
+        self.timers.next()
+    }
+
+    pub fn queue_due(&mut self, now: Instant) {
+        while let Some(owner) = self.timers.pop_due(now) {
+            if let Some(wake) = self.entries.get_mut(&owner).and_then(|entry| entry.wake.take()) {
+                self.enqueue(&owner, wake.lane, now);
+            }
+        }
+    }
+
+    /// The next reconcile, if a worker is free for it.
+    pub fn start_next(&mut self, now: Instant) -> Option<Turn> {
+        while let Some((owner, permit)) = self.queue.pop(now) {
+            match self.entries.get_mut(&owner) {
+                Some(entry) if entry.queued == Some(permit.lane) && !entry.running => {
+                    entry.queued = None;
+                    entry.running = true;
+                    self.timers.change(&owner, entry.wake.take().map(|wake| wake.time), None);
+                    let attempt = if entry.failures == 0 { Attempt::First } else { Attempt::Retry };
+                    return Some(Turn { owner, attempt, permit });
+                }
+                _ => self.queue.release(permit),
+            }
+        }
+        None
+    }
+
+    pub fn finish(&mut self, turn: Turn, end: End, wake_ups: WakeUps, now: Instant) {
+        let (lane, owner) = (turn.lane(), turn.owner);
+        self.queue.release(turn.permit);
+        let Some(entry) = self.entries.get_mut(&owner) else { return };
+        entry.running = false;
+        let failures = entry.failures.saturating_add(1);
+        let retry = retry(end, failures, lane, now);
+        entry.failures = if retry.is_some() { failures } else { 0 };
+        if let Some(lane) = entry.queued {
+            self.queue.push(lane, &owner.namespace, owner.clone(), now);
+        }
+
+        let planned = wake_ups.planned.map(|wait| planned(wait, now));
+        let poll = wake_ups.poll.map(|wait| Wake { time: now + wait, lane: Lane::Routine });
+        let repair = wake_ups.repair.map(|time| Wake { time, lane: Lane::Urgent });
+        if let Some(wake) = [retry, planned, poll, repair].into_iter().flatten().min() {
+            self.wake_at(&owner, wake.time, wake.lane);
+        } else if entry.queued.is_none() && entry.wake.is_none() {
+            self.entries.remove(&owner);
+        }
+    }
+}
+
+/// When to try again after a reconcile in `lane`, if it failed. `failures` includes this one.
+fn retry(end: End, failures: u32, lane: Lane, now: Instant) -> Option<Wake> {
+    let (pause, lane) = match end {
+        End::Settled | End::Deleting | End::CleanedUp => return None,
+        End::Interrupted if failures <= QUICK_RETRIES => (Duration::from_millis(1 << failures), lane),
+        End::Interrupted => (backoff::pause(AFTER_INTERRUPTION, failures - QUICK_RETRIES), lane),
+        // A refusal is likely to last, so its retries must not use the workers that are kept for urgent work.
+        End::Refused => (backoff::pause(AFTER_REFUSAL, failures), lane.max(Lane::New)),
+    };
+    Some(Wake { time: now + pause, lane })
+}
+
+fn planned(wait: Duration, now: Instant) -> Wake {
+    if wait > LONGEST_SLEEP {
+        let jittered = backoff::pause(Backoff { first: LONGEST_SLEEP, longest: LONGEST_SLEEP }, 1);
+        return Wake { time: now + jittered, lane: Lane::Routine };
+    }
+    // The extra millisecond makes sure that the planner finds the time passed.
+    Wake { time: now + wait + Duration::from_millis(1), lane: Lane::Urgent }
+}

@@ -1,0 +1,125 @@
+use std::ops::RangeInclusive;
+
+use super::*;
+use crate::controller::fixtures::owner;
+
+fn millis(count: u64) -> Duration {
+    Duration::from_millis(count)
+}
+
+/// Runs one reconcile of `web` in `lane`.
+fn reconcile(scheduler: &mut Scheduler, lane: Lane, end: End, wake_ups: WakeUps, now: Instant) -> Attempt {
+    scheduler.enqueue(&owner("web"), lane, now);
+    let turn = scheduler.start_next(now).unwrap();
+    let attempt = turn.attempt;
+    scheduler.finish(turn, end, wake_ups, now);
+    attempt
+}
+
+/// Checks that the next reconcile starts after so many milliseconds, in that lane, and no sooner.
+#[track_caller]
+fn expect_wake(scheduler: &mut Scheduler, now: Instant, after: RangeInclusive<u64>, lane: Lane) {
+    let time = scheduler.next_timer().unwrap();
+    assert!((millis(*after.start())..=millis(*after.end())).contains(&(time - now)), "{:?}", time - now);
+    scheduler.queue_due(time - millis(1));
+    assert!(scheduler.start_next(time).is_none());
+    scheduler.queue_due(time);
+    assert_eq!(scheduler.start_next(time).unwrap().lane(), lane);
+}
+
+#[test]
+fn many_requests_make_one_reconcile_in_the_most_urgent_lane() {
+    let (mut scheduler, now) = (Scheduler::new(), Instant::now());
+    for lane in [Lane::Routine, Lane::Urgent, Lane::New] {
+        scheduler.enqueue(&owner("web"), lane, now);
+    }
+    let turn = scheduler.start_next(now).unwrap();
+    assert_eq!(turn.lane(), Lane::Urgent);
+    scheduler.finish(turn, End::Settled, WakeUps::default(), now);
+    assert!(scheduler.start_next(now).is_none());
+}
+
+#[test]
+fn a_request_during_a_reconcile_waits_for_its_end() {
+    let (mut scheduler, now) = (Scheduler::new(), Instant::now());
+    scheduler.enqueue(&owner("web"), Lane::Routine, now);
+    let turn = scheduler.start_next(now).unwrap();
+    scheduler.enqueue(&owner("web"), Lane::Urgent, now);
+    assert!(scheduler.start_next(now).is_none());
+    scheduler.finish(turn, End::Settled, WakeUps::default(), now);
+    assert_eq!(scheduler.start_next(now).unwrap().lane(), Lane::Urgent);
+}
+
+#[test]
+fn a_worker_is_free_again_when_its_reconcile_ends() {
+    let (mut scheduler, now) = (Scheduler::new(), Instant::now());
+    for number in 0..=WORKERS {
+        scheduler.enqueue(&Owner::new(&number.to_string(), "web"), Lane::Urgent, now);
+    }
+    let mut turns: Vec<_> = std::iter::from_fn(|| scheduler.start_next(now)).collect();
+    assert_eq!(turns.len(), WORKERS);
+    scheduler.finish(turns.remove(0), End::Settled, WakeUps::default(), now);
+    assert!(scheduler.start_next(now).is_some());
+}
+
+#[test]
+fn failures_are_retried_after_pauses_that_grow() {
+    let cases = [
+        (End::Interrupted, 1, Lane::Urgent, 2..=2, Lane::Urgent),
+        (End::Interrupted, 8, Lane::Urgent, 256..=256, Lane::Urgent),
+        (End::Interrupted, 9, Lane::Routine, 500..=1_000, Lane::Routine),
+        (End::Interrupted, 100, Lane::Urgent, 5_000..=10_000, Lane::Urgent),
+        (End::Refused, 1, Lane::Urgent, 250..=500, Lane::New),
+        (End::Refused, 3, Lane::Routine, 1_000..=2_000, Lane::Routine),
+        (End::Refused, 100, Lane::New, 15_000..=30_000, Lane::New),
+    ];
+    for (end, failures, lane, pause, retry_lane) in cases {
+        let (mut scheduler, now) = (Scheduler::new(), Instant::now());
+        for failure in 0..failures {
+            let attempt = reconcile(&mut scheduler, lane, end, WakeUps::default(), now);
+            assert_eq!(attempt == Attempt::Retry, failure > 0);
+        }
+        expect_wake(&mut scheduler, now, pause, retry_lane);
+    }
+}
+
+#[test]
+fn an_end_that_is_no_failure_stops_the_retries_and_leaves_nothing_behind() {
+    for end in [End::Settled, End::Deleting, End::CleanedUp] {
+        let (mut scheduler, now) = (Scheduler::new(), Instant::now());
+        reconcile(&mut scheduler, Lane::New, End::Refused, WakeUps::default(), now);
+        reconcile(&mut scheduler, Lane::New, end, WakeUps::default(), now);
+        assert_eq!(scheduler.next_timer(), None, "{end:?}");
+        assert!(scheduler.entries.is_empty(), "{end:?}");
+    }
+}
+
+#[test]
+fn the_earliest_wake_up_counts() {
+    let (now, none) = (Instant::now(), WakeUps::default());
+    let (planned, poll) = (Some(millis(9_000)), Some(millis(5_000)));
+    let cases = [
+        (WakeUps { planned, ..none }, 9_001..=9_001, Lane::Urgent),
+        (WakeUps { planned, poll, ..none }, 5_000..=5_000, Lane::Routine),
+        (WakeUps { planned, poll, repair: Some(now + millis(3_000)) }, 3_000..=3_000, Lane::Urgent),
+        (WakeUps { planned: Some(Duration::from_secs(86_400)), ..none }, 900_000..=1_800_000, Lane::Routine),
+    ];
+    for (wake_ups, after, lane) in cases {
+        let mut scheduler = Scheduler::new();
+        reconcile(&mut scheduler, Lane::New, End::Settled, wake_ups, now);
+        expect_wake(&mut scheduler, now, after, lane);
+    }
+}
+
+#[test]
+fn a_wake_up_only_moves_earlier_and_outlasts_the_reconcile_that_is_ending() {
+    let (mut scheduler, now) = (Scheduler::new(), Instant::now());
+    scheduler.enqueue(&owner("web"), Lane::New, now);
+    let turn = scheduler.start_next(now).unwrap();
+    for (after, lane) in [(5_000, Lane::Urgent), (2_000, Lane::Routine), (3_000, Lane::Urgent)] {
+        scheduler.wake_at(&owner("web"), now + millis(after), lane);
+    }
+    scheduler.finish(turn, End::Settled, WakeUps::default(), now);
+    expect_wake(&mut scheduler, now, 2_000..=2_000, Lane::Routine);
+    assert_eq!(scheduler.next_timer(), None);
+}

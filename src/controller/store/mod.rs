@@ -1,0 +1,354 @@
+//! What is known of each SecretSource between reconciles, and whom a change concerns.
+//!
+//! All of it can be lost without harm: a restart builds it again from lists and reads.
+
+mod events;
+mod index;
+mod startup;
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    mem,
+    sync::Arc,
+    time::Duration,
+};
+
+use tokio::time::Instant;
+
+pub use self::events::{Change, Origin};
+use self::{
+    events::{Cursor, EventLog, ObjectEvent},
+    index::Index,
+};
+use super::{
+    cleanup::Cleanup,
+    dependency::{self, Dependency, is_at_least},
+    effect::Effect,
+    queue::Lane,
+    reconcile::{End, Input, Learnt, Memory, Reads},
+    scheduler::Attempt,
+};
+use crate::{
+    api::annotations::REFRESH,
+    cluster::{SourceObject, targets},
+    model::{Kind, ObjectRef, Owner, Ownership},
+    telemetry::metrics,
+};
+
+/// After a start, SecretSources that were converged are checked one by one at this pace, which spares Vault a stampede.
+const RECHECK_PACE: Duration = Duration::from_millis(10);
+/// How long a status that somebody else wrote may stand, so that two leaders cannot rewrite it in a tight loop.
+const RECHECK_DELAY: Duration = Duration::from_secs(2);
+/// Other tenants can put our mark on any number of large ConfigMaps, so a reconcile releases only this many.
+const RELEASES_AT_ONCE: usize = 8;
+
+/// Counts the lists of one watch. What a complete list has not confirmed no longer exists.
+pub type ListNumber = u32;
+
+pub struct Store {
+    /// Boxed, so that growing the table does not hold two copies of them all.
+    tracked: HashMap<Owner, Box<Tracked>>,
+    index: Index,
+    log: EventLog,
+    started: Instant,
+    /// Until the first lists are complete, events are recorded and wake nobody.
+    synced: bool,
+}
+
+struct Tracked {
+    /// `None` once it is deleted or belongs to another shard, until its cleanup has succeeded.
+    source: Option<SourceObject>,
+    /// The list that last confirmed it.
+    list: ListNumber,
+    /// When the user last asked for something new. No read of a provider from before then will do.
+    last_asked: Instant,
+    dependencies: Vec<Dependency>,
+    /// Lent to the reconcile while one runs.
+    memory: Memory,
+    /// Where the event log stood when the reconcile that is running began.
+    running: Option<Cursor>,
+}
+
+/// What to do when it is a SecretSource's turn.
+pub enum Work {
+    Reconcile(Box<Input>),
+    Cleanup(Cleanup),
+}
+
+impl Tracked {
+    fn new(last_asked: Instant) -> Box<Self> {
+        let memory = Memory::default();
+        Box::new(Self { source: None, list: 0, last_asked, dependencies: Vec::new(), memory, running: None })
+    }
+
+    fn dependency(&self, object: &ObjectRef) -> Option<&Dependency> {
+        dependency::find(&self.dependencies, object)
+    }
+
+    /// Takes in another version of the SecretSource.
+    fn update_source(&mut self, owner: &Owner, source: SourceObject, now: Instant) -> Vec<Effect> {
+        let owner = owner.clone();
+        let (lane, asks_anew) = match self.source.replace(source.clone()) {
+            None => (Lane::New, true),
+            Some(known) if !known.has_same_intent(&source) => {
+                let is_refresh = known.requests.get(REFRESH) != source.requests.get(REFRESH);
+                (Lane::Urgent, is_refresh || !known.is_same_generation(&source))
+            }
+            // While a reconcile runs, this is most likely its own status.
+            Some(_) if self.running.is_some() => return Vec::new(),
+            Some(_) => return vec![Effect::ReconcileAt { owner, time: now + RECHECK_DELAY, lane: Lane::Routine }],
+        };
+        if !asks_anew {
+            return vec![Effect::Reconcile { owner, lane }];
+        }
+        self.last_asked = now;
+        vec![Effect::RepeatTasks(owner.clone()), Effect::Reconcile { owner, lane }]
+    }
+
+    /// The lane in which to reconcile after an event, if it calls for that.
+    fn lane_for(&self, event: &ObjectEvent) -> Option<Lane> {
+        // A reconcile that is running is compared with the event log when it ends.
+        let is_known = self.dependency(&event.object).is_some_and(|known| !event.change.is_news_to(known));
+        if self.running.is_some() || is_known {
+            None
+        } else if self.source.is_some() && event.change.origin() == Origin::Watch {
+            Some(Lane::Urgent)
+        } else {
+            Some(Lane::Routine)
+        }
+    }
+}
+
+impl Store {
+    pub fn new(now: Instant) -> Self {
+        Self { tracked: HashMap::new(), index: Index::default(), log: EventLog::default(), started: now, synced: false }
+    }
+
+    pub fn is_synced(&self) -> bool {
+        self.synced
+    }
+
+    pub fn dependencies(&self, owner: &Owner) -> &[Dependency] {
+        self.tracked.get(owner).map_or(&[], |tracked| &tracked.dependencies)
+    }
+
+    pub fn last_asked(&self, owner: &Owner) -> Option<Instant> {
+        self.tracked.get(owner).map(|tracked| tracked.last_asked)
+    }
+
+    /// Plans the first look at every SecretSource, and at every mark whose SecretSource we do not have.
+    pub fn set_synced(&mut self, now: Instant) -> Vec<Effect> {
+        self.synced = true;
+        tracing::info!(secretsources = self.tracked.len(), "watching");
+        let owners: BTreeSet<_> = self.tracked.keys().chain(self.index.mark_owners()).cloned().collect();
+        let (mut effects, mut time) = (Vec::with_capacity(owners.len()), now);
+        for owner in owners {
+            if let Some(source) = self.tracked.get(&owner).and_then(|tracked| tracked.source.as_ref()) {
+                let status = source.status();
+                metrics::reported(&owner.namespace, &owner.name, &status);
+                if !startup::was_converged(&owner, source, &status, &self.index) {
+                    effects.push(Effect::Reconcile { owner, lane: Lane::New });
+                    continue;
+                }
+            }
+            effects.push(Effect::ReconcileAt { owner, time, lane: Lane::Routine });
+            time += RECHECK_PACE;
+        }
+        effects
+    }
+
+    pub fn source_seen(
+        &mut self,
+        owner: Owner,
+        source: SourceObject,
+        list: ListNumber,
+        origin: Origin,
+        now: Instant,
+    ) -> Vec<Effect> {
+        let owner = self.shared(owner);
+        let tracked = self.tracked.entry(owner.clone()).or_insert_with(|| Tracked::new(self.started));
+        tracked.list = list;
+        let is_known = tracked.source.as_ref().is_some_and(|known| match origin {
+            Origin::Watch => is_at_least(&known.version, &source.version),
+            Origin::List => known.version == source.version,
+        });
+        if is_known {
+            return Vec::new();
+        }
+        if !self.synced {
+            tracked.source = Some(source);
+            return Vec::new();
+        }
+        tracked.update_source(&owner, source, now)
+    }
+
+    pub fn source_gone(&mut self, owner: &Owner) -> Vec<Effect> {
+        let Some(tracked) = self.tracked.get_mut(owner) else { return Vec::new() };
+        tracked.source = None;
+        vec![Effect::Reconcile { owner: owner.clone(), lane: Lane::New }]
+    }
+
+    /// Takes the SecretSources that a complete list did not bring as gone.
+    pub fn sweep_sources(&mut self, list: ListNumber) -> Vec<Effect> {
+        let gone = self.tracked.iter().filter(|(_, tracked)| tracked.source.is_some() && tracked.list != list);
+        let gone: Vec<_> = gone.map(|(owner, _)| owner.clone()).collect();
+        gone.iter().flat_map(|owner| self.source_gone(owner)).collect()
+    }
+
+    pub fn object_seen(
+        &mut self,
+        object: ObjectRef,
+        change: Change,
+        mark_owners: Vec<Owner>,
+        list: ListNumber,
+    ) -> Vec<Effect> {
+        self.index.set_present(&object, list);
+        self.object_changed(ObjectEvent { object, change }, mark_owners)
+    }
+
+    pub fn object_deleted(&mut self, object: ObjectRef, version: Arc<str>) -> Vec<Effect> {
+        self.index.set_absent(&object);
+        self.object_changed(ObjectEvent { object, change: Change::Deleted { version } }, Vec::new())
+    }
+
+    /// Takes the objects that a complete list did not bring as gone.
+    pub fn sweep_objects(&mut self, kind: Kind, list: ListNumber) -> Vec<Effect> {
+        let mut effects = Vec::new();
+        for object in self.index.sweep(kind, list) {
+            effects.append(&mut self.object_changed(ObjectEvent { object, change: Change::Vanished }, Vec::new()));
+        }
+        effects
+    }
+
+    /// Records the marks that an object has now, and wakes those to whom the event is news.
+    fn object_changed(&mut self, event: ObjectEvent, mark_owners: Vec<Owner>) -> Vec<Effect> {
+        let object = &event.object;
+        let mark_owners: Vec<_> = mark_owners.into_iter().map(|owner| self.shared(owner)).collect();
+        let former_owners = self.index.set_marks(object, &mark_owners);
+        let mut effects = Vec::new();
+        if !self.synced {
+            return effects;
+        }
+        if let Some(kind) = targets::bundle_kind(object.kind) {
+            effects.push(Effect::CredentialsMayHaveChanged { kind, object: object.clone() });
+        }
+        let concerned: BTreeSet<_> =
+            mark_owners.iter().chain(&former_owners).chain(self.index.dependents(object)).collect();
+        for owner in concerned {
+            // A mark of a SecretSource that we do not have leads to a cleanup.
+            let lane = self.tracked.get(owner).map_or(Some(Lane::Routine), |tracked| tracked.lane_for(&event));
+            if let Some(lane) = lane {
+                effects.push(Effect::Reconcile { owner: owner.clone(), lane });
+            }
+        }
+        self.log.push(event);
+        effects
+    }
+
+    /// The same owner, with the names that the store holds already, so that there is one copy of each.
+    fn shared(&self, owner: Owner) -> Owner {
+        self.tracked.get_key_value(&owner).map_or(owner, |(known, _)| known.clone())
+    }
+
+    /// Gathers what a reconcile or a cleanup needs. [`Self::finish_reconcile`] must follow.
+    pub fn start_reconcile(&mut self, owner: &Owner, attempt: Attempt, now: Instant) -> Work {
+        let tracked = self.tracked.entry(owner.clone()).or_insert_with(|| Tracked::new(now));
+        tracked.running = Some(self.log.open());
+        let memory = mem::take(&mut tracked.memory);
+        let Some(source) = tracked.source.clone() else {
+            let marked = self.index.marked_by(owner).cloned().collect();
+            return Work::Cleanup(Cleanup { owner: owner.clone(), marked, memory });
+        };
+        let previous = tracked.dependencies.clone();
+        let spec = source.spec();
+        let named = spec.as_ref().map(|spec| owner.objects(spec)).unwrap_or_default();
+        let rivals = named.iter().flat_map(|object| self.rivals(owner, object)).collect();
+        let reads = self.reads(owner, named, attempt);
+        Work::Reconcile(Box::new(Input { owner: owner.clone(), source, spec, reads, previous, rivals, memory }))
+    }
+
+    /// What other SecretSources own on an object.
+    fn rivals(&self, owner: &Owner, object: &ObjectRef) -> Vec<Ownership> {
+        let others = self.index.dependents(object).filter(|other| *other != owner);
+        let marks = others.filter_map(|other| dependency::find(self.dependencies(other), object)?.owned_mark());
+        marks.map(|mark| Ownership { object: object.clone(), mark }).collect()
+    }
+
+    fn reads(&self, owner: &Owner, named: BTreeSet<ObjectRef>, attempt: Attempt) -> Reads {
+        let seems_absent = |object: &ObjectRef| {
+            let existed =
+                dependency::find(self.dependencies(owner), object).is_some_and(|known| known.version.is_some());
+            object.kind == Kind::Secret && !self.index.is_present(object) && !existed
+        };
+        let absent = match attempt {
+            Attempt::First => named.iter().cloned().chain([owner.state_secret()]).filter(seems_absent).collect(),
+            // The last attempt may have failed because the watch lags.
+            Attempt::Retry => Vec::new(),
+        };
+        let (own, foreign): (Vec<_>, Vec<_>) = self
+            .index
+            .marked_by(owner)
+            .partition(|object| object.namespace == owner.namespace || named.contains(object));
+        let mut objects = named;
+        objects.extend(own.into_iter().chain(foreign.into_iter().take(RELEASES_AT_ONCE)).cloned());
+        Reads { objects, absent }
+    }
+
+    /// Takes in what a reconcile or a cleanup has learnt, and says who needs another look because of it.
+    pub fn finish_reconcile(&mut self, owner: &Owner, end: End, learnt: Learnt, now: Instant) -> Vec<Effect> {
+        let mut effects = match learnt.dependencies {
+            Some(dependencies) => self.set_dependencies(owner, dependencies),
+            None => Vec::new(),
+        };
+        let Some(tracked) = self.tracked.get_mut(owner) else { return effects };
+        tracked.memory = learnt.memory;
+
+        // A newer SecretSource that the reconcile read or wrote is taken in before the watch brings it.
+        let mut saw_latest = false;
+        if let (Some(known), Some(source)) = (&tracked.source, learnt.source)
+            && is_at_least(&source.version, &known.version)
+        {
+            saw_latest = true;
+            effects.append(&mut tracked.update_source(owner, source, now));
+        }
+
+        let Some(cursor) = tracked.running.take() else { return effects };
+        if tracked.source.is_some() {
+            let unread: Vec<_> =
+                self.index.marked_by(owner).filter(|object| tracked.dependency(object).is_none()).collect();
+            let changed_meanwhile = |known: &Dependency| {
+                self.log.latest(&cursor, &known.object).is_some_and(|change| change.is_news_to(known))
+            };
+            let marked_meanwhile = |object: &&ObjectRef| self.log.latest(&cursor, object).is_some();
+            if tracked.dependencies.iter().any(changed_meanwhile) || unread.iter().any(marked_meanwhile) {
+                effects.push(Effect::Reconcile { owner: owner.clone(), lane: Lane::Urgent });
+            }
+            // If somebody else has written the SecretSource meanwhile, its status may need putting right.
+            let has_more_to_release = !tracked.dependencies.is_empty() && !unread.is_empty();
+            if !saw_latest || has_more_to_release {
+                let time = now + RECHECK_DELAY;
+                effects.push(Effect::ReconcileAt { owner: owner.clone(), time, lane: Lane::Routine });
+            }
+        } else if end == End::CleanedUp {
+            self.tracked.remove(owner);
+            metrics::forgotten(&owner.namespace, &owner.name);
+        }
+        self.log.close(cursor);
+        effects
+    }
+
+    /// Wakes those who may be waiting for something that `owner` has given up.
+    fn set_dependencies(&mut self, owner: &Owner, dependencies: Vec<Dependency>) -> Vec<Effect> {
+        let mut effects = Vec::new();
+        let Some(tracked) = self.tracked.get_mut(owner) else { return effects };
+        let before = mem::replace(&mut tracked.dependencies, dependencies);
+        self.index.set_dependencies(owner, &before, &tracked.dependencies);
+        for old in before.iter().filter(|old| old.owned.is_some()) {
+            if tracked.dependency(&old.object).is_none_or(|new| new.owned != old.owned) {
+                let others = self.index.dependents(&old.object).filter(|other| *other != owner);
+                effects.extend(others.map(|other| Effect::Reconcile { owner: other.clone(), lane: Lane::New }));
+            }
+        }
+        effects
+    }
+}
