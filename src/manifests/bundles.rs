@@ -2,12 +2,14 @@
 //!
 //! A trust bundle is a list of CA certificates in PEM, such as a webhook's `caBundle`.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::{Object, encoding::text_from_base64, node::Node, pem};
-use crate::{api::TargetKind, material::Certificate};
-
-const CONVERSION_CLIENT_CONFIG: &str = "spec.conversion.webhook.clientConfig";
+use crate::{
+    api::{TargetKind, TargetShape},
+    cluster::targets::descriptor,
+    material::Certificate,
+};
 
 pub struct Bundle<'a> {
     pub object: &'a Object,
@@ -31,18 +33,7 @@ struct Candidate<'a> {
 
 /// Returns `None` if a SecretSource cannot keep a bundle in this kind of object.
 pub fn target_kind(object: &Object) -> Option<TargetKind> {
-    TargetKind::ALL.iter().copied().find(|kind| object.is(api_group(*kind), kind.name()))
-}
-
-fn api_group(kind: TargetKind) -> &'static str {
-    match kind {
-        TargetKind::ConfigMap => "",
-        TargetKind::ApiService => "apiregistration.k8s.io",
-        TargetKind::CustomResourceDefinition => "apiextensions.k8s.io",
-        TargetKind::MutatingWebhookConfiguration | TargetKind::ValidatingWebhookConfiguration => {
-            "admissionregistration.k8s.io"
-        }
-    }
+    TargetKind::ALL.iter().copied().find(|kind| object.is(descriptor(*kind).resource.group, kind.name()))
 }
 
 /// Returns the object's bundles. A field that holds anything besides certificates is not a bundle.
@@ -58,26 +49,24 @@ pub fn find_bundles(object: &Object) -> Vec<Bundle<'_>> {
 }
 
 fn candidates(object: &Object, kind: TargetKind) -> Vec<Candidate<'_>> {
-    let root = &object.root;
-    match kind {
-        TargetKind::ApiService => vec![in_client_config("spec", None, root.get("spec"))],
-        TargetKind::CustomResourceDefinition => {
-            vec![in_client_config(CONVERSION_CLIENT_CONFIG, None, root.at(CONVERSION_CLIENT_CONFIG))]
-        }
-        TargetKind::ConfigMap => root.get("data").entries().map(|(key, value)| in_data_key(key, value)).collect(),
-        TargetKind::MutatingWebhookConfiguration | TargetKind::ValidatingWebhookConfiguration => {
-            webhooks(object).iter().enumerate().map(|(index, webhook)| in_webhook(index, webhook)).collect()
+    let path = descriptor(kind).path;
+    let holder = object.root.at(path);
+    match kind.shape() {
+        TargetShape::Single => vec![in_client_config(path, None, holder)],
+        TargetShape::Keys => holder.entries().map(|(key, value)| in_key(path, key, value)).collect(),
+        TargetShape::Webhooks => {
+            holder.items().iter().enumerate().map(|(index, webhook)| in_webhook(path, index, webhook)).collect()
         }
     }
 }
 
-fn in_data_key<'a>(key: &'a str, value: &Node) -> Candidate<'a> {
+fn in_key<'a>(path: &str, key: &'a str, value: &Node) -> Candidate<'a> {
     let text = value.text().map(String::from);
-    Candidate { field: format!("data.{key}"), entry: Some(key), service_namespace: None, text }
+    Candidate { field: format!("{path}.{key}"), entry: Some(key), service_namespace: None, text }
 }
 
-fn in_webhook(index: usize, webhook: &Node) -> Candidate<'_> {
-    in_client_config(&format!("webhooks[{index}].clientConfig"), webhook_name(webhook), webhook.get("clientConfig"))
+fn in_webhook<'a>(path: &str, index: usize, webhook: &'a Node) -> Candidate<'a> {
+    in_client_config(&format!("{path}[{index}].clientConfig"), webhook_name(webhook), webhook.get("clientConfig"))
 }
 
 /// `config` is a mapping with the keys `caBundle` and `service`, and `path` is where it is in its object.
@@ -112,39 +101,39 @@ pub fn webhook_name(webhook: &Node) -> Option<&str> {
 pub fn removal_patch(bundles: &[&Bundle]) -> Value {
     let Some(Bundle { object, kind, .. }) = bundles.first() else { return json!({}) };
     let no_bundle = json!({"caBundle": null});
-    match kind {
-        TargetKind::ApiService => json!({"spec": no_bundle}),
-        TargetKind::CustomResourceDefinition => {
-            json!({"spec": {"conversion": {"webhook": {"clientConfig": no_bundle}}}})
-        }
-        TargetKind::ConfigMap => {
+    let path = descriptor(*kind).path;
+    let holder = match kind.shape() {
+        TargetShape::Single => no_bundle,
+        TargetShape::Keys => {
             let keys = bundles.iter().filter_map(|bundle| bundle.entry);
-            let data: Map<_, _> = keys.map(|key| (key.to_owned(), Value::Null)).collect();
-            json!({"data": data})
+            Value::Object(keys.map(|key| (key.to_owned(), Value::Null)).collect())
         }
-        TargetKind::MutatingWebhookConfiguration | TargetKind::ValidatingWebhookConfiguration => {
+        TargetShape::Webhooks => {
             // kustomize moves the webhooks that a patch names to the front. Naming all of them keeps their order.
             let mut entries = Vec::new();
-            for name in webhooks(object).iter().map(webhook_name) {
+            for name in object.root.at(path).items().iter().map(webhook_name) {
                 if bundles.iter().any(|bundle| bundle.entry == name) {
                     entries.push(json!({"name": name, "clientConfig": no_bundle}));
                 } else {
                     entries.push(json!({"name": name}));
                 }
             }
-            json!({"webhooks": entries})
+            Value::Array(entries)
         }
-    }
+    };
+    // Wrap it in one mapping for each name in the path, from the innermost outwards.
+    path.rsplit('.').fold(holder, |inner, name| json!({name: inner}))
 }
 
 impl Bundle<'_> {
     /// Whether `patch` removes this bundle in the way that [`removal_patch`] does.
     pub fn is_removed_by(&self, patch: &Object) -> bool {
-        match self.kind {
-            TargetKind::ApiService => sets_to_null(patch.root.get("spec"), "caBundle"),
-            TargetKind::CustomResourceDefinition => sets_to_null(patch.root.at(CONVERSION_CLIENT_CONFIG), "caBundle"),
-            TargetKind::ConfigMap => self.entry.is_some_and(|key| sets_to_null(patch.root.get("data"), key)),
-            TargetKind::MutatingWebhookConfiguration | TargetKind::ValidatingWebhookConfiguration => webhooks(patch)
+        let holder = patch.root.at(descriptor(self.kind).path);
+        match self.kind.shape() {
+            TargetShape::Single => sets_to_null(holder, "caBundle"),
+            TargetShape::Keys => self.entry.is_some_and(|key| sets_to_null(holder, key)),
+            TargetShape::Webhooks => holder
+                .items()
                 .iter()
                 .filter(|webhook| webhook_name(webhook) == self.entry)
                 .any(|webhook| sets_to_null(webhook.get("clientConfig"), "caBundle")),

@@ -147,22 +147,18 @@ fn a_change_to_a_source_is_as_urgent_as_what_it_asks_for() {
 
 #[test]
 fn an_event_wakes_a_dependent_only_if_it_is_news() {
-    type Event = fn(&Value) -> WatchEvent;
-    let cases: [(&str, Option<&str>, Event, &str, &[&str]); 7] = [
-        ("our own write", Some("10"), present, "10", &[]),
-        ("a watch that lags", Some("10"), present, "9", &[]),
-        ("a later write", Some("10"), present, "11", &["web Urgent"]),
-        ("a deletion", Some("10"), deleted, "11", &["web Urgent"]),
-        ("a deletion before we created it again", Some("10"), deleted, "9", &[]),
-        ("a creation", None, present, "11", &["web Urgent"]),
-        ("a deletion that we know of", None, deleted, "11", &[]),
+    let at = |version| secret_json("tls", version);
+    let cases = [
+        ("our own write", Some("10"), present(&at("10")), vec![]),
+        ("a watch that lags", Some("10"), present(&at("9")), vec![]),
+        ("a later write", Some("10"), present(&at("11")), vec!["web Urgent"]),
+        ("a deletion", Some("10"), deleted(&at("11")), vec!["web Urgent"]),
+        ("a deletion before we created it again", Some("10"), deleted(&at("9")), vec![]),
+        ("a creation", None, present(&at("11")), vec!["web Urgent"]),
+        ("a deletion that we know of", None, deleted(&at("11")), vec![]),
     ];
-    for (case, known, event, version, expected) in cases {
-        assert_eq!(
-            Rig::depending_on(tls(known)).send(SECRETS, event(&secret_json("tls", version))),
-            expected,
-            "{case}"
-        );
+    for (case, known, event, expected) in cases {
+        assert_eq!(Rig::depending_on(tls(known)).send(SECRETS, event), expected, "{case}");
     }
 }
 

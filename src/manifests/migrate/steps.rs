@@ -4,7 +4,11 @@ use super::{
     Migration, Patch,
     files::{POST_RENDERER, SOURCES},
 };
-use crate::{api::TargetKind, manifests::bundles::target_kind};
+use crate::{
+    api::{TargetKind, TargetShape},
+    cluster::targets::descriptor,
+    manifests::bundles::target_kind,
+};
 
 /// The labels in which charts record the name of their release.
 const RELEASE_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "release"];
@@ -89,16 +93,15 @@ fn ignore_differences_entry(patch: &Patch) -> Option<String> {
 
 /// Returns jq expressions that select the bundles in `fields`.
 fn jq_paths(kind: TargetKind, fields: &[String]) -> Vec<String> {
-    match kind {
-        TargetKind::ApiService => vec![".spec.caBundle".into()],
-        TargetKind::CustomResourceDefinition => vec![".spec.conversion.webhook.clientConfig.caBundle".into()],
-        TargetKind::ConfigMap => {
-            let keys = fields.iter().map(|field| field.strip_prefix("data.").unwrap_or(field));
-            keys.map(|key| format!(".data[\"{key}\"]")).collect()
+    let path = descriptor(kind).path;
+    match kind.shape() {
+        TargetShape::Single => vec![format!(".{path}.caBundle")],
+        TargetShape::Keys => {
+            let prefix = format!("{path}.");
+            let keys = fields.iter().map(|field| field.strip_prefix(&prefix).unwrap_or(field));
+            keys.map(|key| format!(".{path}[\"{key}\"]")).collect()
         }
-        TargetKind::MutatingWebhookConfiguration | TargetKind::ValidatingWebhookConfiguration => {
-            vec![".webhooks[]?.clientConfig.caBundle".into()]
-        }
+        TargetShape::Webhooks => vec![format!(".{path}[]?.clientConfig.caBundle")],
     }
 }
 

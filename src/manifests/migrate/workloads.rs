@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     api::{RestartSpec, WorkloadKind},
+    cluster::workloads::descriptor,
     manifests::{Object, node::Node},
 };
 
@@ -41,7 +42,7 @@ pub fn find_workloads<'a>(renders: &Renders<'a>, secrets: &[Secret<'a>], report:
 }
 
 fn workload_kind(object: &Object) -> Option<WorkloadKind> {
-    WorkloadKind::ALL.iter().copied().find(|kind| object.is("apps", kind.name()))
+    WorkloadKind::ALL.iter().copied().find(|kind| object.is(descriptor(*kind).resource.group, kind.name()))
 }
 
 /// Returns the names of the Secrets that a pod spec refers to. `spec` may also be anything that holds a pod spec.
