@@ -10,7 +10,7 @@ use crate::{
     material::{self, Fields, Hidden, PrivateKey, Profile},
     model::{
         Fault, Kind, LiveSecret, Mark, Meta, ObjectRef, Observed, Owner, Stored,
-        state::{Authority, Basis, Chain, Grant, Pair, Retiring, Root, RotationRequest, State},
+        state::{Authority, Chain, Grant, MadeFor, Pair, Retiring, Root, RotationRequest, State},
         tasks::{AnyReply, Task},
     },
 };
@@ -101,7 +101,7 @@ fn make_root(name: char) -> Root {
     let (issued_at, end) = (at(-YEAR), at(if name == 'X' { -1 } else { YEAR }));
     let certificate = material::issue(&profile, &key, issued_at, end, None).unwrap();
     let key = Some(key.to_pem(KeyFormat::Pkcs8).unwrap());
-    let pair = Pair { chain: Chain::new(certificate.clone(), []), key, basis: Basis::Supplied, issued_at };
+    let pair = Pair { chain: Chain::new(certificate.clone(), []), key, made_for: MadeFor::Supplied, issued_at };
     Root { anchors: vec![certificate], pair, values: None }
 }
 

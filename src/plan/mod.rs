@@ -75,7 +75,7 @@ fn run_steps(input: &Input) -> Result<Plan, Fault> {
         effects.add(pki::roots::run(input, &mut state, &effects.problems));
         effects.add(pki::issue::run(input, &mut state, &effects.problems));
         effects.add(sources::leased::run(input, &mut state));
-        publish::targets::claim(input, &mut state);
+        publish::targets::record_slots(input, &mut state);
         effects.add(takeover::confirm_lost(input, &mut state, &effects.problems));
     }
 

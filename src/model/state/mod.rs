@@ -76,7 +76,7 @@ pub struct State {
     /// The value of the last request that a source took up.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub handled: BTreeMap<String, String>,
-    /// Sources, other than roots, that are to get new material.
+    /// Sources that are to get new material. The request for a root that exists is in its `Authority`.
     #[serde(rename = "asked", default, skip_serializing_if = "BTreeMap::is_empty")]
     pub requested: BTreeMap<String, RotationRequest>,
     /// How often a source got new material.

@@ -68,7 +68,7 @@ pub struct Pair {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<Hidden>,
     #[serde(rename = "settings")]
-    pub basis: Basis,
+    pub made_for: MadeFor,
     /// When its life began, which is later than a backdated `notBefore`.
     #[serde(rename = "born")]
     pub issued_at: Timestamp,
@@ -83,7 +83,7 @@ impl Pair {
 /// What a certificate was made for. If the spec calls for something else, it is made anew.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
-pub enum Basis {
+pub enum MadeFor {
     /// The [digest](crate::model::digests::certificate_settings) of a source's settings.
     Settings(String),
     /// The private root of a `certificate`. It has no digest, since editing the leaf must not rotate it.
@@ -96,7 +96,7 @@ pub enum Basis {
     Unknown,
 }
 
-impl From<String> for Basis {
+impl From<String> for MadeFor {
     fn from(text: String) -> Self {
         match text.as_str() {
             "private" => Self::PrivateRoot,
@@ -108,14 +108,14 @@ impl From<String> for Basis {
     }
 }
 
-impl From<Basis> for String {
-    fn from(basis: Basis) -> Self {
-        match basis {
-            Basis::Settings(digest) => digest,
-            Basis::PrivateRoot => "private".into(),
-            Basis::Supplied => "supplied".into(),
-            Basis::Adopted => "adopted".into(),
-            Basis::Unknown => Self::new(),
+impl From<MadeFor> for String {
+    fn from(made_for: MadeFor) -> Self {
+        match made_for {
+            MadeFor::Settings(digest) => digest,
+            MadeFor::PrivateRoot => "private".into(),
+            MadeFor::Supplied => "supplied".into(),
+            MadeFor::Adopted => "adopted".into(),
+            MadeFor::Unknown => Self::new(),
         }
     }
 }

@@ -38,8 +38,8 @@ pub struct Persistence {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopted: bool,
     /// What is being written over `version`. It is published only once the provider has it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub draft: Option<Fields>,
+    #[serde(rename = "draft", skip_serializing_if = "Option::is_none")]
+    pub pending: Option<Fields>,
 }
 
 /// How a Secret is ours.

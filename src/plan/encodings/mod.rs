@@ -16,7 +16,7 @@ use crate::{
 };
 
 trait Encoding<'a> {
-    /// The sources that the key draws on. Rotations, adoption and restarts all go by this.
+    /// The sources that the key draws on. Rotations, adoption and the revocation of leases go by this.
     fn reads(&self, observed: &'a Observed) -> Vec<Read<'a>>;
 
     fn value(&self, key: &mut KeyContext) -> Result<Hidden, Gap>;
@@ -50,6 +50,7 @@ pub enum Access<'a> {
 }
 
 impl Access<'_> {
+    /// For a template this errs on the side of yes: it looks for the name anywhere in the text.
     pub fn may_read(self, field: &str) -> bool {
         match self {
             Self::Copy(read) | Self::Encoded(read) => read == field,

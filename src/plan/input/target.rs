@@ -29,7 +29,7 @@ pub struct Target<'a> {
     pub is_foreign: bool,
     pub slots: Vec<Slot<'a>>,
     /// Why some or all of what the spec names is not among `slots`.
-    pub trouble: Option<Trouble>,
+    pub obstacle: Option<Obstacle>,
 }
 
 /// One bundle that we fill: a webhook's, a key, or the only one of its object.
@@ -42,12 +42,12 @@ pub struct Slot<'a> {
     pub bundle: &'a [u8],
 }
 
-pub struct Trouble {
+pub struct Obstacle {
     pub state: TargetState,
     pub fault: Fault,
 }
 
-impl Trouble {
+impl Obstacle {
     fn missing(message: impl Into<String>) -> Self {
         Self { state: TargetState::Missing, fault: Fault::waiting(Reason::TargetMissing, message) }
     }
@@ -74,10 +74,10 @@ pub(super) fn resolve(observed: &Observed) -> Vec<Target<'_>> {
         let Marks { ours: mark, rivals } = Marks::on(observed, &object, live.map(|live| &live.meta));
         let is_foreign = spec.kind.shape() == TargetShape::Keys && object.namespace != observed.owner.namespace;
         let mut target =
-            Target { spec, object, source, root, live, mark, is_foreign, slots: Vec::new(), trouble: None };
+            Target { spec, object, source, root, live, mark, is_foreign, slots: Vec::new(), obstacle: None };
         match target.check_usable(observed) {
             Ok(()) => target.find_slots(&observed.owner),
-            Err(trouble) => target.trouble = Some(trouble),
+            Err(obstacle) => target.obstacle = Some(obstacle),
         }
         target.yield_to_other_owners(&rivals, &targets);
         targets.push(target);
@@ -88,7 +88,7 @@ pub(super) fn resolve(observed: &Observed) -> Vec<Target<'_>> {
 impl<'a> Target<'a> {
     /// A target that cannot be read may consent, so it counts as one that cannot be written.
     pub fn is_unreadable(&self) -> bool {
-        self.trouble.as_ref().is_some_and(|trouble| trouble.state == TargetState::Failed)
+        self.obstacle.as_ref().is_some_and(|obstacle| obstacle.state == TargetState::Failed)
     }
 
     /// Why the API server does not let us read or write it.
@@ -123,19 +123,19 @@ impl<'a> Target<'a> {
         self.spec.key.as_deref().unwrap_or(CA_CRT)
     }
 
-    fn check_usable(&self, observed: &Observed) -> Result<(), Trouble> {
+    fn check_usable(&self, observed: &Observed) -> Result<(), Obstacle> {
         if let Some(fault) = observed.unreadable.get(&self.object) {
-            return Err(Trouble { state: TargetState::Failed, fault: fault.clone() });
+            return Err(Obstacle { state: TargetState::Failed, fault: fault.clone() });
         }
         if self.live.is_none() && !self.is_local() {
-            return Err(Trouble::missing("it does not exist; it is filled when it does"));
+            return Err(Obstacle::missing("it does not exist; it is filled when it does"));
         }
         if let Some(why) = self.live.and_then(|live| live.unfit) {
-            return Err(Trouble::refused(why));
+            return Err(Obstacle::refused(why));
         }
         let is_too_large = self.entry(self.key()).is_some_and(|entry| entry.bundle.len() > LARGEST_FOUND);
         if self.has_keys() && self.mark.is_none() && is_too_large {
-            return Err(Trouble::refused("its key holds more than 256 KiB; use another key"));
+            return Err(Obstacle::refused("its key holds more than 256 KiB; use another key"));
         }
         Ok(())
     }
@@ -180,17 +180,17 @@ impl<'a> Target<'a> {
             }
         }
 
-        self.trouble = match refusing.first() {
+        self.obstacle = match refusing.first() {
             Some(first) if is_named || self.slots.is_empty() => {
                 let grant = match self.spec.kind.shape() {
                     TargetShape::Keys | TargetShape::Webhooks => format!("{owner}:{first}"),
                     TargetShape::Single => owner.to_string(),
                 };
                 let entries = Listed(&refusing);
-                Some(Trouble::refused(format!("it does not consent for {entries}; annotate it with {ALLOW}: {grant}")))
+                Some(Obstacle::refused(format!("it does not consent for {entries}; annotate it with {ALLOW}: {grant}")))
             }
-            _ if !absent.is_empty() => Some(Trouble::missing(format!("it has no webhook {}", Listed(&absent)))),
-            _ if self.slots.is_empty() => Some(Trouble::missing("it calls no webhook or Service yet")),
+            _ if !absent.is_empty() => Some(Obstacle::missing(format!("it has no webhook {}", Listed(&absent)))),
+            _ if self.slots.is_empty() => Some(Obstacle::missing("it calls no webhook or Service yet")),
             _ => None,
         };
     }
@@ -208,7 +208,8 @@ impl<'a> Target<'a> {
             return;
         };
         let message = format!("{entry} belongs to {owner}; name other entries, or remove one of the two");
-        self.trouble = Some(Trouble { state: TargetState::Conflict, fault: Fault::waiting(Reason::Conflict, message) });
+        self.obstacle =
+            Some(Obstacle { state: TargetState::Conflict, fault: Fault::waiting(Reason::Conflict, message) });
         // What was ours before the conflict must still be kept up.
         let was_ours = |slot: &Slot| self.mark.as_ref().is_some_and(|mark| mark.keys.contains(slot.entry));
         self.slots.retain(|slot| was_ours(slot) && other_owner(slot).is_none());

@@ -2,15 +2,22 @@
 //!
 //! A *member* is anything that trusts a source's roots or serves certificates from them. The steps of a rotation
 //! see no object, only this evidence, and each step waits for every member. The Secrets, targets and workloads of
-//! the SecretSource itself are one member; `own_evidence` speaks for it.
+//! the SecretSource itself are one member, which is in `own_member`.
 
 use std::{collections::BTreeSet, fmt::Display};
 
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
-    model::{Fault, ObjectRef, ServicePort},
-    plan::{effects::Effects, publish::restart, time::after},
+    model::{
+        Fault, ObjectRef, ServicePort,
+        state::{Authority, State},
+    },
+    plan::{
+        effects::{Answers, Effects},
+        publish::restart,
+        time::after,
+    },
 };
 
 /// A clock that started further ahead than this was set by a wrong time, and starts again.
@@ -18,26 +25,45 @@ const SKEW: SignedDuration = SignedDuration::from_mins(5);
 /// How long a rollout may take after a step is due before the rotation counts as held.
 const ROLLOUT_PATIENCE: SignedDuration = SignedDuration::from_mins(10);
 
+pub trait Member {
+    /// Whether it trusts the newest root of `roots`.
+    fn trust(&self, roots: &Roots) -> Trust;
+
+    /// Whether all that it publishes comes from the active root of `roots`.
+    fn switch(&self, roots: &Roots) -> Switch;
+}
+
+/// The set of roots that a member is asked about. A member that has not seen this very set must make the step wait.
+pub struct Roots<'a> {
+    pub authority: &'a Authority,
+    /// The draft of the state that holds the set.
+    pub state: &'a State,
+    /// While answers are pending, something that is missing may still come without the step.
+    pub answers: Answers,
+}
+
 /// One member's evidence for the Trust step.
-#[derive(Clone, Debug, Default)]
-pub struct TrustEvidence {
+#[derive(Clone, Debug)]
+pub enum Trust {
     /// Somewhere it lacks the new root, so `settle` starts again.
-    pub lacks_new_root: bool,
-    /// What has not been read back yet with the whole set of roots.
-    pub unwritten: Option<Wait>,
-    /// A workload that does not run with the whole set yet.
-    pub rollout: Option<ObjectRef>,
+    Lacking(Wait),
+    /// It has the new root, but has not been read back with the whole set. A `settle` that has started runs on.
+    Unconfirmed(Wait),
+    /// `rollout` is a workload that does not run with the whole set yet.
+    Confirmed { rollout: Option<ObjectRef> },
 }
 
 /// One member's evidence for the Retire step.
-#[derive(Clone, Debug, Default)]
-pub struct RetireEvidence {
-    /// What may still publish a certificate from an old root.
-    pub unswitched: Option<Wait>,
-    /// A workload that does not run with the new certificates yet.
-    pub rollout: Option<ObjectRef>,
-    /// The Services whose Pods `verify` looks at.
-    pub services: BTreeSet<ServicePort>,
+#[derive(Clone, Debug)]
+pub enum Switch {
+    /// It may still publish a certificate from an old root.
+    Unconfirmed(Wait),
+    Confirmed {
+        /// A workload that does not run with the new certificates yet.
+        rollout: Option<ObjectRef>,
+        /// The Services whose Pods `verify` looks at.
+        services: BTreeSet<ServicePort>,
+    },
 }
 
 /// Why a step cannot be taken yet.

@@ -4,7 +4,7 @@ use super::{
     parse,
     settings::{Settings, is_from_the_future},
     sign,
-    signer::{self, Lineage, Signer},
+    signer::{self, Issuers, Signer},
     succession,
 };
 use crate::{
@@ -36,18 +36,18 @@ struct Signed {
     anchor: Certificate,
 }
 
-pub fn run(input: &Input, state: &mut State, problems: &Problems) -> Effects {
+pub fn run(input: &Input, state: &mut State, earlier: &Problems) -> Effects {
     // A certificate fails if its issuer does, so it must see the problems of this step too. Issuers come first.
-    let mut effects = Effects { problems: problems.clone(), ..Effects::default() };
+    let mut effects = Effects { problems: earlier.clone(), ..Effects::default() };
     let mut sources: Vec<_> = input.spec.sources.iter().collect();
     sources.sort_by_key(|(name, _)| input.spec.lineage(name).count());
     for (name, source) in sources {
         let Some(settings) = Settings::of_issued(input.observed, name) else { continue };
-        succession::inherit_published(input, state, problems, name);
+        succession::inherit_published(input, state, &effects.problems, name);
         succession::follow_root(input, state, name);
         let subject =
-            Subject { name, root: Lineage::of(input.spec, name).root, settings, persist_path: source.persist_path() };
-        if problems.may_make(state, name)
+            Subject { name, root: Issuers::of(input.spec, name).root, settings, persist_path: source.persist_path() };
+        if effects.problems.may_make(state, name)
             && let Err(fault) = update(input, state, &mut effects, &subject)
         {
             effects.source_failed(name, fault);
@@ -66,12 +66,13 @@ fn update(input: &Input, state: &mut State, effects: &mut Effects, subject: &Sub
     let must_move = current.is_some_and(|current| !authority.active.anchors.contains(&current.anchor));
     let is_needed = match current {
         None => is_needed_at_first(input, state, name),
-        Some(current) => needs_reissue(input, state, effects, subject, current, signer.as_ref()) || must_move,
+        Some(current) => check_reissue(input, state, effects, subject, current, signer.as_ref()) || must_move,
     };
     let want = Want::new(state.requested.get(name), is_needed);
 
     let is_valid = current.is_some_and(|current| current.pair.certificate().not_after() > input.now);
     if must_move && authority.receiving && is_valid {
+        // An issuer that could not sign then is reported, or asked to renew itself, already now.
         signer::ready(input, state, &effects.problems, name)?;
         return Err(Fault::pending("waiting until its new root is trusted"));
     }
@@ -104,7 +105,8 @@ fn has_only_adopted_below(input: &Input, state: &State, name: &str) -> bool {
         })
 }
 
-fn needs_reissue(
+/// Whether a new certificate is due, for any cause. Also notes for the status what it finds.
+fn check_reissue(
     input: &Input,
     state: &State,
     effects: &mut Effects,
@@ -112,20 +114,21 @@ fn needs_reissue(
     current: &Issued,
     signer: Option<&Signer>,
 ) -> bool {
-    let is_edited = current.pair.basis != subject.settings.basis;
+    let is_edited = current.pair.made_for != subject.settings.made_for;
     if is_edited {
         effects.notes.outdated.insert(subject.name.into());
     }
     let has_new_signer = current.signer != signer.map(Signer::fingerprint);
     let lacks_needed_key = current.pair.key.is_none() && input.needs_field(subject.name, TLS_KEY);
-    needs_renewal(input, state, effects, subject, &current.pair, signer)
+    check_renewal(input, state, effects, subject, &current.pair, signer)
         || is_edited
         || has_new_signer
         || lacks_needed_key
 }
 
-/// Whether a certificate is due, and a new one would last longer than it does.
-fn needs_renewal(
+/// Whether a certificate is due, and a new one would last longer than it does. Also notes its renewal time,
+/// for the status and as a time to wake up.
+fn check_renewal(
     input: &Input,
     state: &State,
     effects: &mut Effects,
@@ -189,7 +192,7 @@ fn take_persisted(
         return Ok(None);
     }
 
-    let found = parse::signing_root(&held.fields, subject.settings.basis.clone());
+    let found = parse::signing_root(&held.fields, subject.settings.made_for.clone());
     let found = found.map_err(|fault| persist::at_path(fault, path))?;
     if !held.is_wanted {
         return Ok(None);
@@ -213,7 +216,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        model::state::{Basis, RotationRequest},
+        model::state::{MadeFor, RotationRequest},
         plan::fixture::{Fixture, at, authority},
     };
 
@@ -230,7 +233,7 @@ mod tests {
             ("B -A", |_| (), "reissued"),
             ("B -A receiving", |_| (), "waiting until its new root is trusted"),
             ("X -A", |_| (), "its issuer ca expired"),
-            ("A", |state| leaf(state).pair.basis = Basis::Unknown, "reissued"),
+            ("A", |state| leaf(state).pair.made_for = MadeFor::Unknown, "reissued"),
             ("A", |state| leaf(state).pair.key = None, "reissued"),
             ("A", |state| leaf(state).pair.issued_at = at(-3 * 3600), "reissued"),
             ("A", |state| state.requested = [("tls".into(), RotationRequest::default())].into(), "reissued"),

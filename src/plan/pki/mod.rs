@@ -1,13 +1,13 @@
 //! CAs, certificates, and the rotation of roots.
 //!
 //! A *root source* is a source at the top of a chain of issuers. Its [`Authority`](crate::model::state::Authority)
-//! is the set of roots that its users trust. [`roots`] finds out when a new root is due, [`issue`] makes the
-//! certificates below the active one, and [`rotation`] takes the set through its four steps: [`stage`], [`trust`],
-//! [`switch`] and [`retire`].
+//! is the set of roots that its users trust. [`roots`] finds out when a new root is due, and
+//! [`issue`] makes the certificates below the active one. [`rotation`] is the state machine whose steps are
+//! [`stage`], [`trust`], [`switch`] and [`retire`].
 
 mod evidence;
 pub mod issue;
-mod own_evidence;
+mod own_member;
 pub mod parse;
 mod retire;
 pub mod roots;

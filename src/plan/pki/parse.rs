@@ -5,7 +5,7 @@ use crate::{
     material::{self, BACKDATE, Certificate, Fields, Hidden, PrivateKey},
     model::{
         Fault, Reason,
-        state::{Basis, Chain, Pair, Root},
+        state::{Chain, MadeFor, Pair, Root},
     },
     plan::time::after,
 };
@@ -24,11 +24,11 @@ fn field<'f>(fields: &'f Fields, name: &str) -> Result<&'f [u8], Fault> {
 }
 
 /// A pair that was made elsewhere. Its life is taken to begin as if we had backdated it.
-pub fn foreign_pair(chain: Chain, key: Option<Hidden>, basis: Basis) -> Pair {
+pub fn foreign_pair(chain: Chain, key: Option<Hidden>, made_for: MadeFor) -> Pair {
     let (start, end) = (chain.first().not_before(), chain.first().not_after());
     let without_backdating = after(start, BACKDATE);
     let issued_at = if without_backdating < end { without_backdating } else { start };
-    Pair { chain, key, basis, issued_at }
+    Pair { chain, key, made_for, issued_at }
 }
 
 /// `certificate` and its issuers in `pool`, without the self-signed one.
@@ -43,12 +43,16 @@ pub fn top_of(certificate: &Certificate, pool: &[Certificate]) -> Certificate {
 }
 
 /// The root for a CA that signs as `signer`, as far as `pool` reaches.
-pub fn root_above(signer: &Certificate, pool: &[Certificate], key: Option<Hidden>, basis: Basis) -> Root {
-    Root { anchors: vec![top_of(signer, pool)], pair: foreign_pair(chain_from(signer, pool), key, basis), values: None }
+pub fn root_above(signer: &Certificate, pool: &[Certificate], key: Option<Hidden>, made_for: MadeFor) -> Root {
+    Root {
+        anchors: vec![top_of(signer, pool)],
+        pair: foreign_pair(chain_from(signer, pool), key, made_for),
+        values: None,
+    }
 }
 
 /// A CA from `tls.crt`, `tls.key` and perhaps `ca.crt`. The signer is the certificate that the key belongs to.
-pub fn signing_root(fields: &Fields, basis: Basis) -> Result<Root, Fault> {
+pub fn signing_root(fields: &Fields, made_for: MadeFor) -> Result<Root, Fault> {
     let mut pool = Certificate::parse_all(field(fields, TLS_CRT)?).map_err(invalid_field(TLS_CRT))?;
     let key = PrivateKey::parse(field(fields, TLS_KEY)?).map_err(invalid_field(TLS_KEY))?;
     let signer = pool.iter().filter(|candidate| candidate.matches(&key)).max_by_key(|signer| signer.not_after());
@@ -59,13 +63,13 @@ pub fn signing_root(fields: &Fields, basis: Basis) -> Result<Root, Fault> {
     if let Some(bundle) = fields.get(CA_CRT) {
         pool.extend(Certificate::salvage(bundle.expose()));
     }
-    Ok(root_above(&signer, &pool, fields.get(TLS_KEY).cloned(), basis))
+    Ok(root_above(&signer, &pool, fields.get(TLS_KEY).cloned(), made_for))
 }
 
 /// Everything in `ca.crt`, as a root that is only trusted and signs nothing.
 pub fn bundle_root(fields: &Fields) -> Result<Root, Fault> {
     let bundle = Chain::parse(field(fields, CA_CRT)?).map_err(invalid_field(CA_CRT))?;
-    let pair = foreign_pair(Chain::new(bundle.first().clone(), []), None, Basis::Supplied);
+    let pair = foreign_pair(Chain::new(bundle.first().clone(), []), None, MadeFor::Supplied);
     Ok(Root { anchors: bundle.all().to_vec(), pair, values: None })
 }
 

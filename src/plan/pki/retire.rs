@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::evidence::{RetireEvidence, Wait, await_rollout, start_clock};
+use super::evidence::{Switch, Wait, await_rollout, start_clock};
 use crate::{
     material::Certificate,
     model::{
-        Listed, Reason,
+        Listed, ObjectRef, Reason, ServicePort,
         state::{Authority, Retiring, State},
         tasks::{Probe, Served},
     },
@@ -54,12 +54,29 @@ impl<'a> Set<'a> {
     }
 }
 
-fn await_switch(members: &[RetireEvidence]) -> Result<(), Wait> {
-    members.iter().find_map(|member| member.unswitched.clone()).map_or(Ok(()), Err)
+/// What is left to check once every member has switched.
+#[derive(Default)]
+struct Switched<'m> {
+    first_rollout: Option<&'m ObjectRef>,
+    services: Vec<&'m ServicePort>,
+}
+
+fn await_switch(members: &[Switch]) -> Result<Switched<'_>, Wait> {
+    let mut all = Switched::default();
+    for member in members {
+        match member {
+            Switch::Unconfirmed(wait) => return Err(wait.clone()),
+            Switch::Confirmed { rollout, services } => {
+                all.first_rollout = all.first_rollout.or(rollout.as_ref());
+                all.services.extend(services);
+            }
+        }
+    }
+    Ok(all)
 }
 
 /// After `revoke`: drops every old root as soon as no member publishes a certificate from one.
-pub fn at_once(input: &Input, effects: &mut Effects, mut old: Set, members: &[RetireEvidence]) -> Result<(), Wait> {
+pub fn at_once(input: &Input, effects: &mut Effects, mut old: Set, members: &[Switch]) -> Result<(), Wait> {
     old.drop_expired(effects, input.now);
     if old.len() > 0 {
         await_switch(members)?;
@@ -70,18 +87,13 @@ pub fn at_once(input: &Input, effects: &mut Effects, mut old: Set, members: &[Re
 }
 
 /// Drops each old root whose `overlap` has passed, once workloads are rolled out and no Pod serves it.
-pub fn after_overlap(
-    input: &Input,
-    effects: &mut Effects,
-    mut old: Set,
-    members: &[RetireEvidence],
-) -> Result<(), Wait> {
+pub fn after_overlap(input: &Input, effects: &mut Effects, mut old: Set, members: &[Switch]) -> Result<(), Wait> {
     let (now, overlap) = (input.now, input.spec.overlap().get());
     old.drop_expired(effects, now);
     if old.len() == 0 {
         return Ok(());
     }
-    await_switch(members)?;
+    let switched = await_switch(members)?;
 
     // Each old root has a clock of its own.
     let ends: BTreeSet<_> = old.iter_mut().map(|root| after(start_clock(&mut root.since, now), overlap)).collect();
@@ -91,9 +103,9 @@ pub fn after_overlap(
         outcome = Err(Wait::Passing(format!("overlap, until {next:.0}")));
     }
     let Some(due) = ends.into_iter().rfind(|end| *end <= now) else { return outcome };
-    await_rollout(members.iter().find_map(|member| member.rollout.as_ref()), due, now, effects)?;
+    await_rollout(switched.first_rollout, due, now, effects)?;
 
-    let pods = if input.spec.verify() { probe(input, effects, members, due)? } else { Vec::new() };
+    let pods = if input.spec.verify() { probe(input, effects, &switched.services, due)? } else { Vec::new() };
     let current = [old.authority.active.anchors.as_slice(), &old.authority.newest().anchors].concat();
     let count_before = old.len();
     let mut holders = BTreeSet::new();
@@ -130,12 +142,12 @@ fn how_checked(input: &Input, pods: &[&Served]) -> &'static str {
 fn probe<'i>(
     input: &'i Input,
     effects: &mut Effects,
-    members: &[RetireEvidence],
+    services: &[&ServicePort],
     after: Timestamp,
 ) -> Result<Vec<&'i Served>, Wait> {
     let mut pods = Vec::new();
     let mut first_wait = None;
-    for service in members.iter().flat_map(|member| &member.services) {
+    for &service in services {
         match effects.ask(input.observed, Probe { service: service.clone(), after }) {
             Ok(served) => pods.extend(served),
             Err(fault) => {
@@ -160,29 +172,26 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::{
-        model::ServicePort,
-        plan::fixture::{Fixture, at, authority, describe, root, workload},
-    };
+    use crate::plan::fixture::{Fixture, at, authority, describe, root, workload};
 
-    type Step = fn(&Input, &mut Effects, Set, &[RetireEvidence]) -> Result<(), Wait>;
+    type Step = fn(&Input, &mut Effects, Set, &[Switch]) -> Result<(), Wait>;
 
-    /// A member in another namespace, whose Service is named after what its Pod serves.
-    fn serving(name: &str) -> RetireEvidence {
-        let service = ServicePort { namespace: "other".into(), name: name.into(), port: 443 };
-        RetireEvidence { services: [service].into(), ..RetireEvidence::default() }
+    /// A Service in another namespace, named after what its Pod serves.
+    fn service(name: &str) -> ServicePort {
+        ServicePort { namespace: "other".into(), name: name.into(), port: 443 }
     }
 
     #[test]
     fn an_old_root_goes_only_when_no_member_publishes_or_serves_it() {
         let mut fixture = Fixture::new(json!({"sources": {"ca": {"ca": {}}}, "rotation": {"overlap": "100s"}}));
         for (name, chain) in [("old", Some(root('A').anchors)), ("new", Some(root('B').anchors)), ("dead", None)] {
-            let service = serving(name).services.pop_first().unwrap();
-            fixture.answer(Probe { service, after: at(0) }, Ok(vec![Served { pod: name.into(), chain }]));
+            fixture
+                .answer(Probe { service: service(name), after: at(0) }, Ok(vec![Served { pod: name.into(), chain }]));
         }
-        let ready = RetireEvidence::default;
-        let behind = || RetireEvidence { unswitched: Some(Wait::Passing("Secret x".into())), ..ready() };
-        let rolling = || RetireEvidence { rollout: Some(workload()), ..ready() };
+        let ready = || Switch::Confirmed { rollout: None, services: [].into() };
+        let behind = || Switch::Unconfirmed(Wait::Passing("Secret x".into()));
+        let rolling = || Switch::Confirmed { rollout: Some(workload()), services: [].into() };
+        let serving = |name| Switch::Confirmed { rollout: None, services: [service(name)].into() };
         // The first member is always ready. The columns: the step, the roots, when `overlap` started, the second
         // member, the outcome, and the roots afterwards.
         let cases: [(Step, _, _, _, _, _); 12] = [

@@ -4,14 +4,14 @@ use super::{
     parse,
     settings::{Settings, is_from_the_future},
     sign,
-    stage::{self, Reach},
+    stage::{self, Sharing},
 };
 use crate::{
     api::{Fetched, RemoteIssuer, Role, Source, TLS_KEY},
     material::{BACKDATE, Fields},
     model::{
         Fault, Reason,
-        state::{Authority, Basis, Root, State},
+        state::{Authority, MadeFor, Root, State},
         tasks::ReadIssuer,
     },
     plan::{
@@ -62,7 +62,7 @@ fn update_own(
     let want = match authority {
         None => Want::new(state.requested.get(name), true),
         Some(authority) => {
-            let is_due = needs_renewal(input, effects, name, source, &settings, authority.newest());
+            let is_due = check_renewal(input, effects, name, source, &settings, authority.newest());
             Want::new(authority.requested.as_ref(), is_due)
         }
     };
@@ -71,7 +71,7 @@ fn update_own(
         None if want == Want::Nothing => return Ok(()),
         None => {
             let root = self_signed(input, state, effects, name, &settings)?;
-            stage::offer(state, effects, name, root, Reach::OnlyHere);
+            stage::offer(state, effects, name, root, Sharing::Private);
         }
         Some(path) => {
             let local = authority.and_then(|authority| persisted_fields(authority.newest()));
@@ -80,8 +80,14 @@ fn update_own(
                 Ok(persisted_fields(&self_signed(input, state, effects, name, &settings)?).unwrap_or_default())
             })?;
             if !parse::is_same_ca(local.as_ref(), &held.fields) {
-                let root = parse::signing_root(&held.fields, settings.basis.clone());
-                stage::offer(state, effects, name, root.map_err(|fault| persist::at_path(fault, path))?, Reach::Shared);
+                let root = parse::signing_root(&held.fields, settings.made_for.clone());
+                stage::offer(
+                    state,
+                    effects,
+                    name,
+                    root.map_err(|fault| persist::at_path(fault, path))?,
+                    Sharing::Shared,
+                );
             }
             if !held.is_wanted {
                 return Ok(());
@@ -109,7 +115,8 @@ fn must_finish_revoking(input: &Input, authority: &Authority) -> bool {
     authority.is_dropping_revoked() && can_sign && !is_revoked_again
 }
 
-fn needs_renewal(
+/// Whether a new root is due. Also notes its renewal time, for the status and as a time to wake up.
+fn check_renewal(
     input: &Input,
     effects: &mut Effects,
     name: &str,
@@ -125,7 +132,7 @@ fn needs_renewal(
     let lacks_needed_key = source.is_ca() && root.pair.key.is_none() && input.needs_field(name, TLS_KEY);
     effects.is_due_else_wake(renewal, input.now)
         || is_from_the_future(&root.pair, input.now)
-        || root.pair.basis != settings.basis
+        || root.pair.made_for != settings.made_for
         || lacks_needed_key
 }
 
@@ -154,8 +161,11 @@ fn read_fetched(input: &Input, state: &State, effects: &mut Effects, name: &str,
     {
         return Ok(known.clone());
     }
-    let root =
-        if signs { parse::signing_root(&values.fields, Basis::Supplied)? } else { parse::bundle_root(&values.fields)? };
+    let root = if signs {
+        parse::signing_root(&values.fields, MadeFor::Supplied)?
+    } else {
+        parse::bundle_root(&values.fields)?
+    };
     Ok(Root { values: Some(values), ..root })
 }
 
@@ -166,10 +176,11 @@ fn read_remote(
     name: &str,
     issuer: RemoteIssuer,
 ) -> Result<Root, Fault> {
+    let provider = issuer.provider();
     // The epoch moves on when the issuer signs under a root that we have not seen, so it is read again at once.
     let chain = effects.ask(input.observed, ReadIssuer { issuer, epoch: state.epoch(name) })?;
-    let signer = chain.first().ok_or_else(|| parse::invalid_ca("the PKI mount has no CA"))?;
-    Ok(parse::root_above(signer, chain, None, Basis::Supplied))
+    let signer = chain.first().ok_or_else(|| parse::invalid_ca(format!("{provider} has no CA for it")))?;
+    Ok(parse::root_above(signer, chain, None, MadeFor::Supplied))
 }
 
 fn take_supplied(input: &Input, state: &mut State, effects: &mut Effects, name: &str, root: Root) -> Result<(), Fault> {
@@ -186,6 +197,6 @@ fn take_supplied(input: &Input, state: &mut State, effects: &mut Effects, name: 
             ));
         }
     }
-    stage::offer(state, effects, name, root, Reach::Shared);
+    stage::offer(state, effects, name, root, Sharing::Shared);
     Ok(())
 }

@@ -1,17 +1,24 @@
 //! The rotation of one source's roots, as a state machine.
 //!
 //! ```text
-//!                 stage              trust, then switch
-//! NewRoot:   Requested --> Trusting ------------------> None
-//!                                                        |
-//!                                      retire            v
-//! OldRoots:                   None <------------ Overlapping or Revoked
+//!                        stage (a root is due, or a supplied one has changed)
+//!                   +-----------------------------------------------+
+//!                   |                                               v
+//! NewRoot:        None --(a request)--> Requested ----stage----> Trusting --trust, then switch--> None
+//!                                                                                      |
+//!                                                                                      v
+//! OldRoots:       None <--------------------------retire--------------------- Overlapping or Revoked
 //! ```
 //!
 //! The two rows run side by side, since a source can get a new root while an older one is still retiring. Neither
-//! is stored: both follow from the fields of the [`Authority`].
+//! is stored: both follow from the fields of the [`Authority`]. `roots` takes the Stage step, earlier in the plan,
+//! because it needs no evidence. This file takes the others.
 
-use super::{evidence::Wait, own_evidence::OwnMember, retire, switch, trust};
+use super::{
+    evidence::{Member, Roots, Wait},
+    own_member::OwnMember,
+    retire, switch, trust,
+};
 use crate::{
     api::Phase,
     model::{
@@ -87,8 +94,8 @@ pub fn run(input: &Input, state: &mut State, published: &Published, problems: &P
         return effects;
     }
     for root in input.spec.roots() {
-        let own = OwnMember::new(input, published, root);
-        let what = match advance(input, state, &mut effects, root, &own, problems, answers) {
+        let own = OwnMember::new(input, published, problems, root);
+        let what = match advance(input, state, &mut effects, root, &[&own], answers) {
             Ok(()) => continue,
             Err(Wait::Passing(what)) => what,
             Err(Wait::Held(what)) => {
@@ -108,22 +115,27 @@ fn advance(
     state: &mut State,
     effects: &mut Effects,
     root: &str,
-    own: &OwnMember,
-    problems: &Problems,
+    members: &[&dyn Member],
     earlier_answers: Answers,
 ) -> Result<(), Wait> {
     let Some(mut authority) = state.authorities.get(root).cloned() else { return Ok(()) };
     let rotation = Rotation::of(state, root, &authority);
 
+    // Retiring comes first, so that a root that is switched away from in this plan is not looked at before the
+    // switch has been stored.
+    let switches = || {
+        let roots = Roots { authority: &authority, state, answers: earlier_answers };
+        Vec::from_iter(members.iter().map(|member| member.switch(&roots)))
+    };
     let retired = match rotation.old_roots {
         OldRoots::None => Ok(()),
         OldRoots::Overlapping => {
-            let members = [own.retire_evidence(state, &authority, problems)];
-            retire::after_overlap(input, effects, retire::Set::of(root, &mut authority, state), &members)
+            let evidence = switches();
+            retire::after_overlap(input, effects, retire::Set::of(root, &mut authority, state), &evidence)
         }
         OldRoots::Revoked => {
-            let members = [own.retire_evidence(state, &authority, problems)];
-            retire::at_once(input, effects, retire::Set::of(root, &mut authority, state), &members)
+            let evidence = switches();
+            retire::at_once(input, effects, retire::Set::of(root, &mut authority, state), &evidence)
         }
     };
     if retired.is_ok() && authority.is_dropping_revoked() {
@@ -135,8 +147,9 @@ fn advance(
         NewRoot::Trusting => {
             let answers =
                 if earlier_answers.are_complete() { effects.answers(input.observed) } else { Answers::Pending };
-            let members = [own.trust_evidence(state, &authority.newest().anchors, answers)];
-            trust::run(input, effects, &mut authority, &members).map(|()| switch::run(effects, root, &mut authority))
+            let roots = Roots { authority: &authority, state, answers };
+            let evidence: Vec<_> = members.iter().map(|member| member.trust(&roots)).collect();
+            trust::run(input, effects, &mut authority, &evidence).map(|()| switch::run(effects, root, &mut authority))
         }
     };
     state.authorities.insert(root.into(), authority);

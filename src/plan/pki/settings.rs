@@ -9,7 +9,7 @@ use crate::{
     material::{BACKDATE, Profile},
     model::{
         Observed, digests,
-        state::{Basis, Pair},
+        state::{MadeFor, Pair},
     },
     plan::time::after,
 };
@@ -23,8 +23,8 @@ pub struct Settings {
     renew_before: Option<SignedDuration>,
     pub algorithm: Algorithm,
     pub format: KeyFormat,
-    /// A certificate that was stored with another basis is made anew.
-    pub basis: Basis,
+    /// A certificate that was made for something else is made anew.
+    pub made_for: MadeFor,
     /// See [`digests::renewal_jitter`].
     jitter: i32,
 }
@@ -46,7 +46,7 @@ impl Settings {
             Role::X509(X509::Leaf(leaf)) => {
                 let duration = leaf.duration.map(|life| life.max(CaSource::DEFAULT_DURATION));
                 let ca = CaSource { algorithm: leaf.algorithm, duration, ..CaSource::default() };
-                Some(Self { basis: Basis::PrivateRoot, ..Self::of_ca(observed, name, &ca) })
+                Some(Self { made_for: MadeFor::PrivateRoot, ..Self::of_ca(observed, name, &ca) })
             }
             _ => None,
         }
@@ -89,7 +89,7 @@ impl Settings {
         let life = common.duration.map_or(default_life, |span| span.get());
         let (algorithm, format) = (common.algorithm.unwrap_or_default(), common.format.unwrap_or_default());
         Self {
-            basis: Basis::Settings(digests::certificate_settings(&profile, life, algorithm, format)),
+            made_for: MadeFor::Settings(digests::certificate_settings(&profile, life, algorithm, format)),
             profile,
             life,
             renew_before: common.renew_before.map(|span| span.get()),

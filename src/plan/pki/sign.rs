@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{
     parse,
     settings::Settings,
-    signer::{Lineage, Signer},
+    signer::{Issuers, Signer},
 };
 use crate::{
     api::RemoteIssuer,
@@ -56,7 +56,12 @@ pub fn locally(
 
     let above = signer.map_or(&[][..], |signer| signer.pair.chain.all());
     let chain = Chain::new(certificate, above.iter().filter(|issuer| !issuer.issued_by(issuer)).cloned());
-    Ok(Pair { chain, key: Some(key.to_pem(settings.format)?), basis: settings.basis.clone(), issued_at: input.now })
+    Ok(Pair {
+        chain,
+        key: Some(key.to_pem(settings.format)?),
+        made_for: settings.made_for.clone(),
+        issued_at: input.now,
+    })
 }
 
 fn remotely(
@@ -96,7 +101,7 @@ fn remotely(
     let pool = [answer.as_slice(), signer.pair.chain.all(), std::slice::from_ref(&signer.anchor)].concat();
     if !leaf.path(&pool).contains(&signer.anchor) {
         // A new epoch has the issuer read again. Tying it to ours makes that happen once for this answer.
-        let issuer = Lineage::of(input.spec, name).issuer;
+        let issuer = Issuers::of(input.spec, name).issuer;
         if state.epoch(issuer) <= epoch {
             state.epochs.insert(issuer.into(), epoch.saturating_add(1));
         }
@@ -105,7 +110,7 @@ fn remotely(
     }
     state.next_epoch(name);
     let (chain, key) = (parse::chain_from(leaf, &pool), Some(key.to_pem(settings.format)?));
-    Ok(Pair { chain, key, basis: settings.basis.clone(), issued_at: input.now })
+    Ok(Pair { chain, key, made_for: settings.made_for.clone(), issued_at: input.now })
 }
 
 /// Less than `time`, by at most half, and the same for a long while as `time` runs down.

@@ -7,7 +7,7 @@ use crate::{
     material::Certificate,
     model::{
         Fault, Reason,
-        state::{Basis, Issued, Pair, State},
+        state::{Issued, MadeFor, Pair, State},
     },
     plan::{effects::Problems, input::Input},
 };
@@ -24,12 +24,12 @@ pub struct Signer {
 /// The two sources above a leaf or an intermediate. They may be the same, and for a private root both are the
 /// certificate's own source.
 #[derive(Clone, Copy)]
-pub struct Lineage<'a> {
+pub struct Issuers<'a> {
     pub issuer: &'a str,
     pub root: &'a str,
 }
 
-impl<'a> Lineage<'a> {
+impl<'a> Issuers<'a> {
     pub fn of(spec: &'a SecretSourceSpec, name: &'a str) -> Self {
         let issuer = spec.sources.get(name).and_then(|source| source.issuer()).unwrap_or(name);
         Self { issuer, root: spec.root_of(name).unwrap_or(name) }
@@ -39,7 +39,7 @@ impl<'a> Lineage<'a> {
 impl Signer {
     /// `None` if the issuer of the source called `name` has no certificate yet.
     pub fn of(spec: &SecretSourceSpec, state: &State, name: &str) -> Option<Self> {
-        let Lineage { issuer, root } = Lineage::of(spec, name);
+        let Issuers { issuer, root } = Issuers::of(spec, name);
         if issuer != root {
             let Issued { pair, anchor, .. } = state.issued.get(issuer)?.clone();
             return Some(Self { pair, anchor, remote: None });
@@ -69,19 +69,19 @@ impl Signer {
 /// The signer of a source, if it can sign under the active root now. An issuer of ours that lacks its key is asked to
 /// renew itself.
 pub fn ready(input: &Input, state: &mut State, problems: &Problems, name: &str) -> Result<Signer, Fault> {
-    let lineage = Lineage::of(input.spec, name);
-    let Lineage { issuer, root } = lineage;
+    let issuers = Issuers::of(input.spec, name);
+    let Issuers { issuer, root } = issuers;
     let authority = match state.authorities.get(root) {
         Some(authority) if !problems.is_denied(issuer) => authority,
         _ => return Err(issuer_fault(problems, issuer)),
     };
     let can_sign = |signer: &Signer| match signer.remote {
         // A provider signs under its newest root, so that must be our active one.
-        Some(_) => authority.staged.is_none() && signer.pair.basis != Basis::Adopted,
+        Some(_) => authority.staged.is_none() && signer.pair.made_for != MadeFor::Adopted,
         None => signer.pair.key.is_some(),
     };
     let Some(signer) = Signer::of(input.spec, state, name).filter(can_sign) else {
-        request_new_issuer(input, state, lineage);
+        request_new_issuer(input, state, issuers);
         return Err(issuer_fault(problems, issuer));
     };
     let has_expired = signer.not_after() <= input.now;
@@ -97,7 +97,7 @@ pub fn ready(input: &Input, state: &mut State, problems: &Problems, name: &str) 
     Ok(signer)
 }
 
-fn request_new_issuer(input: &Input, state: &mut State, Lineage { issuer, root }: Lineage) {
+fn request_new_issuer(input: &Input, state: &mut State, Issuers { issuer, root }: Issuers) {
     if issuer != root {
         state.requested.entry(issuer.into()).or_default();
     } else if let Some(authority) = state.authorities.get_mut(root)

@@ -4,21 +4,22 @@ use crate::{
     material::Certificate,
     model::{
         Reason,
-        state::{Authority, Basis, Root, State},
+        state::{Authority, MadeFor, Root, State},
     },
     plan::effects::Effects,
 };
 
 /// Who may be issuing from a source's roots.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reach {
-    OnlyHere,
+pub enum Sharing {
+    /// Only this SecretSource has the keys.
+    Private,
     /// The root is supplied or persisted, so even one that is only staged here may be served elsewhere.
     Shared,
 }
 
 /// Makes `root` the newest root of a source.
-pub fn offer(state: &mut State, effects: &mut Effects, name: &str, root: Root, reach: Reach) {
+pub fn offer(state: &mut State, effects: &mut Effects, name: &str, root: Root, sharing: Sharing) {
     let Some(authority) = state.authorities.get(name) else {
         state.authorities.insert(name.into(), Authority::new(root));
         return;
@@ -36,7 +37,7 @@ pub fn offer(state: &mut State, effects: &mut Effects, name: &str, root: Root, r
     }
 
     let overtaken = match authority.staged.take() {
-        Some(staged) if reach == Reach::Shared => staged.anchors,
+        Some(staged) if sharing == Sharing::Shared => staged.anchors,
         _ => Vec::new(),
     };
     authority.retire(overtaken);
@@ -58,7 +59,7 @@ fn anchor_above(certificate: &Certificate, root: &Root) -> Option<Certificate> {
 
 /// Whether the certificates that were adopted, before their supplied issuer had been read, come from this very CA.
 fn is_issuer_of_adopted(authority: &Authority, root: &Root) -> bool {
-    authority.active.pair.basis == Basis::Adopted
+    authority.active.pair.made_for == MadeFor::Adopted
         && authority.staged.is_none()
         && authority.active.anchors.iter().all(|anchor| anchor_above(anchor, root).is_some())
 }
@@ -87,18 +88,18 @@ mod tests {
     #[test]
     fn a_new_root_is_staged_and_one_that_it_overtakes_stays_only_if_others_may_use_it() {
         let cases = [
-            ("A", 'A', Reach::OnlyHere, "A"),
-            ("A", 'B', Reach::OnlyHere, "A +B"),
-            ("A +B", 'B', Reach::Shared, "A +B"),
-            ("A +B", 'C', Reach::OnlyHere, "A +C"),
-            ("A +B", 'C', Reach::Shared, "A +C -B"),
-            ("A +B", 'A', Reach::Shared, "A -B"),
-            ("B -A", 'A', Reach::Shared, "B +A -A"),
+            ("A", 'A', Sharing::Private, "A"),
+            ("A", 'B', Sharing::Private, "A +B"),
+            ("A +B", 'B', Sharing::Shared, "A +B"),
+            ("A +B", 'C', Sharing::Private, "A +C"),
+            ("A +B", 'C', Sharing::Shared, "A +C -B"),
+            ("A +B", 'A', Sharing::Shared, "A -B"),
+            ("B -A", 'A', Sharing::Shared, "B +A -A"),
         ];
-        for (before, offered, reach, after) in cases {
+        for (before, offered, sharing, after) in cases {
             let mut state = State::new().unwrap();
             state.authorities.insert("ca".into(), authority(before));
-            offer(&mut state, &mut Effects::default(), "ca", root(offered), reach);
+            offer(&mut state, &mut Effects::default(), "ca", root(offered), sharing);
             assert_eq!(describe(&state.authorities["ca"]), after, "{offered} offered to {before}");
         }
     }

@@ -4,7 +4,7 @@ use super::parse::{self, PublishedPair};
 use crate::{
     api::{CA_CRT, Source, TLS_CRT, TLS_KEY},
     material::{Certificate, Fields, Hidden},
-    model::state::{Basis, Chain, Issued, State},
+    model::state::{Chain, Issued, MadeFor, State},
     plan::{effects::Problems, encodings::Access, input::Input},
 };
 
@@ -37,7 +37,7 @@ pub fn inherit_published(input: &Input, state: &mut State, problems: &Problems, 
             (None, anchor)
         }
     };
-    let pair = parse::foreign_pair(chain, key, Basis::Unknown);
+    let pair = parse::foreign_pair(chain, key, MadeFor::Unknown);
     state.issued.insert(name.into(), Issued { pair, anchor, root, signer: None });
 }
 

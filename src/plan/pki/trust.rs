@@ -1,34 +1,33 @@
 //! The second step of a rotation: every member comes to trust the new root.
 
-use super::evidence::{TrustEvidence, Wait, await_rollout, start_clock};
+use super::evidence::{Trust, Wait, await_rollout, start_clock};
 use crate::{
     model::state::Authority,
     plan::{effects::Effects, input::Input, time::after},
 };
 
 /// Succeeds once certificates from the newest root may be published.
-pub fn run(
-    input: &Input,
-    effects: &mut Effects,
-    authority: &mut Authority,
-    members: &[TrustEvidence],
-) -> Result<(), Wait> {
+pub fn run(input: &Input, effects: &mut Effects, authority: &mut Authority, members: &[Trust]) -> Result<(), Wait> {
     let now = input.now;
     // Once the active root has expired, waiting protects nobody.
     if authority.staged.is_some() && effects.is_due_else_wake(authority.active.not_after(), now) {
         return Ok(());
     }
-    if members.iter().any(|member| member.lacks_new_root) {
+    if members.iter().any(|member| matches!(member, Trust::Lacking(_))) {
         authority.trusted_since = None;
     }
-    if let Some(wait) = members.iter().find_map(|member| member.unwritten.clone()) {
-        return Err(wait);
+    let mut first_rollout = None;
+    for member in members {
+        match member {
+            Trust::Lacking(wait) | Trust::Unconfirmed(wait) => return Err(wait.clone()),
+            Trust::Confirmed { rollout } => first_rollout = first_rollout.or(rollout.as_ref()),
+        }
     }
     let settled = after(start_clock(&mut authority.trusted_since, now), input.spec.settle().get());
     if !effects.is_due_else_wake(settled, now) {
         return Err(Wait::Passing(format!("settle, until {settled:.0}")));
     }
-    await_rollout(members.iter().find_map(|member| member.rollout.as_ref()), settled, now, effects)
+    await_rollout(first_rollout, settled, now, effects)
 }
 
 #[cfg(test)]
@@ -40,11 +39,10 @@ mod tests {
 
     #[test]
     fn a_root_is_trusted_once_every_member_has_had_it_for_settle() {
-        let ready = TrustEvidence::default;
-        let stuck = || TrustEvidence { unwritten: Some(Wait::Held("ConfigMap x".into())), ..ready() };
-        let wiped =
-            || TrustEvidence { lacks_new_root: true, unwritten: Some(Wait::Passing("ConfigMap x".into())), ..ready() };
-        let rolling = || TrustEvidence { rollout: Some(workload()), ..ready() };
+        let ready = || Trust::Confirmed { rollout: None };
+        let stuck = || Trust::Unconfirmed(Wait::Held("ConfigMap x".into()));
+        let wiped = || Trust::Lacking(Wait::Passing("ConfigMap x".into()));
+        let rolling = || Trust::Confirmed { rollout: Some(workload()) };
         // `settle` is 120 seconds. The first member is always ready. The columns: the roots, when `settle` started,
         // the second member, the outcome, and when `settle` started afterwards.
         let cases = [

@@ -30,16 +30,17 @@ pub fn next_writes(input: &Input, draft: &State, published: &Published) -> Vec<W
     if let Some(write) = state::write(input, draft) {
         return vec![write];
     }
-    let stages: [&dyn Fn() -> Vec<Write>; 3] =
-        [&|| targets::writes(input, draft), &|| secrets::writes(&published.secrets), &|| {
-            [release::writes(input), published.rollouts.writes.clone()].concat()
-        }];
-    for stage in stages {
-        let mut writes = stage();
+    let unrefused = |mut writes: Vec<Write>| {
         writes.retain(|write| !input.observed.refused.contains_key(&write.object));
-        if !writes.is_empty() {
-            return writes;
-        }
+        writes
+    };
+    let writes = unrefused(targets::writes(input, draft));
+    if !writes.is_empty() {
+        return writes;
     }
-    Vec::new()
+    let writes = unrefused(secrets::writes(&published.secrets));
+    if !writes.is_empty() {
+        return writes;
+    }
+    unrefused([release::writes(input), published.rollouts.writes.clone()].concat())
 }

@@ -38,7 +38,7 @@ pub enum Update {
 
 impl Secret<'_> {
     /// Why it cannot have all its keys.
-    pub fn gap(&self) -> Option<&Fault> {
+    pub fn why_incomplete(&self) -> Option<&Fault> {
         match &self.rendered {
             Err(fault) | Ok(Rendered { completeness: Completeness::BundlesOnly(fault), .. }) => Some(fault),
             Ok(_) => None,
@@ -97,7 +97,8 @@ pub fn writes(secrets: &[Secret]) -> Vec<Write> {
 
 /// Only when every key was made afresh do we know which hashes are in use.
 fn drop_unused_hashes(state: &mut State, secrets: &[Secret]) {
-    let fresh: Vec<_> = secrets.iter().flat_map(|secret| &secret.rendered).filter(|data| data.is_fresh()).collect();
+    let fresh: Vec<_> =
+        secrets.iter().filter_map(|secret| secret.rendered.as_ref().ok()).filter(|data| data.is_fresh()).collect();
     if fresh.len() == secrets.len() && state.lost.is_empty() {
         state.hashes.retain(|id, _| fresh.iter().any(|rendered| rendered.hashes.contains(id)));
     }

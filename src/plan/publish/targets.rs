@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Records each slot in the state before its first write, with the certificates that it trusts already.
-pub fn claim(input: &Input, state: &mut State) {
+pub fn record_slots(input: &Input, state: &mut State) {
     let mut earlier = std::mem::take(&mut state.slots);
     for target in &input.targets {
         let Some(authority) = state.authorities.get(target.root) else { continue };

@@ -59,6 +59,6 @@ fn unmade(input: &Input, problems: &Problems, name: &str) -> String {
 fn unwritten(secrets: &[Secret], name: &str) -> Option<String> {
     let mut users =
         secrets.iter().filter(|secret| secret.output.draws_on(name) && !secret.output.is_merge_into_missing());
-    let secret = users.find(|secret| !secret.is_current() || secret.gap().is_some())?;
+    let secret = users.find(|secret| !secret.is_current() || secret.why_incomplete().is_some())?;
     Some(secret.output.object.to_string())
 }

@@ -13,7 +13,7 @@ use crate::{
 pub fn status(input: &Input, secret: &Secret, faults: &mut Faults) -> SecretStatus {
     let output = secret.output;
     let name = output.object.name.to_string();
-    let fault = match (&secret.update, secret.gap()) {
+    let fault = match (&secret.update, secret.why_incomplete()) {
         (Update::Blocked(fault), _) | (_, Some(fault)) => fault.clone(),
         _ => return SecretStatus { name, state: SecretState::Published, message: None },
     };

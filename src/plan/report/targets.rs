@@ -11,9 +11,9 @@ use crate::{
 };
 
 pub fn status(input: &Input, draft: &State, target: &Target, faults: &mut Faults) -> TargetStatus {
-    let (state, fault) = match (target.access_fault(input.observed), &target.trouble) {
+    let (state, fault) = match (target.access_fault(input.observed), &target.obstacle) {
         (Some(fault), _) => (TargetState::Failed, Some(fault)),
-        (None, Some(trouble)) => (trouble.state, Some(trouble.fault.clone())),
+        (None, Some(obstacle)) => (obstacle.state, Some(obstacle.fault.clone())),
         (None, None) if is_filled(input, draft, target) => {
             (TargetState::Synced, uncovered_service(input, draft, target))
         }

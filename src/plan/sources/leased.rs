@@ -116,7 +116,7 @@ fn decide(input: &Input, effects: &mut Effects, name: &str, lease: &Lease) -> Re
     if lease.grant.id.is_none() && lease.method == LeaseMethod::Get {
         return Ok(refresh(input, effects, lease));
     }
-    if is_revoked(input, effects, name, lease) {
+    if check(input, effects, name, lease) == LeaseCheck::Gone {
         return Ok(Next::Update(ended(lease, input.now)));
     }
     renew_or_replace(input, effects, lease)
@@ -142,23 +142,24 @@ fn refresh_request(input: &Input) -> Option<String> {
     input.observed.requests.get(REFRESH).map(|value| digests::request_value(value))
 }
 
-/// Looks at each refresh whether somebody has revoked the lease, or the login that made it.
-fn is_revoked(input: &Input, effects: &mut Effects, name: &str, lease: &Lease) -> bool {
+/// Looks at each refresh whether somebody has revoked the lease, or the login that made it. Until we know that,
+/// it counts as alive.
+fn check(input: &Input, effects: &mut Effects, name: &str, lease: &Lease) -> LeaseCheck {
     if lease.grant.id.is_none() || lease.grant.ends.is_some_and(|ends| ends <= input.now) {
-        return false;
+        return LeaseCheck::Alive;
     }
     // Not before the first refresh, or a provider that lags behind its own writes would have us mint in a loop.
     let first_refresh = after(lease.issued_at, input.spec.refresh_interval().get());
     if refresh_request(input) == lease.refresh && !effects.is_due_else_wake(first_refresh, input.now) {
-        return false;
+        return LeaseCheck::Alive;
     }
     match effects.ask(input.observed, CheckLease { lease: lease.reference() }) {
-        Ok(check) => *check == LeaseCheck::Gone,
+        Ok(check) => *check,
         Err(fault) => {
             if !fault.is_pending() {
                 effects.source_failed(name, fault);
             }
-            false
+            LeaseCheck::Alive
         }
     }
 }

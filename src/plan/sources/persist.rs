@@ -1,6 +1,6 @@
 //! `persist`: generated values that a provider keeps. The provider decides, by check-and-set, whose value counts.
 //!
-//! A new value is first stored in the state as a *draft*. The next plan writes the draft, and only what the provider
+//! A new value is first stored in the state as *pending*. The next plan writes it, and only what the provider
 //! then holds is published. So a crash loses nothing, and clusters that share a path agree.
 
 use crate::{
@@ -49,9 +49,9 @@ pub struct Persist<'a> {
 }
 
 /// What the provider holds.
-pub struct Held {
+pub struct AtPath {
     pub fields: Fields,
-    /// If it is not what was wanted, a draft is on its way.
+    /// If it is not what was wanted, a pending value is on its way.
     pub is_wanted: bool,
 }
 
@@ -59,7 +59,7 @@ pub fn at_path(fault: Fault, path: &str) -> Fault {
     fault.at(format_args!("persist path {path}"))
 }
 
-/// Gives what the provider holds for a source. If that is not what is wanted, `make` gives a draft, from the old
+/// Gives what the provider holds for a source. If that is not what is wanted, `make` gives a new value, from the old
 /// fields if there are any.
 pub fn sync(
     input: &Input,
@@ -67,11 +67,11 @@ pub fn sync(
     effects: &mut Effects,
     job: Persist,
     make: impl FnOnce(&mut State, &mut Effects, Option<&Fields>) -> Result<Fields, Fault>,
-) -> Result<Held, Fault> {
+) -> Result<AtPath, Fault> {
     let Persist { source, path, local, want } = job;
     let known = state.persisted.get(source).filter(|known| known.path == path).cloned().unwrap_or_default();
-    let newest = read_and_write_draft(input, effects, source, path, &known)?;
-    let mut record = Persistence { path: path.into(), version: newest.version(), adopted: false, draft: None };
+    let newest = read_and_write_pending(input, effects, source, path, &known)?;
+    let mut record = Persistence { path: path.into(), version: newest.version(), adopted: false, pending: None };
 
     // Only a person may have a value replaced that is gone or in dispute.
     let is_requested = matches!(want, Want::Request(_));
@@ -104,16 +104,16 @@ pub fn sync(
         None => local,
         Some(_) => None,
     };
-    record.draft = to_write.map(|fields| draft(held.clone().unwrap_or_default(), fields, want));
+    record.pending = to_write.map(|fields| to_store(held.clone().unwrap_or_default(), fields, want));
     state.persisted.insert(source.into(), record);
     match held {
-        Some(fields) => Ok(Held { fields, is_wanted }),
+        Some(fields) => Ok(AtPath { fields, is_wanted }),
         None => Err(Fault::pending(format!("nothing is stored at {path} yet"))),
     }
 }
 
-/// Reads the path. If it is still as the stored draft expects, writes the draft and gives the outcome of that.
-fn read_and_write_draft<'i>(
+/// Reads the path. If it is still as the pending value expects, writes that value and gives the outcome of that.
+fn read_and_write_pending<'i>(
     input: &'i Input,
     effects: &mut Effects,
     source: &str,
@@ -121,10 +121,14 @@ fn read_and_write_draft<'i>(
     known: &Persistence,
 ) -> Result<&'i Persisted, Fault> {
     let read = effects.ask(input.observed, ReadPersisted { path: path.into(), known_version: known.version })?;
-    match &known.draft {
-        Some(draft) if read.version() == known.version => {
-            let write =
-                WritePersisted { source: source.into(), path: path.into(), over: known.version, fields: draft.clone() };
+    match &known.pending {
+        Some(pending) if read.version() == known.version => {
+            let write = WritePersisted {
+                source: source.into(),
+                path: path.into(),
+                over: known.version,
+                fields: pending.clone(),
+            };
             effects.ask(input.observed, write)
         }
         _ => Ok(read),
@@ -132,7 +136,7 @@ fn read_and_write_draft<'i>(
 }
 
 /// What to write: the new fields, and whatever else the path holds.
-fn draft(mut held: Fields, new: Fields, want: Want) -> Fields {
+fn to_store(mut held: Fields, new: Fields, want: Want) -> Fields {
     let mut handled = handled_requests(&held);
     held.extend(new);
     if let Want::Request(request) = want {
@@ -186,11 +190,11 @@ mod tests {
     }
 
     #[test]
-    fn a_draft_is_made_only_where_the_provider_lacks_what_is_wanted() {
+    fn a_value_is_written_only_where_the_provider_lacks_what_is_wanted() {
         let request = || Want::Request("rotate.pw=1".into());
         let gone = Err(Reason::PersistedValueGone);
         // We hold `ours`. The columns: the version that we know, what the path holds, what we want, the value
-        // that may be published, and the draft.
+        // that may be published, and the value that is to be written.
         let cases = [
             (3, present("ours", "[]"), Want::Nothing, Ok("ours"), None),
             (2, present("theirs", "[]"), Want::Nothing, Ok("theirs"), None),
@@ -203,7 +207,7 @@ mod tests {
             (3, Persisted::Deleted { version: 3 }, Want::Another, gone, None),
             (3, Persisted::Deleted { version: 3 }, request(), Err(Reason::Progressing), Some("new")),
         ];
-        for (row, (version, held, want, published, draft)) in cases.into_iter().enumerate() {
+        for (row, (version, held, want, published, pending)) in cases.into_iter().enumerate() {
             let mut fixture = Fixture::new(json!({"sources": {"pw": {"password": {"persist": "kv/pw"}}}}));
             fixture.answer(ReadPersisted { path: "kv/pw".into(), known_version: version }, Ok(held));
             fixture.step(|input, state| {
@@ -214,8 +218,8 @@ mod tests {
                 let held = sync(input, state, &mut Effects::default(), job, |_, _, _| Ok(fields(&[(VALUE, "new")])));
                 let held = held.map(|held| held.fields[VALUE].clone()).map_err(|fault| fault.reason);
                 assert_eq!(held, published.map(Hidden::new), "row {row}");
-                let drafted = state.persisted["pw"].draft.as_ref().map(|draft| draft[VALUE].clone());
-                assert_eq!(drafted, draft.map(Hidden::new), "row {row}");
+                let to_write = state.persisted["pw"].pending.as_ref().map(|pending| pending[VALUE].clone());
+                assert_eq!(to_write, pending.map(Hidden::new), "row {row}");
             });
         }
     }
@@ -224,7 +228,7 @@ mod tests {
     #[test]
     fn the_layout_at_a_persist_path_is_the_released_one() {
         let raw = Fields::from([(VALUE.into(), Hidden::new(*b"\xff\x00")), (PREVIOUS.into(), Hidden::new("old"))]);
-        let written = draft(fields(&[("other", "kept")]), raw.clone(), Want::Request("rotate.pw=1".into()));
+        let written = to_store(fields(&[("other", "kept")]), raw.clone(), Want::Request("rotate.pw=1".into()));
         let expected = [
             ("other", "kept"),
             ("previous", "b2xk"),

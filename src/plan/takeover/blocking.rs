@@ -60,8 +60,10 @@ pub fn block_issuers(input: &Input, state: &State, problems: &mut Problems) {
         if has_material(input, state, issuer) || (is_served && spec.adopt() != Adopt::Required) {
             continue;
         }
-        let faults: Option<Vec<_>> = spec.issued_by(issuer).map(|child| problems.blocked.get(child).cloned()).collect();
-        if let Some(fault) = faults.into_iter().flatten().next() {
+        let mut children = spec.issued_by(issuer);
+        if children.all(|child| problems.blocked.contains_key(child))
+            && let Some(fault) = spec.issued_by(issuer).find_map(|child| problems.blocked.get(child)).cloned()
+        {
             problems.blocked.entry(issuer.clone()).or_insert(fault);
         }
     }

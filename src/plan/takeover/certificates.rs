@@ -8,7 +8,7 @@ use crate::{
     material::Certificate,
     model::{
         Fault, Reason,
-        state::{Authority, Basis, Chain, Issued, Root, RotationRequest, State},
+        state::{Authority, Chain, Issued, MadeFor, Root, RotationRequest, State},
     },
     plan::{
         effects::Effects,
@@ -154,10 +154,10 @@ fn authority_for(
     };
     let known_roots = stored.into_iter().flat_map(|stored| [&stored.active, stored.newest()]);
     let active = known_roots.into_iter().find(is_same_root).cloned().unwrap_or_else(|| {
-        let basis = Settings::of_root(input.observed, root).map_or(Basis::Adopted, |settings| settings.basis);
+        let made_for = Settings::of_root(input.observed, root).map_or(MadeFor::Adopted, |settings| settings.made_for);
         let pair = match own_pair {
-            Some(own) => parse::foreign_pair(own.chain.clone(), own.key.clone(), basis),
-            None => parse::foreign_pair(Chain::new(anchor.clone(), []), None, basis),
+            Some(own) => parse::foreign_pair(own.chain.clone(), own.key.clone(), made_for),
+            None => parse::foreign_pair(Chain::new(anchor.clone(), []), None, made_for),
         };
         Root { anchors: vec![anchor.clone()], pair, values: None }
     });
@@ -206,7 +206,7 @@ fn store_certificates(input: &Input, state: &mut State, root: &str, found: Vec<F
         let anchor = parse::top_of(chain.first(), pool);
         let pair = match state.issued.get(source) {
             Some(stored) if stored.pair.chain == chain && stored.anchor == anchor => stored.pair.clone(),
-            _ => parse::foreign_pair(chain, key, settings.basis),
+            _ => parse::foreign_pair(chain, key, settings.made_for),
         };
         let root = root_for(state, root, &anchor);
         state.issued.insert(source.into(), Issued { pair, anchor, root, signer: None });

@@ -24,7 +24,9 @@ pub(super) fn take_over(
     let stored = state.generated(kind).get(name);
     let agrees = stored.is_some_and(|stored| published.iter().all(|(field, value)| stored.get(field) == Some(value)));
     if !agrees {
-        if !published.contains_key(PREVIOUS)
+        // The password that the state remembers was the one before.
+        if matches!(kind, Generated::Password(_))
+            && !published.contains_key(PREVIOUS)
             && let Some(older) = stored.and_then(|stored| stored.get(VALUE))
         {
             fields.insert(PREVIOUS.into(), older.clone());

@@ -87,6 +87,8 @@ fn each_bad_reply_leaves_the_data_is_not_quoted_and_clears_unaided() {
     let t = Tenant::new();
     let front = Front::start(&t.vault, None);
     t.connection(&json!({"address": front.url}).to_string());
+    // A running controller could see the SecretSource before the new address, and then log in at both.
+    t.controller().restart();
     t.put("first");
     t.reader("db", "secret/$NS/db");
     t.healthy("db");

@@ -1,8 +1,8 @@
-//! The evidence from a SecretSource's own Secrets, targets and workloads.
+//! A SecretSource's own Secrets, targets and workloads, as one member of a rotation.
 
 use std::collections::BTreeSet;
 
-use super::evidence::{RetireEvidence, TrustEvidence, Wait};
+use super::evidence::{Member, Roots, Switch, Trust, Wait};
 use crate::{
     api::CA_CRT,
     material::Certificate,
@@ -11,7 +11,7 @@ use crate::{
         state::{Authority, SlotRecord, State},
     },
     plan::{
-        effects::{Answers, Problems},
+        effects::Problems,
         encodings::Access,
         input::{Input, Target, holds_certificate},
         publish::{Published, Rollouts, Secret, Update, targets},
@@ -25,10 +25,11 @@ pub struct OwnMember<'a> {
     secrets: Vec<&'a Secret<'a>>,
     targets: Vec<&'a Target<'a>>,
     rollouts: &'a Rollouts,
+    problems: &'a Problems,
 }
 
 impl<'a> OwnMember<'a> {
-    pub fn new(input: &'a Input, published: &'a Published, root: &'a str) -> Self {
+    pub fn new(input: &'a Input, published: &'a Published, problems: &'a Problems, root: &'a str) -> Self {
         let is_user = |secret: &&Secret| {
             !secret.output.is_merge_into_missing()
                 && secret.output.uses.iter().any(|used| input.spec.root_of(used.source) == Some(root))
@@ -39,12 +40,17 @@ impl<'a> OwnMember<'a> {
             secrets: published.secrets.iter().filter(is_user).collect(),
             targets: input.targets.iter().filter(|target| target.root == root).collect(),
             rollouts: &published.rollouts,
+            problems,
         }
     }
+}
 
-    pub fn trust_evidence(&self, state: &State, new_anchors: &[Certificate], answers: Answers) -> TrustEvidence {
-        // With no answer left to wait for, a Secret whose gap is pending needs a certificate from the new root.
-        let awaits_switch = |secret: &Secret| answers.are_complete() && secret.gap().is_some_and(Fault::is_pending);
+impl Member for OwnMember<'_> {
+    fn trust(&self, roots: &Roots) -> Trust {
+        let anchors = &roots.authority.newest().anchors;
+        // With no answer left to wait for, a Secret whose fault is pending needs a certificate from the new root.
+        let awaits_switch =
+            |secret: &Secret| roots.answers.are_complete() && secret.why_incomplete().is_some_and(Fault::is_pending);
         // We cannot wait for such a Secret if it has nothing else to publish. Nor need we wait for one that never
         // was ours, since it has no reader that depends on us.
         let must_trust =
@@ -52,37 +58,45 @@ impl<'a> OwnMember<'a> {
         let secrets: Vec<_> = self.secrets.iter().copied().filter(must_trust).collect();
 
         let is_intact =
-            |target: &&Target| target.trusts(new_anchors) && target.slots.iter().all(|slot| target.is_marked(slot));
-        let has_new_root =
-            self.targets.iter().all(is_intact) && secrets.iter().all(|secret| self.holds(secret, new_anchors));
-
-        let unwritten = match self.targets.iter().find(|target| !targets::is_filled(self.input, state, target)) {
+            |target: &Target| target.trusts(anchors) && target.slots.iter().all(|slot| target.is_marked(slot));
+        let lacking_target = self.targets.iter().find(|target| !is_intact(target)).map(|target| &target.object);
+        let lacking_secret =
+            secrets.iter().find(|secret| !self.holds(secret, anchors)).map(|secret| &secret.output.object);
+        let unwritten = match self.targets.iter().find(|target| !targets::is_filled(self.input, roots.state, target)) {
             Some(target) => Some(Wait::on(&target.object, target.access_fault(self.input.observed).as_ref())),
             None => secrets.iter().find_map(|secret| self.unwritten(secret)),
         };
+        if let Some(object) = lacking_target.or(lacking_secret) {
+            return Trust::Lacking(unwritten.unwrap_or_else(|| Wait::on(object, None)));
+        }
+        if let Some(wait) = unwritten {
+            return Trust::Unconfirmed(wait);
+        }
 
         // Pods that lack their certificate, or have an expired one, may not come up before the switch.
-        let pods_need_switch =
-            self.secrets.iter().any(|secret| awaits_switch(secret)) || self.has_expired_certificate(state);
-        let rollout = if pods_need_switch { None } else { self.rollouts.unfinished_for(&self.secrets).cloned() };
-        TrustEvidence { lacks_new_root: !has_new_root, unwritten, rollout }
+        if self.secrets.iter().any(|secret| awaits_switch(secret)) || self.has_expired_certificate(roots.state) {
+            return Trust::Confirmed { rollout: None };
+        }
+        Trust::Confirmed { rollout: self.rollouts.unfinished_for(&self.secrets).cloned() }
     }
 
-    pub fn retire_evidence(&self, state: &State, authority: &Authority, problems: &Problems) -> RetireEvidence {
-        let unswitched = match self.source_without_new_certificate(state, authority) {
-            Some(name) => {
-                let fault = problems.why_absent(self.input.observed, name);
-                Some(Wait::on(format_args!("a new certificate for source {name}"), Some(&fault)))
+    fn switch(&self, roots: &Roots) -> Switch {
+        if let Some(name) = self.source_without_new_certificate(roots.state, roots.authority) {
+            let fault = self.problems.why_absent(self.input.observed, name);
+            return Switch::Unconfirmed(Wait::on(format_args!("a new certificate for source {name}"), Some(&fault)));
+        }
+        for secret in &self.secrets {
+            let incomplete = secret.why_incomplete().map(|fault| Wait::on(&secret.output.object, Some(fault)));
+            if let Some(wait) = incomplete.or_else(|| self.unwritten(secret)) {
+                return Switch::Unconfirmed(wait);
             }
-            None => self.secrets.iter().find_map(|secret| match secret.gap() {
-                Some(fault) => Some(Wait::on(&secret.output.object, Some(fault))),
-                None => self.unwritten(secret),
-            }),
-        };
+        }
         let rollout = self.rollouts.unfinished_for(&self.secrets).cloned();
-        RetireEvidence { unswitched, rollout, services: self.services(state) }
+        Switch::Confirmed { rollout, services: self.services(roots.state) }
     }
+}
 
+impl<'a> OwnMember<'a> {
     /// Why a Secret has not been read back as it should be.
     fn unwritten(&self, secret: &Secret) -> Option<Wait> {
         let object = &secret.output.object;
