@@ -8,7 +8,7 @@ use super::{
     fixtures::{context, source_json},
     *,
 };
-use crate::cluster::fake::{Exchange, FakeServer, expired};
+use crate::cluster::fake::{Exchange, FakeServer, expired, soon};
 
 /// Holds one SecretSource and the Secrets that the controller writes. Its watches bring no events.
 struct Api {
@@ -90,7 +90,7 @@ async fn a_secret_that_vanishes_in_the_gap_is_put_back(expire: fn(Exchange)) {
         assert_eq!(api.secrets["web"]["data"], published["data"]);
     };
     tokio::select! {
-        () = scenario => {}
+        () = soon(scenario) => {}
         panic = run(context(cluster), &ready) => panic!("{panic}"),
     }
 }
