@@ -37,7 +37,7 @@ impl fmt::Display for Invalid {
 pub struct Checker<'a> {
     pub spec: &'a SecretSourceSpec,
     found: Vec<Invalid>,
-    templates: Templates,
+    templates: Vec<Template>,
 }
 
 impl SecretSourceSpec {
@@ -48,7 +48,7 @@ impl SecretSourceSpec {
 
     /// The same, and gives the parsed templates of a valid spec, which planning needs.
     pub fn check(&self, name: &str) -> Result<Templates, Vec<Invalid>> {
-        let mut check = Checker { spec: self, found: Vec::new(), templates: Templates::new() };
+        let mut check = Checker { spec: self, found: Vec::new(), templates: Vec::new() };
         check.need(!self.sources.is_empty(), "sources", "needs at least one source");
         check.at_most(self.sources.len(), limits::SOURCES, "sources");
         check.at_most(self.secrets.as_ref().map_or(0, Vec::len), limits::SECRETS, "secrets");
@@ -71,7 +71,7 @@ impl SecretSourceSpec {
             check.targets();
             check.restarts(name);
         }
-        if check.found.is_empty() { Ok(check.templates) } else { Err(check.found) }
+        if check.found.is_empty() { Ok(Templates::new(check.templates)) } else { Err(check.found) }
     }
 }
 
@@ -199,7 +199,7 @@ impl Checker<'_> {
                 for name in template.variables() {
                     self.need(self.spec.sources.contains_key(name), at, format_args!("{name} is not a source"));
                 }
-                self.templates.insert(text.into(), template);
+                self.templates.push(template);
             }
             Err(error) => self.need(false, at, error),
         }

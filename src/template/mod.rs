@@ -26,7 +26,7 @@
 //!
 //! [`Template::parse`] checks all that can be checked without values, in three steps. `tags` bounds size and
 //! nesting on the engine's tokens, so that parsing cannot overflow the stack. The engine then parses the text.
-//! Last, `rules` walks the syntax tree and returns an `Outline`, which is all that rendering needs to know.
+//! Last, `rules` walks the syntax tree and returns an `Outline`.
 //!
 //! A message takes names from the template's text only. The engine's own, which may quote a value, are dropped.
 
@@ -42,9 +42,10 @@ mod tags;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use self::context::Context;
+use self::engine::Budget;
 use self::outline::Outline;
 use self::tags::Tags;
 use crate::material::{Error, Fields, Hidden};
@@ -53,15 +54,37 @@ pub const MAX_TEXT_BYTES: usize = 16 * 1024;
 /// What a Secret can hold.
 const MAX_OUTPUT_BYTES: usize = 1024 * 1024;
 
-/// A template that has passed the rules.
+/// A template that has passed the rules. It is kept for as long as its spec is, so it holds little but its text.
 #[derive(Debug)]
 pub struct Template {
     text: Box<str>,
-    outline: Outline,
+    budget: Budget,
+    variables: Box<[String]>,
 }
 
-/// The templates of one spec, by their text.
-pub type Templates = BTreeMap<String, Template>;
+/// The templates of one spec. A sorted slice takes a tenth of the memory of a map with one entry.
+#[derive(Debug, Default)]
+pub struct Templates(Box<[Template]>);
+
+impl Templates {
+    pub fn new(mut templates: Vec<Template>) -> Self {
+        templates.sort_by(|a, b| a.text.cmp(&b.text));
+        templates.dedup_by(|a, b| a.text == b.text);
+        Self(templates.into())
+    }
+
+    pub fn get(&self, text: &str) -> Option<&Template> {
+        self.0.get(self.0.binary_search_by(|template| (*template.text).cmp(text)).ok()?)
+    }
+}
+
+fn analyse(text: &str) -> Result<Outline, Error> {
+    engine::contain_panic(|| {
+        let tags = Tags::read(text)?;
+        let tree = engine::parse(text)?;
+        rules::check(&tree, &tags)
+    })
+}
 
 impl Template {
     /// Gives an error for bad syntax, and for a template past the limits.
@@ -69,19 +92,15 @@ impl Template {
         if text.len() > MAX_TEXT_BYTES {
             return Err(Error(format!("the template is past the limit of {} KiB", MAX_TEXT_BYTES / 1024)));
         }
-        engine::contain_panic(|| {
-            let tags = Tags::read(text)?;
-            let tree = engine::parse(text)?;
-            let outline = rules::check(&tree, &tags)?;
-            // The compiler evaluates constants. If that fails, the template is refused now and not at each render.
-            engine::compile(text, outline.budget)?;
-            Ok(Self { text: text.into(), outline })
-        })
+        let Outline { budget, variables, .. } = analyse(text)?;
+        // The compiler evaluates constants. If that fails, the template is refused now and not at each render.
+        engine::contain_panic(|| engine::compile(text, budget).map(drop))?;
+        Ok(Self { text: text.into(), budget, variables: variables.into_iter().collect() })
     }
 
-    /// The top-level names that it reads.
-    pub fn variables(&self) -> &BTreeSet<String> {
-        &self.outline.variables
+    /// The top-level names that it reads, in order.
+    pub fn variables(&self) -> &[String] {
+        &self.variables
     }
 
     /// `bcrypt` maps an input to its hash. It must be stable, so the caller supplies it.
@@ -94,13 +113,17 @@ impl Template {
         let named = sources.iter().filter(|(name, _)| self.text.contains(**name));
         let context = Context::new(named.map(|(name, fields)| (*name, *fields)), bcrypt);
         let rendered = engine::contain_panic(|| {
-            let compiled = engine::compile(&self.text, self.outline.budget)?;
+            let compiled = engine::compile(&self.text, self.budget)?;
             Ok(compiled.render(context.value()).map(Hidden::new))
         })?;
+        // Only the message of a failure needs the whole outline, so that is not kept.
         if let Some(origin) = context.printed_binary() {
-            return Err(errors::not_text(&origin, &self.outline));
+            return Err(errors::not_text(&origin, &analyse(&self.text)?));
         }
-        let output = rendered.map_err(|error| errors::render_error(&error, &self.outline, context.last_miss()))?;
+        let output = match rendered {
+            Ok(output) => output,
+            Err(error) => return Err(errors::render_error(&error, &analyse(&self.text)?, context.last_miss())),
+        };
         if output.expose().len() > MAX_OUTPUT_BYTES {
             return Err(Error::new("the output is past the limit of 1 MiB"));
         }

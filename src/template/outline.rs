@@ -1,4 +1,4 @@
-//! What a template keeps of its analysis, once the syntax tree is dropped.
+//! The result of analysing a template.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,4 +1,4 @@
-//! Validating a spec and parsing its templates, once for each generation.
+//! Validating a spec and analysing its templates, once for each generation.
 
 use std::{
     hash::{BuildHasher, RandomState},
@@ -80,7 +80,7 @@ mod tests {
     }
 
     #[test]
-    fn templates_are_parsed_again_only_for_another_generation_object_or_spec() {
+    fn templates_are_analysed_again_only_for_another_generation_object_or_spec() {
         let cases = [
             ("/metadata/resourceVersion", json!("2"), true),
             ("/metadata/generation", json!(2), false),

@@ -324,7 +324,7 @@ impl Store {
                 effects.push(Effect::Reconcile { owner: owner.clone(), lane: Lane::Urgent });
             }
             // If somebody else has written the SecretSource meanwhile, its status may need putting right.
-            let has_more_to_release = !tracked.dependencies.is_empty() && !unread.is_empty();
+            let has_more_to_release = end != End::Deleting && !tracked.dependencies.is_empty() && !unread.is_empty();
             if !saw_latest || has_more_to_release {
                 let time = now + RECHECK_DELAY;
                 effects.push(Effect::ReconcileAt { owner: owner.clone(), time, lane: Lane::Routine });

@@ -143,7 +143,7 @@ fn the_variables_are_the_names_that_a_template_does_not_bind() {
         ("{% filter indent(width=a.n) %}{{ range(2) | join }}{{ true }}{% endfilter %}", "a"),
         ("{{ range.x }} {{ a.if ~ a.is ~ b.in }}", "a b range"),
     ] {
-        assert_eq!(Vec::from_iter(Template::parse(text).unwrap().variables().clone()).join(" "), expected, "{text}");
+        assert_eq!(Template::parse(text).unwrap().variables().join(" "), expected, "{text}");
     }
     assert!(Template::parse("{% if a %}").unwrap_err().0.starts_with("line 1: syntax error"));
 }

@@ -10,7 +10,7 @@ const ARITHMETIC: &str = "`+` and `*` are not available; `~` joins text";
 
 #[track_caller]
 fn variables(text: &str) -> String {
-    Vec::from_iter(Template::parse(text).expect(text).variables().clone()).join(" ")
+    Template::parse(text).expect(text).variables().join(" ")
 }
 
 #[track_caller]

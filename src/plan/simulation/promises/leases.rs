@@ -60,7 +60,7 @@ impl LeaseLedger {
 }
 
 /// Whether they are dead, or have a third of their time left and Vault will not grant more.
-fn is_worn(credential: &Credential, now: Timestamp) -> bool {
+fn needs_replacing(credential: &Credential, now: Timestamp) -> bool {
     let can_go_on = credential.role == Role::Database && !credential.was_cut_short;
     let ends_soon = credential.ends.is_some_and(|ends| ends <= now + TTL / 3);
     !credential.is_alive(now) || (ends_soon && !can_go_on)
@@ -80,7 +80,7 @@ impl World {
     pub fn judge_minting(&mut self, number: usize) -> Verdict {
         let ledger = &mut self.ledger.leases;
         let mut unsucceeded = ledger.stored.difference(&ledger.succeeded).copied();
-        if let Some(worn) = unsucceeded.find(|stored| is_worn(&self.vault.leases.issued[*stored], self.now)) {
+        if let Some(worn) = unsucceeded.find(|stored| needs_replacing(&self.vault.leases.issued[*stored], self.now)) {
             ledger.succeeded.insert(worn);
         } else if number > 0 {
             ensure(ledger.causes > 0, Promise::MintForCause, || format!("nothing called for credentials {number}"))?;
