@@ -3,10 +3,7 @@
 use std::{fmt::Display, time::Instant};
 
 use serde::Deserialize;
-use vaultrs::api::pki::{
-    requests::{ReadIssuerCertificateRequest, ReadRoleRequest, SignCertificateRequest},
-    responses::SignCertificateResponse,
-};
+use vaultrs::api::pki::requests::{ReadIssuerCertificateRequest, ReadRoleRequest, SignCertificateRequest};
 
 use super::{
     Reads,
@@ -123,6 +120,14 @@ struct Signing<'a> {
     task: &'a Sign,
 }
 
+/// vaultrs's `SignCertificateResponse` requires more, and a response that failed to parse would have us sign again.
+#[derive(Deserialize)]
+struct Signed {
+    certificate: String,
+    issuing_ca: Option<String>,
+    ca_chain: Option<Vec<String>>,
+}
+
 impl Operation for Signing<'_> {
     type Answer = Vec<Certificate>;
 
@@ -140,8 +145,8 @@ impl Operation for Signing<'_> {
             require_pki(&mount, self.pki)?;
             let response = identity.send(request).await?;
             response.check(request, ADVICE)?;
-            let SignCertificateResponse { certificate, issuing_ca, ca_chain, .. } = response.data()?;
-            chain(&[vec![certificate, issuing_ca], ca_chain.unwrap_or_default()].concat())
+            let Signed { certificate, issuing_ca, ca_chain } = response.data()?;
+            chain(&[vec![certificate], Vec::from_iter(issuing_ca), ca_chain.unwrap_or_default()].concat())
         })
         .await
     }

@@ -81,7 +81,7 @@ impl LoginMethod for UserToken {
     }
 }
 
-/// vaultrs's `LookupTokenResponse` would also copy the token itself, into a string that is not wiped.
+/// vaultrs's `LookupTokenResponse` requires many fields. We need these four, and can do without each.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Lookup {

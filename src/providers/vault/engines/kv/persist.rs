@@ -3,9 +3,8 @@
 use std::{sync::Arc, time::Instant};
 
 use serde_json::Map;
-use vaultrs::api::kv2::responses::SecretVersionMetadata;
 
-use super::{SecretPath, Stored};
+use super::{SecretPath, Stored, secret::Metadata};
 use crate::{
     model::{
         Fault, Reason,
@@ -117,7 +116,7 @@ async fn write(identity: &Identity, mount: Arc<Mount>, task: &WritePersisted) ->
         return read(identity, mount, &task.path).await;
     }
     response.check(&request, &[])?;
-    let written: SecretVersionMetadata = response.data()?;
+    let written: Metadata = response.data()?;
     Ok(Persisted::Present { version: written.version, fields: task.fields.clone() })
 }
 

@@ -3,10 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use vaultrs::api::{
-    kv1::requests as v1,
-    kv2::{requests as v2, responses::SecretVersionMetadata},
-};
+use vaultrs::api::{kv1::requests as v1, kv2::requests as v2};
 
 use crate::{
     model::{Class, Fault, Reason},
@@ -94,6 +91,14 @@ fn to_json(body: &impl Serialize) -> Result<String, Fault> {
         .map_err(|_| Fault::stalled(Reason::InvalidRequest, "the request cannot be written as JSON"))
 }
 
+/// vaultrs's `SecretVersionMetadata` also requires fields that we do not read.
+#[derive(Deserialize)]
+pub(super) struct Metadata {
+    pub version: u64,
+    #[serde(default)]
+    destroyed: bool,
+}
+
 /// What a KV v2 engine holds at a path and version.
 pub enum Stored<'a> {
     Absent,
@@ -108,7 +113,7 @@ impl<'a> Stored<'a> {
         struct Version<'a> {
             #[serde(borrow)]
             data: Option<RawObject<'a>>,
-            metadata: SecretVersionMetadata,
+            metadata: Metadata,
         }
         if response.is_absent() {
             return Ok(Self::Absent);
