@@ -1,10 +1,18 @@
-//! The chart lists resources by hand. These tests hold its lists to the descriptors.
+//! The chart and the docs list resources by hand. These tests hold their lists to the descriptors.
 
 use super::{Resource, targets, workloads};
 use crate::api::{TargetKind, TargetShape, WorkloadKind};
 
+fn file(path: &str) -> String {
+    std::fs::read_to_string(format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
 fn template(name: &str) -> String {
-    std::fs::read_to_string(format!("{}/charts/secretsource/templates/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    file(&format!("charts/secretsource/templates/{name}"))
+}
+
+fn section<'t>(text: &'t str, start: &str, end: &str) -> &'t str {
+    text.split_once(start).unwrap().1.split_once(end).unwrap().0
 }
 
 /// The items of a line such as `- apiGroups: [a, "b"]`, if it sets `field`.
@@ -50,17 +58,40 @@ fn the_rbac_grants_what_each_kind_of_workload_needs() {
 #[test]
 fn the_pin_policy_covers_each_kind_of_target() {
     let pin = template("pin.yaml");
-    let (_, rules) = pin.split_once("resourceRules:").unwrap();
-    let (rules, _) = rules.split_once("matchConditions:").unwrap();
+    let rules = section(&pin, "resourceRules:", "matchConditions:");
+    let home = section(&pin, "- name: home", "- name: entryHomes");
+    let mutation = section(&pin, "mutations:", "---");
     for &kind in TargetKind::ALL {
-        let Resource { group, plural, .. } = targets::descriptor(kind).resource;
-        // Each line of the list has the form `"group" "plural, plural"`.
-        let mut of_group = rules.lines().filter_map(|line| line.trim().strip_prefix(&format!("\"{group}\" ")));
-        let is_matched = of_group.any(|plurals| plurals.split(['"', ',', ' ']).any(|listed| listed == plural));
-        assert!(is_matched, "the resourceRules of pin.yaml must list {plural} in group {group:?}");
-        // One expression restores the webhooks of any kind. The other shapes are restored kind by kind.
-        if kind.shape() != TargetShape::Webhooks {
-            assert!(pin.contains(&format!("'{kind}'")), "pin.yaml must restore the bundle of a {kind}");
+        let resource = targets::descriptor(kind).resource;
+        // Each line of the list has the form `"apiVersion" "plural, plural"`.
+        let api_version = format!("\"{}\" ", resource.api_version());
+        let mut lists = rules.lines().filter_map(|line| line.trim().strip_prefix(&api_version));
+        let is_matched = lists.any(|plurals| plurals.split(['"', ',', ' ']).any(|listed| listed == resource.plural));
+        assert!(is_matched, "the resourceRules of pin.yaml must list {} under {api_version}", resource.plural);
+
+        let name = format!("'{kind}'");
+        match kind.shape() {
+            // One expression restores the webhooks of any kind.
+            TargetShape::Webhooks => {}
+            TargetShape::Single => {
+                assert!(home.contains(&name), "`home` in pin.yaml must give the namespace of a {kind}'s Service");
+                assert!(mutation.contains(&name), "the mutation in pin.yaml must restore the bundle of a {kind}");
+            }
+            TargetShape::Keys => {
+                let data_keys = section(&pin, "- name: dataKeys", "mutations:");
+                assert!(data_keys.contains(&name), "`dataKeys` in pin.yaml must restore the keys of a {kind}");
+            }
         }
+    }
+}
+
+#[test]
+fn the_docs_name_each_kind_and_the_rights_on_it() {
+    let (reference, security) = (file("docs/reference.md"), file("docs/security.md"));
+    let targets = TargetKind::ALL.iter().map(|kind| targets::descriptor(*kind).resource);
+    let workloads = WorkloadKind::ALL.iter().map(|kind| workloads::descriptor(*kind).resource);
+    for Resource { kind, plural, .. } in targets.chain(workloads) {
+        assert!(reference.contains(&format!("`{kind}`")), "docs/reference.md must name {kind}");
+        assert!(security.contains(&format!("`{plural}`")), "docs/security.md must give the rights on {plural}");
     }
 }

@@ -2,6 +2,9 @@
 The Pin puts back, in an update by anybody else, what the marks on the stored object say that the
 controller owns. A mark is an annotation of `name=value` words, and its `keys=` lists the data keys,
 the webhook entries, or `caBundle`.
+
+A kind of target appears in up to three places: `resourceRules` matches it, `home` says which
+namespace it consents to, and the mutation puts its bundle back.
 */ -}}
 {{- with $apiVersion := include "secretsource.pinApiVersion" . }}
 {{- $exempt := prepend $.Values.pin.exemptUsers (include "secretsource.username" $) }}
@@ -19,12 +22,14 @@ spec:
     namespaceSelector: {}
     objectSelector: {}
     resourceRules:
-      {{- range $group, $resources := dict
-            "" "secrets, configmaps"
-            "admissionregistration.k8s.io" "mutatingwebhookconfigurations, validatingwebhookconfigurations"
-            "apiextensions.k8s.io" "customresourcedefinitions"
-            "apiregistration.k8s.io" "apiservices" }}
-      - {apiGroups: [{{ quote $group }}], apiVersions: [v1], resources: [{{ $resources }}], operations: [UPDATE], scope: "*"}
+      {{- range $groupVersion, $resources := dict
+            "v1" "secrets, configmaps"
+            "admissionregistration.k8s.io/v1" "mutatingwebhookconfigurations, validatingwebhookconfigurations"
+            "apiextensions.k8s.io/v1" "customresourcedefinitions"
+            "apiregistration.k8s.io/v1" "apiservices" }}
+      {{- $version := splitList "/" $groupVersion | last }}
+      {{- $group := trimSuffix $version $groupVersion | trimSuffix "/" }}
+      - {apiGroups: [{{ quote $group }}], apiVersions: [{{ $version }}], resources: [{{ $resources }}], operations: [UPDATE], scope: "*"}
       {{- end }}
   matchConditions:
     - name: by-somebody-else

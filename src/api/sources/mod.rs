@@ -75,3 +75,20 @@ impl Source {
         self.kind().role()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use strum::IntoEnumIterator;
+
+    use super::*;
+
+    #[test]
+    fn the_reference_describes_each_kind() {
+        let reference = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference.md")).unwrap();
+        for source in Source::iter() {
+            let name = format!("`{}`", source.kind_name());
+            let mut first_cells = reference.lines().filter_map(|line| line.strip_prefix("| ")?.split(" | ").next());
+            assert!(first_cells.any(|cell| cell.contains(&name)), "no table in docs/reference.md has a row for {name}");
+        }
+    }
+}

@@ -10,7 +10,8 @@ pub fn bundle_pointer(kind: &str) -> &'static str {
         "CustomResourceDefinition" => "/spec/conversion/webhook/clientConfig/caBundle",
         "APIService" => "/spec/caBundle",
         "ConfigMap" => "/data/ca.crt",
-        _ => "/webhooks/0/clientConfig/caBundle",
+        "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration" => "/webhooks/0/clientConfig/caBundle",
+        other => panic!("say here where a {other} keeps its bundle"),
     }
 }
 
