@@ -187,6 +187,11 @@ impl Reconcile<'_> {
             reads.absent.clear();
         }
         let snapshot = Snapshot::read(&self.context.cluster, observed, reads).await?;
+        // The garbage collector can delete the state before the watch tells us that its SecretSource is gone. Starting
+        // over would then make new values and leases for nobody, and forget the leases that are to be revoked.
+        if snapshot.state_has_vanished(self.previous) {
+            self.source.confirm_intent().await?;
+        }
         self.apply_and_report(snapshot).await
     }
 

@@ -95,6 +95,13 @@ impl Snapshot {
         secret.or(self.observed.targets.get(object).map(|live| &live.meta))
     }
 
+    /// Whether the last reconcile saw a state that is not there any more.
+    pub fn state_has_vanished(&self, previous: &[Dependency]) -> bool {
+        matches!(self.observed.state, Stored::Missing)
+            && dependency::find(previous, &self.observed.owner.state_secret())
+                .is_some_and(|known| known.version.is_some())
+    }
+
     /// The objects on which we own something, and which somebody has changed since we last saw or repaired them.
     pub fn changed_by_others(&self, previous: &[Dependency], repairs: &RepairLimiter) -> BTreeSet<ObjectRef> {
         let mut changed = BTreeSet::new();

@@ -33,6 +33,23 @@ async fn a_source_that_is_being_deleted_ends_without_a_request_and_keeps_its_lea
 }
 
 #[tokio::test]
+async fn a_state_that_was_collected_with_its_source_is_not_made_again_and_its_leases_are_kept_for_the_cleanup() {
+    let (mut server, cluster) = FakeServer::start();
+    let state = Dependency { object: owner("web").state_secret(), version: Some("4".into()), owned: None };
+    let (context, input) = (context(cluster), Input { previous: vec![state], ..input(&source_json("web", "5")) });
+    let serve = async {
+        for object in ["secrets/web-secretsource-state", "secretsources/web"] {
+            let read = server.next().await;
+            assert!(read.line().starts_with("GET ") && read.line().ends_with(object), "{}", read.line());
+            read.reply(404, &json!({}));
+        }
+    };
+    let (finished, ()) = tokio::join!(soon(run(&context, input, Replies::default())), serve);
+    assert_eq!(finished.end, End::Interrupted);
+    assert!(finished.learnt.memory.leases.is_some() && !server.has_requests());
+}
+
+#[tokio::test]
 async fn an_outage_interrupts_a_reconcile_and_loses_nothing() {
     let (mut server, cluster) = FakeServer::start();
     let context = context(cluster);
