@@ -146,6 +146,12 @@ impl Controller<'_> {
         }
     }
 
+    /// Tokio aligns a task to a cache line, and glibc's allocator is poor at reusing aligned blocks once they are
+    /// freed. With a large future inside its task, 10,000 SecretSources took a quarter more memory.
+    fn spawn(&mut self, work: impl Future<Output = Done> + Send + 'static) {
+        self.running.spawn(Box::pin(work));
+    }
+
     /// Starts all that waits and has a free worker.
     fn start_work(&mut self, now: Instant) {
         while self.store.is_synced()
@@ -155,18 +161,18 @@ impl Controller<'_> {
             match self.store.start_reconcile(&turn.owner, turn.attempt, now) {
                 Work::Reconcile(input) => {
                     let replies = self.tasks.replies(&turn.owner);
-                    self.running.spawn(async move {
+                    self.spawn(async move {
                         Done::Reconcile(turn, Box::new(reconcile::run(&context, *input, replies).await))
                     });
                 }
                 Work::Cleanup(cleanup) => {
-                    self.running.spawn(async move { Done::Reconcile(turn, Box::new(cleanup.run(&context).await)) });
+                    self.spawn(async move { Done::Reconcile(turn, Box::new(cleanup.run(&context).await)) });
                 }
             }
         }
         while let Some((ticket, run)) = self.tasks.start_next(now) {
             let context = self.context.clone();
-            self.running.spawn(async move {
+            self.spawn(async move {
                 let reply = run.perform(&context, &ticket.owner).await;
                 Done::Task(ticket, reply)
             });
