@@ -332,6 +332,10 @@ impl Store {
         } else if end == End::CleanedUp {
             self.tracked.remove(owner);
             metrics::forgotten(&owner.namespace, &owner.name);
+            // The watch of another kind may lag, and bring a mark only after the cleanup has begun.
+            if self.index.marked_by(owner).any(|object| self.log.latest(&cursor, object).is_some()) {
+                effects.push(Effect::Reconcile { owner: owner.clone(), lane: Lane::Routine });
+            }
         }
         self.log.close(cursor);
         effects

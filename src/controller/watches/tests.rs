@@ -187,6 +187,18 @@ fn a_source_that_vanished_in_the_gap_is_cleaned_up_and_then_forgotten() {
 }
 
 #[test]
+fn a_mark_that_the_watch_brings_during_a_cleanup_gets_another_cleanup() {
+    let mut rig = Rig::synced();
+    rig.send(Watched::Sources, deleted(&source_json("web", "6")));
+    rig.start("web");
+    assert_eq!(rig.send(SECRETS, present(&marked(secret_json("late", "11"), "owner=apps/web keys=k"))), NOTHING);
+    let effects = rig.store.finish_reconcile(&owner("web"), End::CleanedUp, Learnt::default(), rig.now);
+    assert_eq!(rig.describe(effects), ["web Routine"]);
+    let Work::Cleanup(cleanup) = rig.start("web") else { panic!("not a cleanup") };
+    assert_eq!(cleanup.marked, [secret("late")]);
+}
+
+#[test]
 fn connections_are_passed_on_and_one_that_vanished_in_the_gap_is_removed() {
     let mut rig = Rig::synced();
     let spec = json!({"address": "https://vault.example.com", "auth": {"kubernetes": {}}});
