@@ -47,8 +47,10 @@ test-node: ## The chart and the image under a real kubelet; needs root and conta
 test-alerts: ## The alert rules; needs promtool
 	$(PROMTOOL) test rules tests/alerts.yaml
 
-crds: ## Regenerate crds/ from the Rust types
+# The chart holds a copy, because Flux drops a symbolic link when it takes a chart from git.
+crds: ## Regenerate crds/ and the chart's copy from the Rust types
 	$(CARGO) run --locked --quiet -- crds --out crds
+	cp crds/*.yaml charts/secretsource/files/crds/
 
 servers:
 	@scripts/tool $(SERVERS) > /dev/null

@@ -141,13 +141,20 @@ pub fn crds_yaml() -> Result<Vec<(String, String)>, Box<dyn std::error::Error + 
 
 #[cfg(test)]
 mod tests {
+    use std::{collections::BTreeMap, fs, path::Path};
+
     use super::*;
 
     #[test]
     fn the_committed_crds_are_current() {
-        for (file, text) in crds_yaml().unwrap() {
-            let committed = std::fs::read_to_string(format!("{}/crds/{file}", env!("CARGO_MANIFEST_DIR"))).unwrap();
-            assert!(committed == text, "crds/{file} is stale: run `make crds`");
+        let current = BTreeMap::from_iter(crds_yaml().unwrap());
+        for folder in ["crds", "charts/secretsource/files/crds"] {
+            let mut committed = BTreeMap::new();
+            for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap() {
+                let entry = entry.unwrap();
+                committed.insert(entry.file_name().into_string().unwrap(), fs::read_to_string(entry.path()).unwrap());
+            }
+            assert!(committed == current, "{folder} is stale: run `make crds`");
         }
     }
 

@@ -66,6 +66,20 @@ fn helm_3_and_4_render_the_same_every_time_with_no_secret_and_no_webhook() {
     }
 }
 
+/// Flux leaves symbolic links out when it takes a chart from git.
+#[test]
+fn the_chart_needs_no_symbolic_link_and_does_not_render_without_its_crds() {
+    let original = repository().join("charts/secretsource");
+    assert_eq!(run(command("find").arg(&original).args(["-type", "l"])), "");
+
+    let copy = scratch("chart").join("secretsource");
+    run(command("cp").arg("-R").arg(original).arg(&copy));
+    fs::remove_dir_all(copy.join("files/crds")).unwrap();
+    let output = command(tool("helm")).args(["template", "secretsource"]).arg(copy).output().unwrap();
+    let error = String::from_utf8_lossy(&output.stderr);
+    assert!(!output.status.success() && error.contains("lacks files/crds/secretsources.yaml"), "{error}");
+}
+
 #[test]
 fn wrong_values_are_refused_by_name_and_policies_can_be_left_out() {
     for (values, word) in [

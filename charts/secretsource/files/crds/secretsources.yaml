@@ -1,0 +1,856 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: secretsources.secretsource.dev
+spec:
+  group: secretsource.dev
+  names:
+    kind: SecretSource
+    plural: secretsources
+    shortNames:
+    - ssrc
+    singular: secretsource
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Degraded")].status
+      name: Degraded
+      type: string
+    - jsonPath: .status.phase
+      name: Rotation
+      type: string
+    - jsonPath: .status.notAfter
+      name: Expires
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Declares what Secrets are made of. The controller fetches or generates the
+          values, and keeps every caBundle that depends on them in step.
+        properties:
+          spec:
+            description: What one or more Secrets are made of, and who must trust their certificates.
+            properties:
+              adopt:
+                description: "Whether an existing Secret is taken over with its values: Never (default), IfPresent or Required."
+                enum:
+                - Never
+                - IfPresent
+                - Required
+                type: string
+              caBundles:
+                description: Where the trust bundle is kept up to date.
+                items:
+                  properties:
+                    from:
+                      description: >-
+                        The source whose ca.crt is written. It may be left out where only one root is
+                        in play.
+                      maxLength: 40
+                      type: string
+                    key:
+                      description: "The ConfigMap's key. Default: ca.crt."
+                      maxLength: 253
+                      pattern: ^[-._a-zA-Z0-9]+$
+                      type: string
+                    kind:
+                      description: The kind of the target.
+                      enum:
+                      - MutatingWebhookConfiguration
+                      - ValidatingWebhookConfiguration
+                      - CustomResourceDefinition
+                      - APIService
+                      - ConfigMap
+                      type: string
+                    name:
+                      description: The name of the target.
+                      maxLength: 253
+                      pattern: ^[a-z0-9][-a-z0-9.]*$
+                      type: string
+                    namespace:
+                      description: "The ConfigMap's namespace. Default: the SecretSource's."
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    webhooks:
+                      description: "The entries to fill, by name. Default: every entry that consents."
+                      items:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                  required:
+                  - kind
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: key and namespace are only for a ConfigMap
+                    rule: self.kind == 'ConfigMap' || !(has(self.key) || has(self.__namespace__))
+                  - message: webhooks is only for a webhook configuration
+                    rule: "!has(self.webhooks) || self.kind.endsWith('WebhookConfiguration')"
+                maxItems: 64
+                type: array
+              deletionPolicy:
+                description: >-
+                  Retain (default) keeps the Secrets and the state when the SecretSource is
+                  deleted; Delete does not.
+                enum:
+                - Retain
+                - Delete
+                type: string
+              refreshInterval:
+                description: "How often Vault is read again. Default: 5m."
+                maxLength: 40
+                minLength: 2
+                pattern: ^([0-9]{1,9}d)?([0-9]{1,9}h)?([0-9]{1,9}m)?([0-9]{1,9}s)?$
+                type: string
+              restart:
+                description: Workloads to roll out when a Secret that they use changes.
+                items:
+                  properties:
+                    kind:
+                      description: Deployment, StatefulSet or DaemonSet.
+                      enum:
+                      - Deployment
+                      - StatefulSet
+                      - DaemonSet
+                      type: string
+                    name:
+                      description: The workload's name, in this namespace.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    secrets:
+                      description: "The Secrets whose changes roll it out. Default: those that its pod template refers to."
+                      items:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      maxItems: 32
+                      minItems: 1
+                      type: array
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+              rotation:
+                description: The pace of a change of root.
+                properties:
+                  overlap:
+                    description: "How long an old root stays trusted after the switch. Default: 24h."
+                    maxLength: 40
+                    minLength: 2
+                    pattern: ^([0-9]{1,9}d)?([0-9]{1,9}h)?([0-9]{1,9}m)?([0-9]{1,9}s)?$
+                    type: string
+                  settle:
+                    description: "How long every target trusts a new root before its certificates are published. Default: 2m."
+                    maxLength: 40
+                    minLength: 2
+                    pattern: ^([0-9]{1,9}d)?([0-9]{1,9}h)?([0-9]{1,9}m)?([0-9]{1,9}s)?$
+                    type: string
+                  verify:
+                    description: "Keep an old root while a Pod behind a target still serves it. Default: true."
+                    type: boolean
+                type: object
+              secrets:
+                description: "The Secrets to publish. Default: one, named as the SecretSource, that includes every source that is not an issuer."
+                items:
+                  properties:
+                    annotations:
+                      additionalProperties:
+                        type: string
+                      description: Annotations to put on the Secret.
+                      maxProperties: 64
+                      type: object
+                    data:
+                      additionalProperties:
+                        description: "One key: exactly one of from, template and value."
+                        properties:
+                          decode:
+                            description: "Decodes the result: base64."
+                            enum:
+                            - base64
+                            type: string
+                          field:
+                            description: The field to copy. It may be left out where the source has one main field.
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                          from:
+                            description: The source to copy a field of.
+                            maxLength: 40
+                            type: string
+                          template:
+                            description: A Jinja template over the sources' fields.
+                            maxLength: 16384
+                            type: string
+                          value:
+                            description: A fixed value that is not secret.
+                            maxLength: 65536
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: needs exactly one of from, template and value
+                          rule: "(has(self.from) ? 1 : 0) + (has(self.template) ? 1 : 0) + (has(self.value) ? 1 : 0) == 1"
+                        - message: field needs from
+                          rule: "!has(self.field) || has(self.from)"
+                      description: Single keys.
+                      maxProperties: 256
+                      type: object
+                      x-kubernetes-validations:
+                      - message: a key has only letters, digits, '-', '_' and '.'
+                        rule: self.all(key, key.matches('^[-._a-zA-Z0-9]+$'))
+                    include:
+                      description: Sources whose main fields all become keys.
+                      items:
+                        maxLength: 40
+                        type: string
+                      maxItems: 64
+                      type: array
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: Labels to put on the Secret.
+                      maxProperties: 64
+                      type: object
+                    merge:
+                      description: Own only the named keys of somebody else's Secret, and wait for it to exist.
+                      type: boolean
+                    name:
+                      description: "Default: the SecretSource's name."
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    type:
+                      description: "Default: kubernetes.io/tls when the keys hold tls.crt and tls.key, else Opaque. An existing Secret keeps its type."
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: needs include or data
+                    rule: >-
+                      (has(self.include) && size(self.include) > 0) || (has(self.data) &&
+                      size(self.data) > 0)
+                  - message: type must not be a token type or the state's type
+                    rule: "!has(self.type) || !(self.type in ['kubernetes.io/service-account-token', 'bootstrap.kubernetes.io/token', 'secretsource.dev/state'])"
+                  - message: name must not end with -secretsource-state
+                    rule: "!has(self.name) || !self.name.endsWith('-secretsource-state')"
+                maxItems: 32
+                type: array
+              sources:
+                additionalProperties:
+                  description: Where values come from. Exactly one kind is set.
+                  properties:
+                    ca:
+                      description: "A certificate authority. Fields: ca.crt, tls.crt, tls.key."
+                      properties:
+                        algorithm:
+                          description: "Default: ECDSA-P256."
+                          enum:
+                          - ECDSA-P256
+                          - ECDSA-P384
+                          - Ed25519
+                          - RSA-2048
+                          - RSA-3072
+                          - RSA-4096
+                          type: string
+                        commonName:
+                          description: "The subject's common name. Default: made from the namespace and the source's name."
+                          maxLength: 64
+                          minLength: 1
+                          type: string
+                        dnsNames:
+                          description: DNS names in the CA's own certificate.
+                          items:
+                            maxLength: 253
+                            pattern: ^([*][.])?[A-Za-z0-9_-]{1,63}([.][A-Za-z0-9_-]{1,63})*$
+                            type: string
+                          maxItems: 100
+                          type: array
+                        duration:
+                          description: "How long it is valid. Default: 3650d."
+                          maxLength: 40
+                          minLength: 2
+                          pattern: ^([0-9]{1,9}d)?([0-9]{1,9}h)?([0-9]{1,9}m)?([0-9]{1,9}s)?$
+                          type: string
+                        format:
+                          description: PKCS8 (default) or PKCS1 (SEC1 for ECDSA).
+                          enum:
+                          - PKCS8
+                          - PKCS1
+                          - OpenSSH
+                          type: string
+                        issuer:
+                          description: The source that signs it, which makes it an intermediate.
+                          maxLength: 40
+                          type: string
+                        organization:
+                          description: The subject's organization.
+                          maxLength: 64
+                          minLength: 1
+                          type: string
+                        persist:
+                          description: A KV v2 path that keeps the CA, so that it outlives the cluster.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        renewBefore:
+                          description: "How long before its end it is rotated. Default: a third of its life."
+                          maxLength: 40
+                          minLength: 2
+                          pattern: ^([0-9]{1,9}d)?([0-9]{1,9}h)?([0-9]{1,9}m)?([0-9]{1,9}s)?$
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: format PKCS1 does not exist for algorithm Ed25519
+                        rule: "!(has(self.format) && self.format == 'PKCS1' && has(self.algorithm) && self.algorithm == 'Ed25519')"
+                      - message: format OpenSSH is only for a key source
+                        rule: "!has(self.format) || self.format != 'OpenSSH'"
+                    certificate:
+                      description: "A leaf certificate. Fields: tls.crt, tls.key, ca.crt."
+                      properties:
+                        algorithm:
+                          description: "Default: ECDSA-P256."
+                          enum:
+                          - ECDSA-P256
+                          - ECDSA-P384
+                          - Ed25519
+                          - RSA-2048
+                          - RSA-3072
+                          - RSA-4096
+                          type: string
+                        commonName:
+                          description: "The subject's common name. Default: a DNS name that fits in 64 characters."
+                          maxLength: 64
+                          minLength: 1
+                          type: string
+                        dnsNames:
+                          description: DNS names. The first label may be a wildcard.
+                          items:
+                            maxLength: 253
+                            pattern: ^([*][.])?[A-Za-z0-9_-]{1,63}([.][A-Za-z0-9_-]{1,63})*$
+                            type: string
+                          maxItems: 100
+                          type: array
+                        duration:
+                          description: "How long it is valid. Default: 365d."
+                          maxLength: 40
+                          minLength: 2
+                          pattern: ^([0-9]{1,9}d)?([0-9]{1,9}h)?([0-9]{1,9}m)?([0-9]{1,9}s)?$
+                          type: string
+                        format:
+                          description: PKCS8 (default) or PKCS1 (SEC1 for ECDSA).
+                          enum:
+                          - PKCS8
+                          - PKCS1
+                          - OpenSSH
+                          type: string
+                        ipAddresses:
+                          description: IPv4 or IPv6 addresses.
+                          items:
+                            maxLength: 45
+                            type: string
+                          maxItems: 100
+                          type: array
+                          x-kubernetes-validations:
+                          - message: each must be an IP address
+                            rule: self.all(a, isIP(a))
+                        issuer:
+                          description: "The source that signs it. Default: a private CA of its own."
+                          maxLength: 40
+                          type: string
+                        organization:
+                          description: The subject's organization.
+                          maxLength: 64
+                          minLength: 1
+                          type: string
+                        renewBefore:
+                          description: "How long before its end it is renewed. Default: a third of its life."
+                          maxLength: 40
+                          minLength: 2
+                          pattern: ^([0-9]{1,9}d)?([0-9]{1,9}h)?([0-9]{1,9}m)?([0-9]{1,9}s)?$
+                          type: string
+                        services:
+                          description: Services in this namespace. Each stands for its four cluster DNS names.
+                          items:
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                          maxItems: 100
+                          type: array
+                        uris:
+                          description: URIs, such as SPIFFE ids.
+                          items:
+                            maxLength: 1024
+                            pattern: ^[A-Za-z][-A-Za-z0-9+.]*:[!-~]+$
+                            type: string
+                          maxItems: 100
+                          type: array
+                        usages:
+                          description: "server, client or both. Default: [server]."
+                          items:
+                            enum:
+                            - server
+                            - client
+                            type: string
+                          maxItems: 2
+                          type: array
+                      type: object
+                      x-kubernetes-validations:
+                      - message: format PKCS1 does not exist for algorithm Ed25519
+                        rule: "!(has(self.format) && self.format == 'PKCS1' && has(self.algorithm) && self.algorithm == 'Ed25519')"
+                      - message: format OpenSSH is only for a key source
+                        rule: "!has(self.format) || self.format != 'OpenSSH'"
+                      - message: needs one of services, dnsNames, ipAddresses, uris or commonName
+                        rule: >-
+                          has(self.commonName) || (has(self.services) && size(self.services) > 0) ||
+                          (has(self.dnsNames) && size(self.dnsNames) > 0) || (has(self.ipAddresses) &&
+                          size(self.ipAddresses) > 0) || (has(self.uris) && size(self.uris) > 0)
+                    key:
+                      description: "A key pair, generated once. Fields: private, public."
+                      properties:
+                        algorithm:
+                          description: "Default: ECDSA-P256."
+                          enum:
+                          - ECDSA-P256
+                          - ECDSA-P384
+                          - Ed25519
+                          - RSA-2048
+                          - RSA-3072
+                          - RSA-4096
+                          type: string
+                        format:
+                          description: PKCS8 (default), PKCS1 (SEC1 for ECDSA) or OpenSSH.
+                          enum:
+                          - PKCS8
+                          - PKCS1
+                          - OpenSSH
+                          type: string
+                        persist:
+                          description: A KV v2 path that keeps the pair, so that it outlives the cluster.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: format PKCS1 does not exist for algorithm Ed25519
+                        rule: "!(has(self.format) && self.format == 'PKCS1' && has(self.algorithm) && self.algorithm == 'Ed25519')"
+                    password:
+                      description: "A random value, generated once. Fields: value, previous."
+                      properties:
+                        alphabet:
+                          description: "The characters to draw from: alphanumeric (default), hex or printable."
+                          enum:
+                          - alphanumeric
+                          - hex
+                          - printable
+                          type: string
+                        bytes:
+                          description: How many random bytes, in place of length.
+                          format: int32
+                          maximum: 4096.0
+                          minimum: 1.0
+                          type: integer
+                        characters:
+                          description: The characters to draw from, spelled out.
+                          maxLength: 256
+                          minLength: 2
+                          type: string
+                        encoding:
+                          description: "How the bytes are written: base64 (default), hex or raw."
+                          enum:
+                          - base64
+                          - hex
+                          - raw
+                          type: string
+                        length:
+                          description: "How many characters. Default: 32."
+                          format: int32
+                          maximum: 4096.0
+                          minimum: 1.0
+                          type: integer
+                        persist:
+                          description: A KV v2 path that keeps the value, so that it outlives the cluster.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: alphabet and characters exclude each other
+                        rule: "!(has(self.alphabet) && has(self.characters))"
+                      - message: bytes excludes length, alphabet and characters
+                        rule: "!has(self.bytes) || !(has(self.length) || has(self.alphabet) || has(self.characters))"
+                      - message: encoding needs bytes
+                        rule: "!has(self.encoding) || has(self.bytes)"
+                    secret:
+                      description: Another Secret. Its fields are its keys.
+                      properties:
+                        name:
+                          description: The name of the Secret.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        namespace:
+                          description: "Default: the SecretSource's. A Secret elsewhere must consent with secretsource.dev/allow."
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    vault:
+                      description: A secret in a Vault KV engine, version 1 or 2. Its fields are its keys.
+                      properties:
+                        path:
+                          description: The path as `vault kv get` takes it, such as secret/apps/db.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        version:
+                          description: "A fixed KV v2 version. Default: the newest."
+                          format: int32
+                          minimum: 1.0
+                          type: integer
+                      required:
+                      - path
+                      type: object
+                    vaultLease:
+                      description: Leased credentials from a Vault secrets engine, renewed and replaced in time.
+                      properties:
+                        parameters:
+                          description: Sent as the JSON body, which makes the request a POST.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        path:
+                          description: The path that issues credentials, such as database/creds/app.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                      required:
+                      - path
+                      type: object
+                    vaultPki:
+                      description: >-
+                        A Vault PKI role, as the issuer of certificates whose keys are made in the
+                        cluster.
+                      properties:
+                        mount:
+                          description: Where the PKI engine is mounted.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        role:
+                          description: The role that signs.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - mount
+                      - role
+                      type: object
+                  type: object
+                  x-kubernetes-validations:
+                  - message: >-
+                      needs exactly one of ca, certificate, key, password, secret, vault, vaultLease,
+                      vaultPki
+                    rule: "(has(self.ca) ? 1 : 0) + (has(self.certificate) ? 1 : 0) + (has(self.key) ? 1 : 0) + (has(self.password) ? 1 : 0) + (has(self.secret) ? 1 : 0) + (has(self.vault) ? 1 : 0) + (has(self.vaultLease) ? 1 : 0) + (has(self.vaultPki) ? 1 : 0) == 1"
+                description: Where values come from, by name.
+                maxProperties: 64
+                minProperties: 1
+                type: object
+                x-kubernetes-validations:
+                - message: >-
+                    a source's name is up to 40 letters, digits and underscores, starts with a
+                    letter and does not end with an underscore
+                  rule: self.all(name, name.matches('^[A-Za-z]([A-Za-z0-9_]{0,38}[A-Za-z0-9])?$'))
+              suspend:
+                description: Stops all reads and writes, except of the status.
+                type: boolean
+              vaultAuth:
+                description: How to reach and log in to Vault.
+                properties:
+                  connection:
+                    description: "The VaultConnection to use. Default: default."
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  role:
+                    description: "The Vault role, for kubernetes and jwt logins. Default: the connection's."
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  serviceAccount:
+                    description: "The ServiceAccount in this namespace to log in as, for kubernetes and jwt logins. Default: the connection's."
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                type: object
+            required:
+            - sources
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .sources
+              message: certificate.issuer must name a source of kind ca, vaultPki, vault, secret
+              rule: >-
+                self.sources.all(n, !has(self.sources[n].certificate) ||
+                !has(self.sources[n].certificate.issuer) || (self.sources[n].certificate.issuer in self.sources &&
+                (has(self.sources[self.sources[n].certificate.issuer].ca) ||
+                has(self.sources[self.sources[n].certificate.issuer].vaultPki) ||
+                has(self.sources[self.sources[n].certificate.issuer].vault) ||
+                has(self.sources[self.sources[n].certificate.issuer].secret))))
+            - fieldPath: .sources
+              message: ca.issuer must name a source of kind ca, vault, secret
+              rule: >-
+                self.sources.all(n, !has(self.sources[n].ca) || !has(self.sources[n].ca.issuer)
+                || (self.sources[n].ca.issuer in self.sources &&
+                (has(self.sources[self.sources[n].ca.issuer].ca) || has(self.sources[self.sources[n].ca.issuer].vault) ||
+                has(self.sources[self.sources[n].ca.issuer].secret))))
+            - fieldPath: .secrets
+              message: include must name sources
+              rule: "!has(self.secrets) || self.secrets.all(s, !has(s.include) || s.include.all(n, n in self.sources))"
+            - fieldPath: .secrets
+              message: from must name a source
+              rule: "!has(self.secrets) || self.secrets.all(s, !has(s.data) || s.data.all(k, !has(s.data[k].from) || s.data[k].from in self.sources))"
+            - fieldPath: .secrets
+              message: each Secret needs a name of its own
+              rule: "!has(self.secrets) || self.secrets.all(a, self.secrets.exists_one(b, has(a.name) ? has(b.name) && a.name == b.name : !has(b.name)))"
+            - fieldPath: .caBundles
+              message: from must name a source that has a ca.crt
+              rule: "!has(self.caBundles) || self.caBundles.all(t, !has(t.from) || (t.from in self.sources && !has(self.sources[t.from].password) && !has(self.sources[t.from].key)))"
+            - fieldPath: .refreshInterval
+              message: must be at least 1s
+              rule: "!has(self.refreshInterval) || self.refreshInterval.matches('[1-9]')"
+          status:
+            default:
+              observedGeneration: -1
+            description: What the controller last saw and did.
+            properties:
+              certificates:
+                description: One entry for each CA and certificate.
+                items:
+                  properties:
+                    notAfter:
+                      description: When it expires.
+                      format: date-time
+                      type: string
+                    renewalTime:
+                      description: >-
+                        When it is renewed. Absent when its issuer must change first, or it is not ours
+                        to renew.
+                      format: date-time
+                      type: string
+                    source:
+                      description: The source's name.
+                      type: string
+                  required:
+                  - notAfter
+                  - source
+                  type: object
+                type: array
+              conditions:
+                description: Ready, Degraded and Stalled.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: What is at fault, and what to do about it.
+                      type: string
+                    observedGeneration:
+                      description: The generation that this condition describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, in CamelCase.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    type:
+                      description: Ready, Degraded or Stalled.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              notAfter:
+                description: When the first certificate expires.
+                format: date-time
+                type: string
+              observedGeneration:
+                default: -1
+                description: >-
+                  The generation that this status describes; -1 until the controller has seen the
+                  object.
+                format: int64
+                type: integer
+              phase:
+                description: The earliest step that any rotation is in.
+                enum:
+                - Idle
+                - Overlapping
+                - Trusting
+                type: string
+              requests:
+                description: What became of each request annotation.
+                items:
+                  properties:
+                    message:
+                      description: Why it was ignored or refused.
+                      type: string
+                    name:
+                      description: "The annotation without its prefix: rotate, rotate.<source>, revoke or refresh."
+                      type: string
+                    outcome:
+                      description: Accepted, Ignored (there is nothing to do) or Refused.
+                      enum:
+                      - Accepted
+                      - Ignored
+                      - Refused
+                      type: string
+                    value:
+                      description: The annotation's value, cut to 253 characters.
+                      type: string
+                  required:
+                  - name
+                  - outcome
+                  - value
+                  type: object
+                type: array
+              rotations:
+                description: One entry for each source that can be rotated.
+                items:
+                  properties:
+                    lastHandled:
+                      description: The value of the last request that this source took up.
+                      type: string
+                    lastRetirement:
+                      description: "How the last retirement of a root was checked: verified, or unverified with the reason."
+                      type: string
+                    phase:
+                      description: >-
+                        Idle, Trusting (a new root is being introduced) or Overlapping (an old one is
+                        still trusted).
+                      enum:
+                      - Idle
+                      - Overlapping
+                      - Trusting
+                      type: string
+                    source:
+                      description: The source's name.
+                      type: string
+                    waitingFor:
+                      description: What the next step waits for. Absent when there is nothing left to do.
+                      type: string
+                  required:
+                  - phase
+                  - source
+                  type: object
+                type: array
+              secrets:
+                description: One entry for each Secret.
+                items:
+                  properties:
+                    message:
+                      description: Why it is not published.
+                      type: string
+                    name:
+                      description: The Secret's name.
+                      type: string
+                    state:
+                      description: Published; Stale (ours, but not as the spec says); or Unpublished.
+                      enum:
+                      - Published
+                      - Stale
+                      - Unpublished
+                      type: string
+                  required:
+                  - name
+                  - state
+                  type: object
+                type: array
+              targets:
+                description: One entry for each of caBundles.
+                items:
+                  properties:
+                    entries:
+                      description: The webhook entries or ConfigMap key that hold the bundle.
+                      items:
+                        type: string
+                      type: array
+                    kind:
+                      description: The kind of the target.
+                      enum:
+                      - MutatingWebhookConfiguration
+                      - ValidatingWebhookConfiguration
+                      - CustomResourceDefinition
+                      - APIService
+                      - ConfigMap
+                      type: string
+                    message:
+                      description: What is wrong, and what to do about it.
+                      type: string
+                    name:
+                      description: The name of the target.
+                      type: string
+                    namespace:
+                      description: The ConfigMap's namespace.
+                      type: string
+                    source:
+                      description: The source whose ca.crt it gets.
+                      type: string
+                    state:
+                      description: >-
+                        Synced, Pending, Missing, Refused (no consent), Conflict (another owner) or
+                        Failed (the write was refused).
+                      enum:
+                      - Synced
+                      - Pending
+                      - Missing
+                      - Refused
+                      - Conflict
+                      - Failed
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - source
+                  - state
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: SecretSource
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
