@@ -89,7 +89,6 @@ impl Cluster {
             "--audit-log-maxsize=10000",
             "--feature-gates=MutatingAdmissionPolicy=true",
             "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
-            "--enable-priority-and-fairness=false",
             "--profiling=false",
         ]);
         apiserver.args(flags);
