@@ -133,6 +133,11 @@ impl Certificate {
         self.0.public_key == key.pair.der_bytes()
     }
 
+    /// Whether both are CA certificates for one name and one key, whoever has signed them.
+    pub fn is_same_ca(&self, other: &Self) -> bool {
+        self.is_ca() && other.is_ca() && self.0.subject == other.0.subject && self.0.key_info == other.0.key_info
+    }
+
     /// Names match and the signature verifies.
     pub fn issued_by(&self, issuer: &Self) -> bool {
         let key_info = &issuer.0.key_info;
