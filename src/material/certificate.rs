@@ -134,6 +134,7 @@ impl Certificate {
     }
 
     /// Whether both are CA certificates for one name and one key, whoever has signed them.
+    #[allow(dead_code)]
     pub fn is_same_ca(&self, other: &Self) -> bool {
         self.is_ca() && other.is_ca() && self.0.subject == other.0.subject && self.0.key_info == other.0.key_info
     }
