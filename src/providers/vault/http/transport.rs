@@ -1,6 +1,9 @@
 //! Sends requests to one Vault. From the outside in: the breaker, short retries, a deadline, and redirects.
 
-use std::time::{Duration, Instant};
+use std::{
+    hash::{BuildHasher, RandomState},
+    time::{Duration, Instant},
+};
 
 use backon::{ExponentialBuilder, Retryable};
 use http::{HeaderValue, Method, header};
@@ -118,6 +121,9 @@ impl Transport {
         let mut address = self.address.clone();
         for _ in 0..=MAX_REDIRECTS {
             let mut outgoing = self.http.request(request.method.clone(), address.url(request));
+            // The cache of Vault Proxy and Vault Agent answers a request that it has seen before, headers and all,
+            // with the lease or token that it got then.
+            outgoing = outgoing.header("x-request-id", request_id());
             if let Some(token) = token {
                 outgoing = outgoing.header("x-vault-token", token);
             }
@@ -135,6 +141,11 @@ impl Transport {
         }
         Err(Failure::Redirect("keeps redirecting"))
     }
+}
+
+/// Differs from that of every other request, also across restarts and replicas.
+fn request_id() -> String {
+    format!("{:016x}", RandomState::new().hash_one(Instant::now()))
 }
 
 async fn receive(mut incoming: reqwest::Response) -> Result<Response, Failure> {
