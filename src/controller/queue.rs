@@ -42,7 +42,7 @@ pub struct Permit {
 }
 
 pub struct Queue<T> {
-    /// The `queue` label of its metrics.
+    /// The `queue` label of its metrics, which add up the queues that have the same one.
     name: &'static str,
     workers: usize,
     lanes: [LaneQueue<T>; 3],
@@ -77,11 +77,15 @@ impl<T> Queue<T> {
         }
         items.push_back(Waiting { item, since: now });
         queue.waiting += 1;
-        metrics::queue_depth(self.name, lane.name(), queue.waiting);
+        metrics::queue_depth_changed(self.name, lane.name(), 1);
     }
 
     pub fn waiting(&self) -> usize {
         self.lanes.iter().map(|lane| lane.waiting).sum()
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.lanes.iter().all(|lane| lane.waiting == 0 && lane.running == 0)
     }
 
     /// The next item, if a worker is free for it.
@@ -129,7 +133,7 @@ impl<T> Queue<T> {
         queue.running += 1;
         self.served = self.served.wrapping_add(1);
         *self.running_by_namespace.entry(namespace.clone()).or_default() += 1;
-        metrics::queue_depth(self.name, lane.name(), queue.waiting);
+        metrics::queue_depth_changed(self.name, lane.name(), -1);
         metrics::queue_waited(self.name, lane.name(), now - since);
         Some((item, Permit { lane, namespace }))
     }
@@ -140,6 +144,18 @@ impl<T> Queue<T> {
             *count -= 1;
             if *count == 0 {
                 self.running_by_namespace.remove(&permit.namespace);
+            }
+        }
+    }
+}
+
+/// Work that still waits is dropped with its queue when this replica stops leading.
+impl<T> Drop for Queue<T> {
+    fn drop(&mut self) {
+        for lane in Lane::ALL {
+            let waiting = self.lanes[lane as usize].waiting;
+            if waiting > 0 {
+                metrics::queue_depth_changed(self.name, lane.name(), -(waiting as i64));
             }
         }
     }

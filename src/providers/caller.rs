@@ -17,7 +17,8 @@ impl Caller {
         Self { namespace: owner.namespace.to_string(), vault_auth: spec.vault_auth.clone().unwrap_or_default() }
     }
 
-    pub fn uses_connection(&self, name: &str) -> bool {
-        self.vault_auth.connection() == name
+    /// The name of its VaultConnection.
+    pub fn connection(&self) -> &str {
+        self.vault_auth.connection()
     }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use opentelemetry::{
     KeyValue,
-    metrics::{Gauge, Histogram, MeterProvider},
+    metrics::{Gauge, Histogram, MeterProvider, UpDownCounter},
 };
 use opentelemetry_sdk::metrics::SdkMeterProvider;
 use prometheus::{Registry, TextEncoder};
@@ -23,7 +23,7 @@ static OBJECTS: Mutex<Objects> = Mutex::new(Objects::new());
 
 struct Instruments {
     reconcile: Histogram<f64>,
-    queue_depth: Gauge<u64>,
+    queue_depth: UpDownCounter<i64>,
     queue_wait: Histogram<f64>,
     vault: Histogram<f64>,
     leader: Gauge<u64>,
@@ -46,7 +46,10 @@ pub(super) fn init() -> Result<(), opentelemetry_sdk::error::OTelSdkError> {
         .record(1, &[KeyValue::new("version", env!("CARGO_PKG_VERSION"))]);
     INSTRUMENTS.get_or_init(|| Instruments {
         reconcile: seconds("secretsource.reconcile.duration", "Reconciles, by outcome."),
-        queue_depth: gauge("secretsource.queue.depth", "Work that is due and waits for its turn."),
+        queue_depth: meter
+            .i64_up_down_counter("secretsource.queue.depth")
+            .with_description("Work that is due and waits for its turn.")
+            .build(),
         queue_wait: seconds("secretsource.queue.wait", "How long due work waited for its turn."),
         vault: seconds("secretsource.vault.request.duration", "Requests to Vault."),
         leader: gauge("secretsource.leader", "Whether this replica is the one that reconciles."),
@@ -102,8 +105,8 @@ pub fn reconciled(outcome: Outcome, took: Duration) {
 }
 
 /// `queue` is `reconcile`, `vault`, `vault_calls`, `keys` or `probes`; `lane` is `urgent`, `new` or `routine`.
-pub fn queue_depth(queue: &'static str, lane: &'static str, depth: usize) {
-    record(|all| all.queue_depth.record(depth as u64, &queue_labels(queue, lane)));
+pub fn queue_depth_changed(queue: &'static str, lane: &'static str, by: i64) {
+    record(|all| all.queue_depth.add(by, &queue_labels(queue, lane)));
 }
 
 pub fn queue_waited(queue: &'static str, lane: &'static str, waited: Duration) {

@@ -1,6 +1,7 @@
 //! The planner's tasks, for all SecretSources: which wait for a worker, which run, and which are due later.
 
 mod perform;
+mod pools;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -15,16 +16,15 @@ use tokio::time::Instant;
 use tracing::Span;
 
 pub use self::perform::Run;
-use self::table::{Completion, Entry, Queued, Repetition, TaskId, TaskTable};
-use super::{
-    queue::{Lane, Permit, Queue},
-    reconcile::End,
-    timers::Timers,
+use self::{
+    pools::{PoolId, Pools, Waiting, Worker},
+    table::{Completion, Entry, Queued, Repetition, TaskId, TaskTable},
 };
+use super::{queue::Lane, reconcile::End, timers::Timers};
 use crate::{
     model::{
         Owner,
-        tasks::{AnyReply, AnyTask, Pool, Replies},
+        tasks::{AnyReply, AnyTask, Replies},
     },
     providers::Caller,
 };
@@ -54,8 +54,7 @@ pub struct Wanted {
 pub struct Ticket {
     pub owner: Owner,
     id: TaskId,
-    pool: Pool,
-    permit: Permit,
+    worker: Worker,
 }
 
 pub struct Tasks {
@@ -67,47 +66,6 @@ pub struct Tasks {
     last_id: TaskId,
     /// Refresh intervals are counted from here.
     origin: Instant,
-}
-
-struct Pools {
-    reads: Queue<(Owner, TaskId)>,
-    calls: Queue<(Owner, TaskId)>,
-    compute: Queue<(Owner, TaskId)>,
-    probes: Queue<(Owner, TaskId)>,
-}
-
-impl Pools {
-    const ALL: [Pool; 4] = [Pool::Reads, Pool::Calls, Pool::Compute, Pool::Probes];
-
-    fn new() -> Self {
-        // One core stays free for the probes and the Lease.
-        let cores = std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).clamp(1, 4));
-        Self {
-            reads: Queue::new("vault", 32),
-            calls: Queue::new("vault_calls", 32),
-            compute: Queue::new("keys", cores),
-            probes: Queue::new("probes", 8),
-        }
-    }
-
-    fn queue(&mut self, pool: Pool) -> &mut Queue<(Owner, TaskId)> {
-        match pool {
-            Pool::Reads => &mut self.reads,
-            Pool::Calls => &mut self.calls,
-            Pool::Compute => &mut self.compute,
-            Pool::Probes => &mut self.probes,
-        }
-    }
-
-    fn push(&mut self, owner: &Owner, queued: impl IntoIterator<Item = Queued>, now: Instant) {
-        for Queued { id, pool, lane } in queued {
-            self.queue(pool).push(lane, &owner.namespace, (owner.clone(), id), now);
-        }
-    }
-
-    fn waiting(&self) -> usize {
-        self.reads.waiting() + self.calls.waiting() + self.compute.waiting() + self.probes.waiting()
-    }
 }
 
 impl Tasks {
@@ -143,7 +101,7 @@ impl Tasks {
             let fresh_since = if task.follows_a_change() { now } else { wanted.fresh_since };
             let cause = (self.pools.waiting() < TRACED_BACKLOG).then(|| wanted.span.clone());
             let queued = table.add(Entry::new(self.last_id, task, fresh_since, cause), wanted.lane);
-            self.pools.push(owner, queued, now);
+            queue(&mut self.pools, owner, &table, queued, now);
         }
         if !table.is_empty() {
             self.timers.change(owner, None, table.next_due());
@@ -153,17 +111,15 @@ impl Tasks {
 
     /// Repeats the reads and the failed tasks of one SecretSource at once. Its next plan waits for their replies.
     pub fn repeat_on_request(&mut self, owner: &Owner, now: Instant) {
-        let queued = self.change_table(owner, |table| table.repeat(Repetition::Requested, now));
-        self.pools.push(owner, queued.unwrap_or_default(), now);
+        self.queue_from_table(owner, now, |table| table.repeat(Repetition::Requested, now));
     }
 
     /// Repeats the same tasks, in no hurry, for all who use a connection that has changed.
     pub fn repeat_for_connection(&mut self, connection: &str, now: Instant) {
-        let users = self.tables.iter().filter(|(_, table)| table.settings.caller.uses_connection(connection));
+        let users = self.tables.iter().filter(|(_, table)| table.settings.caller.connection() == connection);
         let users: Vec<_> = users.map(|(owner, _)| owner.clone()).collect();
         for owner in users {
-            let queued = self.change_table(&owner, |table| table.repeat(Repetition::ConnectionChanged, now));
-            self.pools.push(&owner, queued.unwrap_or_default(), now);
+            self.queue_from_table(&owner, now, |table| table.repeat(Repetition::ConnectionChanged, now));
         }
     }
 
@@ -173,21 +129,17 @@ impl Tasks {
 
     pub fn queue_due(&mut self, now: Instant) {
         while let Some(owner) = self.timers.pop_due(now) {
-            let queued = self.change_table(&owner, |table| table.queue_due(now));
-            self.pools.push(&owner, queued.unwrap_or_default(), now);
+            self.queue_from_table(&owner, now, |table| table.queue_due(now));
         }
     }
 
     /// The next task of any pool that has a free worker.
     pub fn start_next(&mut self, now: Instant) -> Option<(Ticket, Run)> {
-        for pool in Pools::ALL {
-            let queue = self.pools.queue(pool);
-            while let Some(((owner, id), permit)) = queue.pop(now) {
-                match self.tables.get_mut(&owner).and_then(|table| table.start(id, permit.lane)) {
-                    Some(run) => return Some((Ticket { owner, id, pool, permit }, run)),
-                    // It was dropped, or has moved to a faster lane.
-                    None => queue.release(permit),
-                }
+        while let Some((Waiting { owner, id }, worker)) = self.pools.pop(now) {
+            match self.tables.get_mut(&owner).and_then(|table| table.start(id, worker.lane())) {
+                Some(run) => return Some((Ticket { owner, id, worker }, run)),
+                // It was dropped, or has moved to a faster lane.
+                None => self.pools.release(worker),
             }
         }
         None
@@ -195,15 +147,24 @@ impl Tasks {
 
     /// Takes a reply in. If the planner would see a difference, gives the lane in which to reconcile the owner.
     pub fn finish(&mut self, ticket: Ticket, reply: AnyReply, now: Instant) -> Option<Lane> {
-        let Ticket { owner, id, pool, permit } = ticket;
-        let (lane, origin) = (permit.lane, self.origin);
-        self.pools.queue(pool).release(permit);
+        let Ticket { owner, id, worker } = ticket;
+        let (lane, origin) = (worker.lane(), self.origin);
+        self.pools.release(worker);
         match self.change_table(&owner, |table| table.finish(id, lane, reply, origin, now))? {
             Completion::Changed(lane) => return Some(lane),
             Completion::Unchanged => {}
-            Completion::RunAgain(queued) => self.pools.push(&owner, queued, now),
+            Completion::RunAgain(queued) => queue(&mut self.pools, &owner, self.tables.get(&owner)?, queued, now),
         }
         None
+    }
+
+    /// Queues the tasks that `pick` takes from a table.
+    fn queue_from_table(&mut self, owner: &Owner, now: Instant, pick: impl FnOnce(&mut TaskTable) -> Vec<Queued>) {
+        if let Some(picked) = self.change_table(owner, pick)
+            && let Some(table) = self.tables.get(owner)
+        {
+            queue(&mut self.pools, owner, table, picked, now);
+        }
     }
 
     /// Changes a table, if there is one, and moves its timer to match.
@@ -213,5 +174,12 @@ impl Tasks {
         let result = change(table);
         self.timers.change(owner, due, table.next_due());
         Some(result)
+    }
+}
+
+fn queue(pools: &mut Pools, owner: &Owner, table: &TaskTable, tasks: impl IntoIterator<Item = Queued>, now: Instant) {
+    for Queued { id, pool, lane } in tasks {
+        let pool = PoolId::new(pool, table.settings.caller.connection());
+        pools.push(pool, lane, Waiting { owner: owner.clone(), id }, now);
     }
 }

@@ -222,7 +222,7 @@ fn a_changed_connection_repeats_the_reads_of_its_users_and_keeps_their_replies()
     assert!(rig.is_idle());
     rig.tasks.repeat_for_connection("default", rig.now);
     assert!(rig.has_reply(&read()));
-    assert_eq!(rig.start().0.permit.lane, Lane::Routine);
+    assert_eq!(rig.start().0.worker.lane(), Lane::Routine);
 }
 
 #[test]
