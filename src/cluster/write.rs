@@ -16,8 +16,10 @@ use crate::{
 pub struct Written {
     /// The object as it was stored.
     pub live: Live,
-    /// Set if admission changed what we wrote.
+    /// Set if admission changed what we wrote, other than by `lacks_owner`.
     pub undone: Option<Fault>,
+    /// Admission has removed our owner reference.
+    pub lacks_owner: bool,
 }
 
 impl Cluster {
@@ -29,11 +31,12 @@ impl Cluster {
             Err(failure) => return Err(failure),
         };
         let live = Live::decode(write.object.kind, &body)?;
+        let lacks_owner = lacks_owner(&write.change, &live);
         if took_effect(&write.change, &live) {
-            return Ok(Written { live, undone: None });
+            return Ok(Written { live, undone: None, lacks_owner });
         }
         let message = "an admission webhook or policy changes what we write; exempt the controller from it";
-        Ok(Written { live, undone: Some(Fault::retry(Reason::WriteUndone, message)) })
+        Ok(Written { live, undone: Some(Fault::retry(Reason::WriteUndone, message)), lacks_owner })
     }
 }
 
@@ -112,4 +115,16 @@ fn took_effect(change: &Change, live: &Live) -> bool {
         }
         _ => true,
     }
+}
+
+/// Whether the stored object lacks a reference to a SecretSource that the write gave it.
+fn lacks_owner(change: &Change, live: &Live) -> bool {
+    let wanted = match change {
+        Change::State { owners, .. } => owners.as_slice(),
+        Change::Secret { meta, .. } | Change::Meta(meta) => meta.owners.as_deref().unwrap_or_default(),
+        Change::Target { .. } | Change::Restart { .. } => &[],
+    };
+    let stored = live.meta().map_or(&[][..], |meta| &meta.owners);
+    let mut ours = wanted.iter().filter(|owner| owner["kind"] == Resource::SECRET_SOURCES.kind);
+    ours.any(|owner| stored.iter().all(|kept| kept["uid"] != owner["uid"]))
 }

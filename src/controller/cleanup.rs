@@ -1,5 +1,7 @@
 //! What is done for a SecretSource that is no longer there. It has no finalizer, so none of this can block anything.
 
+use std::time::Duration;
+
 use futures::future::join_all;
 
 use super::{
@@ -10,6 +12,10 @@ use crate::{
     cluster::Failure,
     model::{ObjectRef, Owner, release},
 };
+
+/// How long a mark without a SecretSource stands. A cleanup leaves no limiter behind, so this is what sets the pace
+/// when somebody keeps putting the mark back.
+pub const PAUSE: Duration = Duration::from_secs(2);
 
 pub struct Cleanup {
     pub owner: Owner,

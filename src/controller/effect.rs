@@ -19,6 +19,8 @@ pub enum Effect {
         time: Instant,
         lane: Lane,
     },
+    /// An object carries the mark of a SecretSource that we do not have.
+    CleanUpSoon(Owner),
     /// The user has edited the spec or set `refresh`. Read the providers again, and try again what has failed.
     RepeatTasks(Owner),
     /// `spec` is `None` for a connection that was deleted, and an error for one that does not parse.

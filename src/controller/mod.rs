@@ -16,9 +16,9 @@ mod dependency;
 mod effect;
 #[cfg(test)]
 mod fixtures;
+mod limiter;
 mod queue;
 mod reconcile;
-mod repair_limiter;
 mod scheduler;
 mod store;
 mod tasks;
@@ -45,6 +45,7 @@ use tokio::{
 pub use self::watches::Scope;
 use self::{
     effect::Effect,
+    queue::Lane,
     reconcile::Finished,
     scheduler::{Scheduler, Turn, WakeUps},
     store::{Store, Work},
@@ -130,6 +131,7 @@ impl Controller<'_> {
             match effect {
                 Effect::Reconcile { owner, lane } => self.scheduler.enqueue(&owner, lane, now),
                 Effect::ReconcileAt { owner, time, lane } => self.scheduler.wake_at(&owner, time, lane),
+                Effect::CleanUpSoon(owner) => self.scheduler.wake_at(&owner, now + cleanup::PAUSE, Lane::Routine),
                 Effect::RepeatTasks(owner) => self.tasks.repeat_on_request(&owner, now),
                 Effect::SetConnection { name, spec } => {
                     if providers.set_connection(&name, spec.map(|spec| *spec)) {
@@ -183,7 +185,7 @@ impl Controller<'_> {
         let Finished { end, learnt, tasks, wake, span } = finished;
         let owner = &turn.owner;
         let settings = learnt.memory.settings.clone();
-        let repair = learnt.memory.repairs.next_wake(now);
+        let limiter = learnt.memory.writes.next_wake(turn.started);
         let effects = self.store.finish_reconcile(owner, end, learnt, now);
         self.apply(effects, now);
 
@@ -193,7 +195,7 @@ impl Controller<'_> {
 
         let fresh_since = self.store.last_asked(owner).unwrap_or(now);
         self.tasks.set(owner, settings, Wanted { tasks, end, lane: turn.lane(), fresh_since, span }, now);
-        self.scheduler.finish(turn, end, WakeUps { planned, poll, repair }, now);
+        self.scheduler.finish(turn, end, WakeUps { planned, poll, limiter }, now);
     }
 
     fn finish_task(&mut self, ticket: Ticket, reply: AnyReply, now: Instant) {

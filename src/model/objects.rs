@@ -40,6 +40,14 @@ impl Owner {
         ObjectRef::new(Kind::Secret, source.namespace.as_deref().unwrap_or(&self.namespace), &source.name)
     }
 
+    /// The Secret of each `secret` source.
+    pub fn source_secrets(&self, spec: &SecretSourceSpec) -> impl Iterator<Item = ObjectRef> {
+        spec.sources.values().filter_map(|source| match source.role() {
+            Role::Fetched(Fetched::Secret(secret)) => Some(self.source_secret(secret)),
+            _ => None,
+        })
+    }
+
     pub fn target(&self, target: &TargetSpec) -> ObjectRef {
         let namespace = match target.kind.shape() {
             TargetShape::Keys => target.namespace.as_deref().unwrap_or(&self.namespace),
@@ -52,10 +60,7 @@ impl Owner {
     pub fn objects(&self, spec: &SecretSourceSpec) -> BTreeSet<ObjectRef> {
         let outputs = spec.outputs();
         let outputs = outputs.iter().map(|secret| self.object(Kind::Secret, secret.name(&self.name)));
-        let inputs = spec.sources.values().filter_map(|source| match source.role() {
-            Role::Fetched(Fetched::Secret(secret)) => Some(self.source_secret(secret)),
-            _ => None,
-        });
+        let inputs = self.source_secrets(spec);
         let targets = spec.ca_bundles.iter().map(|target| self.target(target));
         let workloads = spec.restart.iter().map(|restart| self.object(Kind::Workload(restart.kind), &restart.name));
         outputs.chain(inputs).chain(targets).chain(workloads).collect()

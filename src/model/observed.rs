@@ -1,6 +1,9 @@
 //! Everything that a plan is made from.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::{Fault, LiveSecret, LiveTarget, LiveWorkload, Mark, Meta, ObjectRef, Owner, state::State, tasks::Replies};
 use crate::{
@@ -32,8 +35,10 @@ pub struct Observed {
     pub unreadable: BTreeMap<ObjectRef, Fault>,
     /// Objects that refused a write in this reconcile. They are not tried again in it.
     pub refused: BTreeMap<ObjectRef, Fault>,
-    /// Objects that somebody keeps changing back.
-    pub contested: Vec<Fault>,
+    /// Objects from which admission has taken our owner reference in this reconcile. It is not set again in it.
+    pub disowned: BTreeSet<ObjectRef>,
+    /// Why writes have been slowed down lately.
+    pub slowed: Vec<Fault>,
     /// What other SecretSources held when they last planned.
     pub rivals: Vec<Ownership>,
     pub replies: Replies,
@@ -75,7 +80,8 @@ impl Observed {
             workloads: BTreeMap::new(),
             unreadable: BTreeMap::new(),
             refused: BTreeMap::new(),
-            contested: Vec::new(),
+            disowned: BTreeSet::new(),
+            slowed: Vec::new(),
             rivals: Vec::new(),
             replies: Replies::default(),
         }

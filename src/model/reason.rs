@@ -21,6 +21,7 @@ pub enum Reason {
     InvalidPair,
     TemplateFailed,
     TooLarge,
+    OverBudget,
     SecretMissing,
     SecretRefused,
     AdoptionFailed,
@@ -45,6 +46,8 @@ pub enum Reason {
 
     // The API server.
     Contested,
+    TooManyWrites,
+    Loop,
     Forbidden,
     AdmissionDenied,
     AdmissionFailed,

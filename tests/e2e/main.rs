@@ -15,6 +15,7 @@ mod harness;
 mod holds;
 mod image;
 mod leaders;
+mod limits;
 mod manifests;
 mod outputs;
 mod pin;

@@ -8,7 +8,7 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use crate::{api::annotations::REQUEST_PREFIX, model::MARK_PREFIX};
+use crate::{api::annotations::REQUEST_PREFIX, cluster::request::FIELD_MANAGER, model::MARK_PREFIX};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -29,6 +29,26 @@ pub struct Metadata {
     pub deletion_timestamp: Option<IgnoredAny>,
     pub owner_references: Vec<IgnoredAny>,
     pub annotations: OurAnnotations,
+    pub managed_fields: Managers,
+}
+
+/// Who has written the object.
+#[derive(Debug, Default, Deserialize)]
+#[serde(from = "Option<Vec<Manager>>")]
+pub struct Managers {
+    pub has_ours: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Manager {
+    manager: String,
+}
+
+impl From<Option<Vec<Manager>>> for Managers {
+    fn from(managers: Option<Vec<Manager>>) -> Self {
+        Self { has_ours: managers.iter().flatten().any(|entry| entry.manager == FIELD_MANAGER) }
+    }
 }
 
 /// The keys and values of marks and requests. Other annotations are skipped while parsing.

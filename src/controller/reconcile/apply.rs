@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::{REQUESTS_AT_ONCE, plan_now, snapshot::Snapshot, source::SourceHandle};
 use crate::{
     cluster::{Cluster, Failure, Written},
-    controller::repair_limiter::RepairLimiter,
+    controller::limiter::{Attempt, WriteLimiter},
     model::{Change, Event, ObjectRef, Stored, Write, tasks::AnyTask},
     plan::Plan,
     telemetry::metrics,
@@ -21,9 +21,11 @@ pub struct Applier<'a, 'r> {
     pub cluster: &'r Cluster,
     pub source: &'a mut SourceHandle<'r>,
     pub snapshot: &'a mut Snapshot,
-    pub repairs: &'a mut RepairLimiter,
+    pub limiter: &'a mut WriteLimiter,
     /// The first write to each of these objects is a repair.
     pub changed_by_others: BTreeSet<ObjectRef>,
+    /// A Secret that is a source has changed since the last reconcile.
+    pub source_has_changed: bool,
     /// Collects the tasks of the plans before the final one.
     pub tasks: &'a mut BTreeSet<AnyTask>,
 }
@@ -50,27 +52,27 @@ impl Applier<'_, '_> {
         Err(Failure::Unavailable("its plans do not come to an end".into()))
     }
 
-    /// Counts a write that undoes somebody's change as a repair, and holds it back if there are too many.
+    /// Counts a write, or holds it back if there are too many.
     fn admit(&mut self, write: &Write) -> bool {
         let object = &write.object;
-        let writes_data = matches!(write.change, Change::Secret { .. } | Change::Target { .. });
-        if !writes_data || !self.changed_by_others.remove(object) {
-            return true;
-        }
-        let manager = self.snapshot.meta(object).and_then(|meta| meta.last_manager.as_deref());
-        let admitted = match self.repairs.admit(object, manager, Instant::now()) {
-            Ok(()) => {
-                tracing::info!(%object, manager, "repairing");
-                metrics::repaired(&self.source.owner.namespace, &self.source.owner.name, object.kind.name());
-                true
-            }
-            Err(fault) => {
-                self.snapshot.observed.refused.insert(object.clone(), fault);
-                false
-            }
+        let restores_ours = self.changed_by_others.remove(object);
+        let attempt = Attempt {
+            object,
+            // Metadata alone is written only once, unless somebody puts it back as it was.
+            is_repair: restores_ours || matches!(write.change, Change::Meta(_)),
+            is_echo: self.source_has_changed && matches!(write.change, Change::Secret { .. }),
+            creates: write.version.is_none(),
+            manager: self.snapshot.meta(object).and_then(|meta| meta.last_manager.as_deref()),
         };
-        self.snapshot.observed.contested = self.repairs.faults();
-        admitted
+        let verdict = self.limiter.admit(&attempt, Instant::now());
+        if verdict.is_ok() && restores_ours && !matches!(write.change, Change::Meta(_)) {
+            tracing::info!(%object, manager = attempt.manager, "repairing");
+            metrics::repaired(&self.source.owner.namespace, &self.source.owner.name, object.kind.name());
+        }
+        self.snapshot.observed.slowed = self.limiter.faults();
+        let Err(fault) = verdict else { return true };
+        self.snapshot.observed.refused.insert(object.clone(), fault);
+        false
     }
 
     /// Makes every write, even if one fails, and announces `events` once the state is written. A refusal goes into
@@ -86,10 +88,13 @@ impl Applier<'_, '_> {
         let mut end = Ok(());
         for (write, result) in results {
             match result {
-                Ok(Written { live, undone }) => {
+                Ok(Written { live, undone, lacks_owner }) => {
                     tracing::debug!(object = %write.object, "written");
                     if let Some(fault) = undone {
                         self.snapshot.observed.refused.insert(write.object.clone(), fault);
+                    }
+                    if lacks_owner {
+                        self.snapshot.observed.disowned.insert(write.object.clone());
                     }
                     if matches!(write.change, Change::State { .. }) {
                         self.source.announce(events).await;

@@ -15,7 +15,7 @@ use tracing::{Instrument, Span, info_span};
 
 pub use self::snapshot::Reads;
 use self::{apply::Applier, snapshot::Snapshot, source::SourceHandle, spec_check::SpecCheck};
-use super::{Context, dependency::Dependency, repair_limiter::RepairLimiter, tasks::ProviderSettings};
+use super::{Context, dependency::Dependency, limiter::WriteLimiter, tasks::ProviderSettings};
 use crate::{
     api::{Adopt, Fetched, Role, SecretSourceSpec},
     cluster::{Failure, SourceObject},
@@ -50,7 +50,7 @@ pub struct Memory {
     pub spec_check: Option<SpecCheck>,
     /// From the last spec that was valid and not suspended.
     pub settings: Option<Arc<ProviderSettings>>,
-    pub repairs: RepairLimiter,
+    pub writes: WriteLimiter,
     pub leases: Option<Box<Leases>>,
 }
 
@@ -103,7 +103,7 @@ impl Finished {
 pub async fn run(context: &Context, input: Input, replies: Replies) -> Finished {
     let Input { owner, source, spec, reads, previous, rivals, mut memory } = input;
     let started = Instant::now();
-    memory.repairs.forget_past(started);
+    memory.writes.forget_past(started);
     if source.deleting {
         return Finished::new(End::Deleting, Learnt { source: Some(source), dependencies: None, memory });
     }
@@ -203,7 +203,7 @@ impl Reconcile<'_> {
     async fn report_invalid(&mut self, fault: &Fault) -> Result<Outcome, Failure> {
         let previous = self.source.object.status();
         let status = report::halted(&previous, self.source.object.generation, fault, Timestamp::now());
-        self.source.report(&previous, status).await
+        self.source.report(&previous, status, &mut self.memory.writes).await
     }
 
     async fn report_suspended(&mut self) -> Result<Outcome, Failure> {
@@ -211,7 +211,7 @@ impl Reconcile<'_> {
         // It stops being ready when a certificate expires.
         self.wake = previous.not_after.filter(|end| *end > now);
         let status = report::suspended(&previous, self.source.object.generation, now);
-        self.source.report(&previous, status).await
+        self.source.report(&previous, status, &mut self.memory.writes).await
     }
 
     /// Takes over the spec's provider settings, and makes an observation that has no objects yet.
@@ -226,7 +226,7 @@ impl Reconcile<'_> {
             generation: source.generation,
             requests: source.requests.clone(),
             previous: source.status(),
-            contested: self.memory.repairs.faults(),
+            slowed: self.memory.writes.faults(),
             rivals,
             replies: if replies_are_ours { replies } else { Replies::default() },
             ..Observed::new(owner.clone(), Arc::new(spec), checked.templates, self.context.cluster_domain.clone())
@@ -237,13 +237,14 @@ impl Reconcile<'_> {
         let applier = Applier {
             cluster: &self.context.cluster,
             source: &mut self.source,
-            changed_by_others: snapshot.changed_by_others(self.previous, &self.memory.repairs),
+            changed_by_others: snapshot.changed_by_others(self.previous, &self.memory.writes),
+            source_has_changed: snapshot.source_secret_has_changed(self.previous),
             snapshot: &mut snapshot,
-            repairs: &mut self.memory.repairs,
+            limiter: &mut self.memory.writes,
             tasks: &mut self.tasks,
         };
         let result = applier.run().await;
-        self.dependencies = Some(snapshot.dependencies(result.as_ref().ok(), self.previous, &self.memory.repairs));
+        self.dependencies = Some(snapshot.dependencies(result.as_ref().ok(), self.previous, &self.memory.writes));
         let plan = result?;
 
         let observed = &snapshot.observed;
@@ -254,11 +255,12 @@ impl Reconcile<'_> {
         if !observed.refused.contains_key(&observed.owner.state_secret()) {
             self.tasks = plan.tasks;
         }
-        // A repair that is held back has a timer of its own.
+        // A write that is slowed down has a timer of its own.
         let mut faults = observed.refused.values().chain(observed.unreadable.values());
-        self.was_refused = faults.any(|fault| fault.reason != Reason::Contested);
+        self.was_refused = faults.any(|fault| !matches!(fault.reason, Reason::Contested | Reason::TooManyWrites))
+            || !observed.disowned.is_empty();
         match plan.status {
-            Some(status) => self.source.report(&observed.previous, status).await,
+            Some(status) => self.source.report(&observed.previous, status, &mut self.memory.writes).await,
             None => Ok(Outcome::Waiting),
         }
     }

@@ -13,7 +13,7 @@ use crate::{
     cluster::{Cluster, Failure, Live},
     controller::{
         dependency::{self, Dependency},
-        repair_limiter::RepairLimiter,
+        limiter::WriteLimiter,
     },
     model::{
         Change, Fault, Kind, LiveSecret, Mark, Meta, ObjectRef, Observed, Reason, Stored,
@@ -103,12 +103,12 @@ impl Snapshot {
     }
 
     /// The objects on which we own something, and which somebody has changed since we last saw or repaired them.
-    pub fn changed_by_others(&self, previous: &[Dependency], repairs: &RepairLimiter) -> BTreeSet<ObjectRef> {
+    pub fn changed_by_others(&self, previous: &[Dependency], writes: &WriteLimiter) -> BTreeSet<ObjectRef> {
         let mut changed = BTreeSet::new();
         for (object, version) in &self.versions {
             let known = dependency::find(previous, object);
             if known.is_some_and(|known| known.owned.is_some() && known.version != *version)
-                || repairs.is_waiting(object)
+                || writes.is_repair_waiting(object)
             {
                 changed.insert(object.clone());
             }
@@ -116,13 +116,15 @@ impl Snapshot {
         changed
     }
 
+    /// Whether a Secret that is a source has changed since the last reconcile.
+    pub fn source_secret_has_changed(&self, previous: &[Dependency]) -> bool {
+        self.observed.owner.source_secrets(&self.observed.spec).any(|object| {
+            dependency::find(previous, &object).is_some_and(|known| self.versions.get(&object) != Some(&known.version))
+        })
+    }
+
     /// The objects whose changes must wake the SecretSource. `plan` is the final plan, if there was one.
-    pub fn dependencies(
-        &self,
-        plan: Option<&Plan>,
-        previous: &[Dependency],
-        repairs: &RepairLimiter,
-    ) -> Vec<Dependency> {
+    pub fn dependencies(&self, plan: Option<&Plan>, previous: &[Dependency], writes: &WriteLimiter) -> Vec<Dependency> {
         let mut dependencies = Vec::new();
         // Workloads are not watched.
         for (object, version) in self.versions.iter().filter(|(object, _)| !matches!(object.kind, Kind::Workload(_))) {
@@ -130,7 +132,7 @@ impl Snapshot {
             let owned = if let Some(ownership) = ownership {
                 let Mark { keys, whole, .. } = &ownership.mark;
                 Some(Mark { keys: keys.clone(), whole: *whole, ..Mark::new(&self.observed.owner) }.to_string().into())
-            } else if plan.is_none() || version.is_none() || repairs.is_waiting(object) {
+            } else if plan.is_none() || version.is_none() || writes.is_repair_waiting(object) {
                 // What is gone for now, or waits for its repair, is still ours.
                 dependency::find(previous, object).and_then(|known| known.owned.clone())
             } else {

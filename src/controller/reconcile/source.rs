@@ -1,8 +1,11 @@
 //! The requests that a reconcile makes about the SecretSource itself.
 
+use tokio::time::Instant;
+
 use crate::{
     api::{READY, STALLED, SecretSourceStatus},
     cluster::{Cluster, Failure, SourceObject},
+    controller::limiter::WriteLimiter,
     model::{Event, Owner, Severity},
     plan::report,
     telemetry::metrics::{self, Outcome},
@@ -33,8 +36,9 @@ impl<'r> SourceHandle<'r> {
         &mut self,
         previous: &SecretSourceStatus,
         status: SecretSourceStatus,
+        limiter: &mut WriteLimiter,
     ) -> Result<Outcome, Failure> {
-        if status != *previous {
+        if status != *previous && limiter.admit_status(Instant::now()) {
             match self.cluster.write_status(self.owner, &self.object, &status).await {
                 Ok(written) => self.object = written,
                 Err(Failure::Conflict) => {

@@ -51,6 +51,7 @@ struct Wake {
 pub struct Turn {
     pub owner: Owner,
     pub attempt: Attempt,
+    pub started: Instant,
     permit: Permit,
 }
 
@@ -68,8 +69,8 @@ pub struct WakeUps {
     pub planned: Option<Duration>,
     /// How long until it should read the objects that no watch covers.
     pub poll: Option<Duration>,
-    /// When the repair limiter wants another look.
-    pub repair: Option<Instant>,
+    /// When the write limiter wants another look.
+    pub limiter: Option<Instant>,
 }
 
 impl Turn {
@@ -126,7 +127,7 @@ impl Scheduler {
                     entry.running = true;
                     self.timers.change(&owner, entry.wake.take().map(|wake| wake.time), None);
                     let attempt = if entry.failures == 0 { Attempt::First } else { Attempt::Retry };
-                    return Some(Turn { owner, attempt, permit });
+                    return Some(Turn { owner, attempt, started: now, permit });
                 }
                 _ => self.queue.release(permit),
             }
@@ -148,8 +149,8 @@ impl Scheduler {
 
         let planned = wake_ups.planned.map(|wait| planned(wait, now));
         let poll = wake_ups.poll.map(|wait| Wake { time: now + wait, lane: Lane::Routine });
-        let repair = wake_ups.repair.map(|time| Wake { time, lane: Lane::Urgent });
-        if let Some(wake) = [retry, planned, poll, repair].into_iter().flatten().min() {
+        let limiter = wake_ups.limiter.map(|time| Wake { time, lane: Lane::Urgent });
+        if let Some(wake) = [retry, planned, poll, limiter].into_iter().flatten().min() {
             self.wake_at(&owner, wake.time, wake.lane);
         } else if entry.queued.is_none() && entry.wake.is_none() {
             self.entries.remove(&owner);

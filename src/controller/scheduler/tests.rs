@@ -101,7 +101,7 @@ fn the_earliest_wake_up_counts() {
     let cases = [
         (WakeUps { planned, ..none }, 9_001..=9_001, Lane::Urgent),
         (WakeUps { planned, poll, ..none }, 5_000..=5_000, Lane::Routine),
-        (WakeUps { planned, poll, repair: Some(now + millis(3_000)) }, 3_000..=3_000, Lane::Urgent),
+        (WakeUps { planned, poll, limiter: Some(now + millis(3_000)) }, 3_000..=3_000, Lane::Urgent),
         (WakeUps { planned: Some(Duration::from_secs(86_400)), ..none }, 900_000..=1_800_000, Lane::Routine),
     ];
     for (wake_ups, after, lane) in cases {

@@ -4,6 +4,7 @@
 
 mod events;
 mod index;
+mod loops;
 mod startup;
 
 use std::{
@@ -235,9 +236,11 @@ impl Store {
         let concerned: BTreeSet<_> =
             mark_owners.iter().chain(&former_owners).chain(self.index.dependents(object)).collect();
         for owner in concerned {
-            // A mark of a SecretSource that we do not have leads to a cleanup.
-            let lane = self.tracked.get(owner).map_or(Some(Lane::Routine), |tracked| tracked.lane_for(&event));
-            if let Some(lane) = lane {
+            let Some(tracked) = self.tracked.get(owner) else {
+                effects.push(Effect::CleanUpSoon(owner.clone()));
+                continue;
+            };
+            if let Some(lane) = tracked.lane_for(&event) {
                 effects.push(Effect::Reconcile { owner: owner.clone(), lane });
             }
         }
@@ -254,17 +257,25 @@ impl Store {
     pub fn start_reconcile(&mut self, owner: &Owner, attempt: Attempt, now: Instant) -> Work {
         let tracked = self.tracked.entry(owner.clone()).or_insert_with(|| Tracked::new(now));
         tracked.running = Some(self.log.open());
-        let memory = mem::take(&mut tracked.memory);
+        let mut memory = mem::take(&mut tracked.memory);
         let Some(source) = tracked.source.clone() else {
-            let marked = self.index.marked_by(owner).cloned().collect();
+            let marked = self.marked_by(owner).into_iter().cloned().collect();
             return Work::Cleanup(Cleanup { owner: owner.clone(), marked, memory });
         };
-        let previous = tracked.dependencies.clone();
+        let (previous, last_asked) = (tracked.dependencies.clone(), tracked.last_asked);
+        memory.writes.stop_loops(last_asked, |secret| self.find_loop(owner, secret));
         let spec = source.spec();
         let named = spec.as_ref().map(|spec| owner.objects(spec)).unwrap_or_default();
         let rivals = named.iter().flat_map(|object| self.rivals(owner, object)).collect();
         let reads = self.reads(owner, named, attempt);
         Work::Reconcile(Box::new(Input { owner: owner.clone(), source, spec, reads, previous, rivals, memory }))
+    }
+
+    /// The objects on which `owner` may have something to keep up or to release. The watch takes a ConfigMap that
+    /// was restored from a backup for a copy, so what the last reconcile found counts too.
+    fn marked_by<'s>(&'s self, owner: &'s Owner) -> BTreeSet<&'s ObjectRef> {
+        let owned = self.dependencies(owner).iter().filter(|known| known.owned.is_some() && known.version.is_some());
+        self.index.marked_by(owner).chain(owned.map(|known| &known.object)).collect()
     }
 
     /// What other SecretSources own on an object.
@@ -286,8 +297,8 @@ impl Store {
             Attempt::Retry => Vec::new(),
         };
         let (own, foreign): (Vec<_>, Vec<_>) = self
-            .index
             .marked_by(owner)
+            .into_iter()
             .partition(|object| object.namespace == owner.namespace || named.contains(object));
         let mut objects = named;
         objects.extend(own.into_iter().chain(foreign.into_iter().take(RELEASES_AT_ONCE)).cloned());
@@ -334,7 +345,7 @@ impl Store {
             metrics::forgotten(&owner.namespace, &owner.name);
             // The watch of another kind may lag, and bring a mark only after the cleanup has begun.
             if self.index.marked_by(owner).any(|object| self.log.latest(&cursor, object).is_some()) {
-                effects.push(Effect::Reconcile { owner: owner.clone(), lane: Lane::Routine });
+                effects.push(Effect::CleanUpSoon(owner.clone()));
             }
         }
         self.log.close(cursor);

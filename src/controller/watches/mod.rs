@@ -192,8 +192,10 @@ impl Watches {
             // A Secret whose keys are released may still have an owner reference to take off.
             let holds_something =
                 !mark.keys.is_empty() || (is_secret && mark.whole && !meta.owner_references.is_empty());
-            // A Secret's owner is in its own namespace. Elsewhere the mark came with a copy.
-            let is_copy = is_secret && *mark.owner.namespace != *meta.namespace;
+            // In another namespace we write no Secret, and only those ConfigMaps that name our field manager.
+            // Any other mark there came with a copy.
+            let is_elsewhere = !meta.namespace.is_empty() && *mark.owner.namespace != *meta.namespace;
+            let is_copy = is_elsewhere && (is_secret || !meta.managed_fields.has_ours);
             holds_something && !is_copy && self.scope.includes(&mark.owner.namespace)
         };
         let marks = meta.annotations.0.iter().filter_map(|(key, text)| Mark::parse_annotation(key, text));

@@ -95,6 +95,7 @@ impl Rig {
             Effect::ReconcileAt { owner, time, lane } => {
                 Some(format!("{} {lane:?} in {:?}", owner.name, time - self.now))
             }
+            Effect::CleanUpSoon(owner) => Some(format!("{} is cleaned up soon", owner.name)),
             Effect::RepeatTasks(owner) => Some(format!("{} repeats tasks", owner.name)),
             Effect::SetConnection { name, spec } => Some(match spec.as_deref() {
                 Some(Ok(_)) => format!("connection {name} set"),
@@ -193,7 +194,7 @@ fn a_mark_that_the_watch_brings_during_a_cleanup_gets_another_cleanup() {
     rig.start("web");
     assert_eq!(rig.send(SECRETS, present(&marked(secret_json("late", "11"), "owner=apps/web keys=k"))), NOTHING);
     let effects = rig.store.finish_reconcile(&owner("web"), End::CleanedUp, Learnt::default(), rig.now);
-    assert_eq!(rig.describe(effects), ["web Routine"]);
+    assert_eq!(rig.describe(effects), ["web is cleaned up soon"]);
     let Work::Cleanup(cleanup) = rig.start("web") else { panic!("not a cleanup") };
     assert_eq!(cleanup.marked, [secret("late")]);
 }
@@ -215,7 +216,7 @@ fn connections_are_passed_on_and_one_that_vanished_in_the_gap_is_removed() {
 fn a_mark_wakes_its_owner_if_it_holds_something_and_is_no_copy() {
     let cases: [(&str, &[&str]); 4] = [
         ("owner=apps/web keys=k", &["web Urgent"]),
-        ("owner=apps/unknown keys=k", &["unknown Routine"]),
+        ("owner=apps/unknown keys=k", &["unknown is cleaned up soon"]),
         ("owner=apps/web released=k", &[]),
         ("owner=elsewhere/web keys=k", &[]),
     ];
@@ -224,6 +225,19 @@ fn a_mark_wakes_its_owner_if_it_holds_something_and_is_no_copy() {
         assert_eq!(rig.send(SECRETS, present(&marked(secret_json("s", "11"), mark))), expected, "{mark}");
         assert_eq!(rig.send(SECRETS, present(&secret_json("s", "12"))), expected, "wiping {mark}");
         assert_eq!(rig.send(SECRETS, present(&secret_json("s", "13"))), NOTHING, "after {mark}");
+    }
+}
+
+#[test]
+fn a_configmap_in_another_namespace_is_a_copy_unless_we_have_written_it() {
+    let cases: [(&str, &[&str]); 2] = [("secretsource", &["web Urgent"]), ("replicator", &[])];
+    for (manager, expected) in cases {
+        let metadata = json!({"namespace": "elsewhere", "name": "trust", "managedFields": [{"manager": manager}]});
+        let map = marked(json!({"metadata": metadata}), "owner=apps/web keys=ca.crt");
+        let config_maps = Watched::Objects(Kind::Target(TargetKind::ConfigMap));
+        let mut rig = Rig::synced();
+        rig.list(config_maps, &[]);
+        assert_eq!(rig.send(config_maps, present(&map)), expected, "{manager}");
     }
 }
 

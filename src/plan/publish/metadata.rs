@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{GROUP, SecretSourceSpec},
-    model::{Meta, Observed},
+    model::{Meta, ObjectRef, Observed},
 };
 
 /// Keeps the tool that made an adopted Secret from pruning it, reverting it, or counting it as drift.
@@ -36,7 +36,15 @@ impl Collect {
 }
 
 /// The owner references that an object should have, if those are not the ones that it has.
-pub fn changed_owners(observed: &Observed, current: &[Value], collect: Collect) -> Option<Vec<Value>> {
+pub fn changed_owners(
+    observed: &Observed,
+    object: &ObjectRef,
+    current: &[Value],
+    collect: Collect,
+) -> Option<Vec<Value>> {
+    if observed.disowned.contains(object) {
+        return None;
+    }
     let name = &*observed.owner.name;
     let is_ours = |reference: &Value| {
         reference["kind"] == "SecretSource"

@@ -16,7 +16,7 @@ pub fn writes(input: &Input) -> Vec<Write> {
         // Under `Delete`, a Secret that has left the spec still goes with the SecretSource.
         let owners = match Collect::by_policy(input.spec) {
             Collect::WithSource => None,
-            Collect::Never => changed_owners(observed, &live.meta.owners, Collect::Never),
+            Collect::Never => changed_owners(observed, object, &live.meta.owners, Collect::Never),
         };
         if let Some(write) = release(object, &live.meta, &observed.owner, owners) {
             writes.push(write);

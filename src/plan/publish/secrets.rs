@@ -181,7 +181,7 @@ fn meta_patch(input: &Input, output: &Output) -> MetaPatch {
             &annotations,
             mark.iter().flat_map(|mark| &mark.annotations),
         ),
-        owners: changed_owners(input.observed, meta.map_or(&[], |meta| &meta.owners), collect),
+        owners: changed_owners(input.observed, &output.object, meta.map_or(&[], |meta| &meta.owners), collect),
     }
 }
 

@@ -17,7 +17,8 @@ pub fn write(input: &Input, draft: &State) -> Option<Write> {
         Stored::Missing | Stored::Unusable(_) => None,
     };
     let owners = meta.map_or(&[][..], |meta| &meta.owners);
-    let new_owners = changed_owners(input.observed, owners, Collect::by_policy(input.spec));
+    let object = input.observed.owner.state_secret();
+    let new_owners = changed_owners(input.observed, &object, owners, Collect::by_policy(input.spec));
     let has_changed = match input.stored {
         Some(stored) => stored != draft,
         None => input.is_recovering() || draft.is_worth_storing(),
@@ -29,7 +30,7 @@ pub fn write(input: &Input, draft: &State) -> Option<Write> {
     } else {
         return None;
     };
-    Some(Write { object: input.observed.owner.state_secret(), version: meta.map(|meta| meta.version.clone()), change })
+    Some(Write { object, version: meta.map(|meta| meta.version.clone()), change })
 }
 
 /// A change of trust also moves the fence, so that every mark is written again before the next step.

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     api::SecretSourceStatus,
-    model::{Class, Reason, state::State},
+    model::{Class, Fault, Reason, state::State},
 };
 
 /// What the API server allows in an event's note. Every message of the status gets the same.
@@ -43,8 +43,8 @@ pub(super) fn run(
 ) -> WithEffects<SecretSourceStatus> {
     let observed = input.observed;
     let mut effects = Effects::default();
-    let mut faults =
-        Faults { unready: Vec::new(), degraded: [observed.contested.as_slice(), &notes.degraded].concat() };
+    let mut faults = Faults { unready: Vec::new(), degraded: [observed.slowed.as_slice(), &notes.degraded].concat() };
+    faults.degraded.extend(observed.disowned.iter().map(|object| owner_reference_removed().at(object)));
     if let Some(fault) = observed.state_refusal() {
         faults.degraded.push(fault);
     }
@@ -66,6 +66,12 @@ pub(super) fn run(
         secrets,
         targets,
     })
+}
+
+fn owner_reference_removed() -> Fault {
+    let message = "an admission webhook or policy removes our owner reference, so it would not be deleted with the \
+                   SecretSource; exempt the controller from that, or set deletionPolicy: Retain";
+    Fault::retry(Reason::WriteUndone, message)
 }
 
 fn add_source_faults(input: &Input, state: &State, problems: &Problems, notes: &StatusNotes, faults: &mut Faults) {
