@@ -76,6 +76,7 @@ pub enum Reason {
     NoCredentials,
     NotText,
     PersistedValueGone,
+    WentBack,
 
     // Bugs in the controller.
     Internal,
