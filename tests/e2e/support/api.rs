@@ -18,6 +18,7 @@ const KINDS: &[(&str, &[&str], &[&str])] = &[
     ("rbac.authorization.k8s.io/v1", &["Role", "RoleBinding"], &["ClusterRole", "ClusterRoleBinding"]),
     ("apiextensions.k8s.io/v1", &[], &["CustomResourceDefinition"]),
     ("apiregistration.k8s.io/v1", &[], &["APIService"]),
+    ("flowcontrol.apiserver.k8s.io/v1", &[], &["FlowSchema", "PriorityLevelConfiguration"]),
     ("admissionregistration.k8s.io/v1", &[], &[
         "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration",
         "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",

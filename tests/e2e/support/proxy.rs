@@ -21,9 +21,9 @@ struct Shared {
 }
 
 #[derive(Clone)]
-struct Upstream {
-    address: String,
-    tls: Arc<ClientConfig>,
+pub(super) struct Upstream {
+    pub address: String,
+    pub tls: Arc<ClientConfig>,
 }
 
 /// See [`Launch::through`].
@@ -43,15 +43,8 @@ pub struct Held {
 
 impl Proxy {
     pub fn start(cluster: &Cluster) -> Self {
-        let mut roots = RootCertStore::empty();
-        roots.add(certificates(&cluster.ca).remove(0).into()).unwrap();
-        let tls = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
-        let tls = tls.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots);
         let shared = Arc::new(Shared {
-            upstream: Upstream {
-                address: cluster.api.url.trim_start_matches("https://").into(),
-                tls: Arc::new(tls.with_no_client_auth()),
-            },
+            upstream: Upstream::of(cluster),
             filter: Mutex::new(Box::new(|_| false)),
             held: Mutex::default(),
             stopped: AtomicBool::new(false),
@@ -103,6 +96,17 @@ impl Held {
 }
 
 impl Upstream {
+    pub fn of(cluster: &Cluster) -> Self {
+        let mut roots = RootCertStore::empty();
+        roots.add(certificates(&cluster.ca).remove(0).into()).unwrap();
+        let tls = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
+        let tls = tls.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots);
+        Self {
+            address: cluster.api.url.trim_start_matches("https://").into(),
+            tls: Arc::new(tls.with_no_client_auth()),
+        }
+    }
+
     fn send(&self, request: &[u8]) -> io::Result<StreamOwned<ClientConnection, TcpStream>> {
         let connection = ClientConnection::new(self.tls.clone(), "localhost".try_into().unwrap()).unwrap();
         let mut stream = StreamOwned::new(connection, TcpStream::connect(&self.address)?);
