@@ -52,11 +52,13 @@ data:
     definitions:
       - name: rotate
         action.lua: |
+          local os = require("os")
           obj.metadata.annotations = obj.metadata.annotations or {}
           obj.metadata.annotations["secretsource.dev/rotate"] = os.date("!%Y-%m-%dT%H:%M:%SZ")
           return obj
       - name: refresh
         action.lua: |
+          local os = require("os")
           obj.metadata.annotations = obj.metadata.annotations or {}
           obj.metadata.annotations["secretsource.dev/refresh"] = os.date("!%Y-%m-%dT%H:%M:%SZ")
           return obj

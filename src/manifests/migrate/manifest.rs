@@ -98,7 +98,7 @@ fn unadoptable_keys<'a>(group: &Group<'a>) -> Vec<RecognisedKey<'a>> {
 }
 
 fn annotations(group: &Group) -> Value {
-    let mut annotations = json!({SYNC_WAVE: sync_wave(&group.secrets).to_string()});
+    let mut annotations = json!({SYNC_WAVE: sync_wave(group).to_string()});
     let mut unowned = Vec::new();
     for RecognisedKey { secret, key, .. } in group.recognised_keys() {
         if key.is_unowned {

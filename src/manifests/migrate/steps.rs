@@ -4,24 +4,20 @@ use super::{
     Migration, Patch,
     files::{POST_RENDERER, SOURCES},
 };
-use crate::{
-    api::{TargetKind, TargetShape},
-    cluster::targets::descriptor,
-    manifests::bundles::target_kind,
-};
+use crate::{api::annotations::ALLOW, manifests::bundles::target_kind};
 
 /// The labels in which charts record the name of their release.
 const RELEASE_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "release"];
 
-const ARGO_CD_ADVICE: &str = "
-   The sync that migrates would delete each caBundle once, so give the Application's spec this first.
-     syncPolicy: {syncOptions: [RespectIgnoreDifferences=true]}
-     ignoreDifferences:";
+const CONSENT_ADVICE: &str = "
+   The objects that `kubectl annotate` names above need that annotation one commit earlier, or they lose their
+   caBundle for a moment.";
 
 const THREE_WAY_MERGE_WARNING: &str = "
 
    A three-way merge (Helm 3, also inside Flux; client-side `kubectl apply`) deletes a caBundle once when it leaves
-   the manifests. The Pin policy prevents that; without it, admissions can fail until the controller has repaired it.";
+   the manifests. The Pin policy prevents that, and so does kubectl's --server-side. Without either, admissions can
+   fail until the controller has repaired it.";
 
 impl Migration<'_> {
     /// `out` is the Component's folder, as the user named it.
@@ -36,20 +32,20 @@ impl Migration<'_> {
         let script = shell_quote(&format!("{explicit_path}/{POST_RENDERER}"));
         let upgrade = format!("helm upgrade --install {release} CHART -n {namespace} --take-ownership --post-renderer");
 
-        // These two remarks apply only if the Component removes a trust bundle.
-        let mut argo_cd_advice = String::new();
-        let mut merge_warning = "";
-        let ignored: Vec<_> = self.patches.iter().filter_map(ignore_differences_entry).collect();
-        if !ignored.is_empty() {
-            argo_cd_advice = format!("{ARGO_CD_ADVICE}\n{}", ignored.join("\n"));
-            merge_warning = THREE_WAY_MERGE_WARNING;
-        }
+        let consents: String = self.patches.iter().filter_map(|patch| consent_command(patch, namespace)).collect();
+        let consent_advice = if consents.is_empty() { "" } else { CONSENT_ADVICE };
+        let removes_bundle = self.patches.iter().any(|patch| target_kind(patch.object).is_some());
+        let merge_warning = if removes_bundle { THREE_WAY_MERGE_WARNING } else { "" };
         format!(
             "Next steps
 
-1. If the release is running, have its Secrets adopted first. The upgrade would delete any that are not.
+1. If the release is running, have its Secrets adopted first. The upgrade would delete any that are not.{consents}
      kubectl apply --server-side --field-manager=helm -f {sources}
      kubectl wait --for=condition=Ready -f {sources}
+
+   With only git, under Argo CD: install the health check for SecretSources (packaging/argocd-cm.yaml), and go to
+   step 2. One commit is then enough, because the sync waits for the adoption. Without the health check it does not
+   wait, and prunes the Secrets if the controller is slow.{consent_advice}
 
 2. Deploy the chart through the Component.
 
@@ -58,7 +54,7 @@ impl Migration<'_> {
      helmCharts:
        - {{name: CHART, repo: URL, version: VERSION, releaseName: {release}, namespace: {namespace}, valuesFile: values.yaml, includeCRDs: true}}
      components:
-       - {yaml_folder}  # relative to that folder{argo_cd_advice}
+       - {yaml_folder}  # relative to that folder
 
    Flux: add {SOURCES} to the Kustomization that holds the HelmRelease (for a running release, one
    commit earlier: that is step 1). Then copy the list `patches` of kustomization.yaml to the HelmRelease.
@@ -83,26 +79,14 @@ impl Migration<'_> {
     }
 }
 
-/// Returns the line of Argo CD's `ignoreDifferences` for a patch that removes trust bundles, and `None` for any other.
-fn ignore_differences_entry(patch: &Patch) -> Option<String> {
+/// Returns a line with the command that lets the controller take a bundle over before the patch removes it. That is
+/// `None` for an object that needs no grant.
+fn consent_command(patch: &Patch, release_namespace: &str) -> Option<String> {
     let object = patch.object;
-    let paths = jq_paths(target_kind(object)?, &patch.fields).join("', '");
-    let (group, kind, name) = (object.group(), object.kind(), object.name());
-    Some(format!("       - {{group: '{group}', kind: {kind}, name: {name}, jqPathExpressions: ['{paths}']}}"))
-}
-
-/// Returns jq expressions that select the bundles in `fields`.
-fn jq_paths(kind: TargetKind, fields: &[String]) -> Vec<String> {
-    let path = descriptor(kind).path;
-    match kind.shape() {
-        TargetShape::Single => vec![format!(".{path}.caBundle")],
-        TargetShape::Keys => {
-            let prefix = format!("{path}.");
-            let keys = fields.iter().map(|field| field.strip_prefix(&prefix).unwrap_or(field));
-            keys.map(|key| format!(".{path}[\"{key}\"]")).collect()
-        }
-        TargetShape::Webhooks => vec![format!(".{path}[]?.clientConfig.caBundle")],
-    }
+    let annotation = shell_quote(&format!("{ALLOW}={}", patch.grants()?));
+    let namespace = shell_quote(object.namespace().unwrap_or(release_namespace));
+    let (kind, name) = (object.kind(), shell_quote(object.name()));
+    Some(format!("\n     kubectl annotate --overwrite -n {namespace} {kind} {name} {annotation}"))
 }
 
 /// Quotes `text` for a POSIX shell, if it needs quotes.

@@ -1,6 +1,8 @@
-//! Makes sure that a SecretSource is applied no later than the Secrets that it replaces were.
+//! Makes sure that a SecretSource is applied before the objects that it takes over are changed or needed.
 
-use super::{options::Options, renders::Renders, report::Report, secrets::Secret, workloads::referenced_secrets};
+use super::{
+    group::Group, options::Options, renders::Renders, report::Report, secrets::Secret, workloads::referenced_secrets,
+};
 use crate::manifests::{Object, object::HELM_HOOK};
 
 /// Argo CD applies objects in the order of this annotation's number.
@@ -11,10 +13,13 @@ const LATEST_WAVE: i32 = -1;
 /// These hooks run before the other objects of a release are applied.
 const EARLY_HOOKS: [&str; 2] = ["pre-install", "PreSync"];
 
-/// Returns the wave for the SecretSource that replaces these Secrets.
-pub fn sync_wave(secrets: &[&Secret]) -> i32 {
-    let waves = secrets.iter().filter_map(|secret| secret.object.annotation(SYNC_WAVE)?.trim().parse().ok());
-    waves.fold(LATEST_WAVE, i32::min)
+/// Returns the wave for the SecretSource of a group. The sync that migrates prunes each Secret and changes each target
+/// in that object's own wave, so the controller must have taken them over in an earlier one.
+pub fn sync_wave(group: &Group) -> i32 {
+    let secrets = group.secrets.iter().map(|secret| secret.object);
+    let targets = group.targets.iter().map(|target| target.bundle.object);
+    let waves = secrets.chain(targets).filter_map(|object| object.annotation(SYNC_WAVE)?.trim().parse().ok());
+    waves.map(|wave: i32| wave.saturating_sub(1)).fold(LATEST_WAVE, i32::min)
 }
 
 /// Reports each hook that needs one of the Secrets before the SecretSource is applied. In a new cluster it would wait

@@ -6,6 +6,8 @@ use crate::{
     material::{Certificate, PrivateKey, Profile, issue},
 };
 
+const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+
 struct Pair(Certificate, PrivateKey);
 
 impl Pair {
@@ -131,14 +133,37 @@ fn who_signed_what_is_kept_and_each_place_gets_its_own_root() {
         hook["webhooks"],
         json!([{"name": "a", "clientConfig": gone}, {"name": "b", "clientConfig": gone}, {"name": "c"}])
     );
-    assert_eq!(hook["metadata"], json!({"name": "hook", "annotations": {"secretsource.dev/allow": "apps/lone:b"}}));
-    let trust =
-        json!({"name": "trust", "namespace": "far", "annotations": {"secretsource.dev/allow": "apps/a-issuer:root"}});
+    let annotations = |grant| json!({"secretsource.dev/allow": grant, SYNC_OPTIONS: "ServerSideApply=true"});
+    assert_eq!(hook["metadata"], json!({"name": "hook", "annotations": annotations("apps/lone:b")}));
+    let trust = json!({"name": "trust", "namespace": "far", "annotations": annotations("apps/a-issuer:root")});
+    let consent = "kubectl annotate --overwrite -n far ConfigMap trust 'secretsource.dev/allow=apps/a-issuer:root'\n";
+    assert!(outcome.shown.contains(consent), "{}", outcome.shown);
     assert_eq!(
         (&outcome.patch("ConfigMap")["metadata"], &outcome.patch("ConfigMap")["data"]),
         (&trust, &json!({"root": null}))
     );
     assert_eq!(outcome.misfits(&render()), "");
+}
+
+#[test]
+fn argo_cd_applies_a_target_on_the_server_side_and_in_a_later_wave_than_its_secretsource() {
+    for (rendered, expected) in [
+        ("", "ServerSideApply=true"),
+        ("Prune=false, ServerSideApply=false", "Prune=false,ServerSideApply=true"),
+        ("Replace=true,Force=true,Validate=false", "Validate=false,ServerSideApply=true"),
+    ] {
+        let render = || {
+            let pair = Pair::new("hook", &["hook.apps.svc"], None);
+            let mut target = webhooks(&[("a", pair.client_config("apps"))]);
+            target["metadata"]["annotations"] = json!({SYNC_OPTIONS: rendered, "argocd.argoproj.io/sync-wave": "-3"});
+            json!([pair.secret("hook"), target])
+        };
+        let outcome = migrated(&[render(), render()], &options());
+        let annotations = &outcome.patch("ValidatingWebhookConfiguration")["metadata"]["annotations"];
+        assert_eq!(*annotations, json!({SYNC_OPTIONS: expected}));
+        assert!(outcome.shown.contains("sync-wave: \"-4\""), "{}", outcome.shown);
+        assert!(!outcome.shown.contains("kubectl annotate"), "{}", outcome.shown);
+    }
 }
 
 #[test]

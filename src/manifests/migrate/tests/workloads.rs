@@ -94,12 +94,12 @@ fn a_checksum_of_configuration_is_kept_whatever_words_it_has() {
 }
 
 #[test]
-fn a_secretsource_is_as_early_as_its_secret_was_or_says_that_it_cannot_be() {
+fn a_secretsource_is_earlier_than_its_secret_was_or_says_that_it_cannot_be() {
     let mut early = secret("db", &[("k", "v")]);
     early["metadata"]["annotations"] = json!({"argocd.argoproj.io/sync-wave": "-5"});
     let mut job = workload("setup", json!({}), json!({"volumes": [{"secret": {"secretName": "db"}}]}));
     job["metadata"]["annotations"] = json!({"helm.sh/hook": "pre-upgrade, pre-install"});
     let outcome = migrated(&[json!([early, job])], &options());
-    assert!(outcome.shown.contains("sync-wave: \"-5\""));
+    assert!(outcome.shown.contains("sync-wave: \"-6\""));
     assert!(outcome.problems.contains("apps/setup: is a hook that needs Secret db"), "{}", outcome.problems);
 }
