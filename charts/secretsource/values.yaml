@@ -77,10 +77,13 @@ serviceAccount:
 
 rbac:
   create: true
-  # The ServiceAccounts, by name, as which a SecretSource may log in to Vault.
+  # The ServiceAccounts, by name, as which a SecretSource may log in to Vault. "*" is every name.
   tokenServiceAccounts: [default]
   # Write caBundles of webhook configurations, CRDs and APIServices.
   clusterTargets: true
+  # Lets the controller change a Secret's owner for `deletionPolicy` where the admission plugin
+  # OwnerReferencesPermissionEnforcement is on, as on OpenShift. Elsewhere it can be false.
+  deleteSecrets: true
   # Add SecretSources to the built-in view, edit and admin roles.
   aggregate: true
 
@@ -97,7 +100,7 @@ guard:
 # Keeps what the controller owns through updates by anybody else.
 pin:
   enabled: auto  # auto (where the cluster serves MutatingAdmissionPolicy), true or false
-  exemptUsers: []
+  exemptUsers: []  # * stands for any text
   namespaceSelector: {}
   objectSelector: {}
 

@@ -61,7 +61,7 @@ impl ObjectKeys {
         match self.kind {
             BundleKind::Secret => {
                 let secrets = Api::<Secret>::namespaced(kube.clone(), &self.namespace);
-                let secret = ask("read", object, secrets.get(&self.name)).await?;
+                let secret = ask(Action::Read, object, secrets.get(&self.name)).await?;
                 Ok(secret
                     .data
                     .unwrap_or_default()
@@ -71,7 +71,7 @@ impl ObjectKeys {
             }
             BundleKind::ConfigMap => {
                 let maps = Api::<ConfigMap>::namespaced(kube.clone(), &self.namespace);
-                let map = ask("read", object, maps.get(&self.name)).await?;
+                let map = ask(Action::Read, object, maps.get(&self.name)).await?;
                 let text = map.data.unwrap_or_default().into_iter().map(|(key, value)| (key, Hidden::new(value)));
                 let binary = map.binary_data.unwrap_or_default().into_iter();
                 Ok(text.chain(binary.map(|(key, value)| (key, Hidden::new(value.0)))).collect())
@@ -96,13 +96,37 @@ pub async fn service_account_token(
     let accounts = Api::<ServiceAccount>::namespaced(kube.clone(), namespace);
     let params = PostParams::default();
     let create = accounts.create_subresource("token", name, &params, &request);
-    let granted: TokenRequest = ask("get a token for", &object, create).await?;
+    let granted: TokenRequest = ask(Action::GetToken, &object, create).await?;
     let token = granted.status.map(|status| status.token);
     token.ok_or_else(|| Fault::retry(Reason::ApiServerFailed, format!("the API server gave no token for {object}")))
 }
 
+#[derive(Clone, Copy)]
+enum Action {
+    Read,
+    GetToken,
+}
+
+impl Action {
+    fn verb(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::GetToken => "get a token for",
+        }
+    }
+
+    /// What to do if the controller lacks the right.
+    fn remedy(self) -> &'static str {
+        match self {
+            Self::Read => "move it into the chart's watchNamespace, or grant that with a Role",
+            Self::GetToken => "add its name to the chart's rbac.tokenServiceAccounts",
+        }
+    }
+}
+
 /// Waits for a request, and describes its failure as one to do `action` to `object`.
-async fn ask<T>(action: &str, object: &str, request: impl Future<Output = kube::Result<T>>) -> Result<T, Fault> {
+async fn ask<T>(action: Action, object: &str, request: impl Future<Output = kube::Result<T>>) -> Result<T, Fault> {
+    let verb = action.verb();
     match tokio::time::timeout(DEADLINE, request).await {
         Ok(Ok(answer)) => Ok(answer),
         Ok(Err(kube::Error::Api(status))) if status.code == 404 => {
@@ -110,8 +134,8 @@ async fn ask<T>(action: &str, object: &str, request: impl Future<Output = kube::
         }
         Ok(Err(kube::Error::Api(status))) if status.code == 403 => Err(Fault::waiting(
             Reason::CredentialMissing,
-            format!("the controller may not {action} {object}; grant that in the chart's rbac values"),
+            format!("the controller may not {verb} {object}; {}", action.remedy()),
         )),
-        _ => Err(Fault::retry(Reason::ApiServerFailed, format!("the API server failed to {action} {object}"))),
+        _ => Err(Fault::retry(Reason::ApiServerFailed, format!("the API server failed to {verb} {object}"))),
     }
 }

@@ -209,3 +209,26 @@ fn a_release_for_one_namespace_pins_only_that_namespaces_marks() {
     stored["metadata"]["annotations"] = json!({"mark.secretsource.dev/ffffffffffffffff": "owner=other/web keys=b"});
     assert_eq!(replace(&t, &mark(&t, "keys=a"), stored, &map("new"))["data"], json!({"a": "old", "b": "new"}));
 }
+
+#[test]
+fn an_exempt_user_is_named_exactly_or_with_a_star() {
+    let t = Sandbox::on(Cluster::shared());
+    let account = |name| format!("system:serviceaccount:{}:{name}", t.ns);
+    let exempt = ["exact", "backup-*", "o.her"].map(account);
+    t.pin_with(&format!("pin: {{enabled: true, exemptUsers: {}}}", json!(exempt)));
+    t.apply(
+        "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: everybody},
+          roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: [{kind: Group, name: 'system:serviceaccounts:$NS'}]}",
+    );
+    let mut stored = secret("{a: old}");
+    stored["metadata"]["annotations"][MARK] = json!(mark(&t, "keys=a"));
+    t.try_apply(stored).ok();
+
+    let path = format!("{}?dryRun=All", t.path("Secret", "s"));
+    for (name, expected) in [("exact", "new"), ("backup-agent", "new"), ("exactly", "old"), ("other", "old")] {
+        t.apply(&format!("{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: {name}}}}}"));
+        let user = t.api.with_token(&t.cluster.token(&t.ns, name));
+        let kept = eventually(name, || user.patch(&path, &json!({"stringData": {"a": "new"}})).result());
+        assert_eq!(values(&kept)["a"], expected, "{name}");
+    }
+}

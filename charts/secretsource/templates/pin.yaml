@@ -7,7 +7,10 @@ A kind of target appears in up to three places: `resourceRules` matches it, `hom
 namespace it consents to, and the mutation puts its bundle back.
 */ -}}
 {{- with $apiVersion := include "secretsource.pinApiVersion" . }}
-{{- $exempt := prepend $.Values.pin.exemptUsers (include "secretsource.username" $) }}
+{{- $exempt := list }}
+{{- range prepend $.Values.pin.exemptUsers (include "secretsource.username" $) }}
+{{- $exempt = append $exempt (regexQuoteMeta . | replace "\\*" ".*") }}
+{{- end }}
 apiVersion: {{ $apiVersion }}
 kind: MutatingAdmissionPolicy
 metadata:
@@ -33,7 +36,7 @@ spec:
       {{- end }}
   matchConditions:
     - name: by-somebody-else
-      expression: {{ printf "!(request.userInfo.username in %s)" (toJson $exempt) | quote }}
+      expression: {{ printf "!request.userInfo.username.matches(%s)" (printf "^(%s)$" (join "|" $exempt) | toJson) | quote }}
     - name: marked
       expression: >-
         oldObject.metadata.?annotations.orValue({}).exists(a, mark,

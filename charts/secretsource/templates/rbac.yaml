@@ -26,6 +26,13 @@
 - apiGroups: [""]
   resources: [secrets, configmaps]
   verbs: [get, list, watch, create, patch]
+{{- /* The controller never deletes a Secret. But where the admission plugin OwnerReferencesPermissionEnforcement is
+       on, only somebody who may delete an object may change its owner references. */}}
+{{- if .Values.rbac.deleteSecrets }}
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [delete]
+{{- end }}
 - apiGroups: [apps]
   resources: [deployments, statefulsets, daemonsets]
   verbs: [get, patch]
@@ -38,11 +45,16 @@
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create]
-{{- /* Empty resourceNames would mean every name, so an empty list drops the rule. */}}
+{{- /* RBAC knows no patterns in resourceNames, and takes their absence for every name. */}}
 {{- with .Values.rbac.tokenServiceAccounts }}
 - apiGroups: [""]
   resources: [serviceaccounts/token]
+  {{- if not (has "*" .) }}
+  {{- if contains "*" (join "," .) }}
+  {{- fail "rbac.tokenServiceAccounts: RBAC cannot match a part of a name; list whole names, or \"*\" for all" }}
+  {{- end }}
   resourceNames: {{ toJson . }}
+  {{- end }}
   verbs: [create]
 {{- end }}
 {{- end -}}

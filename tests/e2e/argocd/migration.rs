@@ -52,7 +52,7 @@ fn one_commit_keeps_the_secret_and_the_bundle(wave: &str) {
     for stored in [stored, application.sync(&commits.migrated)] {
         let configuration = stored.iter().find(|object| object["kind"] == HOOK).unwrap();
         let bundle = configuration.pointer(bundle_pointer(HOOK)).expect("the sync has deleted the caBundle");
-        assert_eq!(certificates(&bundle_text(bundle)), certificates(&before["ca.crt"]));
+        assert_eq!(certificates(bundle_text(bundle)), certificates(&before["ca.crt"]));
     }
     assert!(t.secret(SECRET) == before);
     load.assert_no_failure();

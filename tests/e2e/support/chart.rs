@@ -45,7 +45,12 @@ impl Cluster {
 impl Sandbox {
     /// Turns the Pin on for what this namespace's SecretSources own, until the sandbox ends.
     pub fn pin(&self) {
-        self.install_policy("MutatingAdmissionPolicy", "pin: {enabled: true}");
+        self.pin_with("pin: {enabled: true}");
+    }
+
+    /// Like [`Self::pin`], with these values of the chart as YAML.
+    pub fn pin_with(&self, values: &str) {
+        self.install_policy("MutatingAdmissionPolicy", values);
         self.await_pin();
     }
 
@@ -66,7 +71,7 @@ impl Sandbox {
     }
 
     /// The API server takes up a policy about a second after it is stored.
-    fn await_guard(&self) {
+    pub fn await_guard(&self) {
         let secret = json!({"metadata": {"name": "probe"}, "stringData": {"k": "<path:a#b>"}});
         eventually("the Guard", || {
             let reply = self.api.post(&format!("{}?dryRun=All", self.path("Secret", "")), &secret);

@@ -42,6 +42,15 @@ impl Cluster {
 
     /// A private cluster with nothing of ours in it. `flags` go to the API server, and win.
     pub fn bare(flags: &[&str]) -> Arc<Self> {
+        Self::launch("kube-apiserver", flags)
+    }
+
+    /// Like [`Self::bare`], with the oldest Kubernetes that the chart accepts. That has no API for the Pin.
+    pub fn oldest() -> Arc<Self> {
+        Self::launch("kube-apiserver-oldest", &["--feature-gates=MutatingAdmissionPolicy=false"])
+    }
+
+    fn launch(apiserver: &str, flags: &[&str]) -> Arc<Self> {
         let dir = scratch("cluster");
         let [client, peer] = [free_port(), free_port()].map(|p| format!("http://127.0.0.1:{p}"));
         let mut etcd = command(tool("etcd"));
@@ -69,7 +78,7 @@ impl Cluster {
             fs::write(dir.join(name), text).unwrap();
         }
         let port = free_port();
-        let mut apiserver = command(tool("kube-apiserver"));
+        let mut apiserver = command(tool(apiserver));
         apiserver.current_dir(&dir).args([
             &format!("--etcd-servers={client}"),
             &format!("--secure-port={port}"),
@@ -81,6 +90,7 @@ impl Cluster {
             "--tls-private-key-file=tls.key",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
+            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-account-key-file=sa.crt",
             "--service-account-signing-key-file=sa.key",
@@ -154,6 +164,7 @@ impl Cluster {
             let mut manager = command(tool("kube-controller-manager"));
             manager.current_dir(&self.dir).arg("--kubeconfig").arg(&self.kubeconfig);
             manager.args(["--secure-port=0", "--leader-elect=false", "--root-ca-file=ca.crt"]);
+            manager.arg("--service-account-private-key-file=sa.key");
             manager.arg(format!("--controllers={controllers}"));
             Process::spawn_quiet(manager)
         });

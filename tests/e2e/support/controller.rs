@@ -33,6 +33,17 @@ impl<'a> Launch<'a> {
         self
     }
 
+    /// Sets the flags of one of the chart's Deployments, except for its address.
+    pub fn with_flags_of(mut self, deployment: &Value) -> Self {
+        for argument in deployment["spec"]["template"]["spec"]["containers"][0]["args"].as_array().unwrap() {
+            let argument = argument.as_str().unwrap();
+            if argument != "run" && !argument.starts_with("--http-addr") {
+                self = self.flag(argument);
+            }
+        }
+        self
+    }
+
     pub fn env(mut self, name: &str, value: &str) -> Self {
         self.env.push((name.into(), value.into()));
         self

@@ -1,5 +1,7 @@
 //! The chart. `make test-node` also runs it under a kubelet.
 
+mod rights;
+
 use std::fs;
 
 use serde_json::{Value, json};
@@ -85,6 +87,7 @@ fn wrong_values_are_refused_by_name_and_policies_can_be_left_out() {
     for (values, word) in [
         ("replica: 3", "replica"),
         ("guard: {mode: block}", "mode"),
+        ("rbac: {tokenServiceAccounts: ['team-*']}", "rbac.tokenServiceAccounts"),
         ("shards: [{name: a}]", "selector"),
         ("shards: [{name: a, selector: x}, {name: a, selector: z}]", "two have the name a"),
         ("shards: [{name: a, selector: x}, {name: b, selector: x}]", "two have the selector x"),
@@ -138,67 +141,12 @@ fn helm_3_and_4_install_and_upgrade_the_crds_and_leave_them_behind() {
 }
 
 #[test]
-fn the_roles_grant_no_deletion_no_unlisted_token_and_when_scoped_no_other_namespace() {
-    let t = Sandbox::on(Cluster::shared());
-    let may = |user: &str, request: &str| {
-        let [verb, resource, namespace, name] = request.split(' ').collect::<Vec<_>>()[..] else { panic!("{request}") };
-        let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
-        let (resource, group) = resource.split_once('.').unwrap_or((resource, ""));
-        let review = json!({"spec": {"user": user, "resourceAttributes": {
-            "verb": verb, "group": group, "resource": resource, "subresource": subresource,
-            "namespace": namespace.replace("$NS", &t.ns), "name": name}}});
-        t.api.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).ok()["status"]["allowed"] == true
-    };
-    let ns = &t.ns;
-    let values = format!(
-        "{{watchNamespace: {ns}, fullnameOverride: {ns}, rbac: {{tokenServiceAccounts: [], clusterTargets: false, aggregate: false}}}}"
-    );
-    for object in render_chart(&values).into_iter().filter(|object| object["kind"].as_str().unwrap().contains("Role")) {
-        t.try_apply(object).ok();
-    }
-    let [wide, scoped] = ["secretsource", ns].map(|name| format!("system:serviceaccount:secretsource:{name}"));
-    for (request, by_default, when_scoped) in [
-        ("get secrets $NS s", true, true),
-        ("list vaultconnections.secretsource.dev  ", true, true),
-        ("update leases.coordination.k8s.io secretsource secretsource", true, false),
-        ("update leases.coordination.k8s.io secretsource other", false, false),
-        ("get secrets kube-system s", true, false),
-        ("patch apiservices.apiregistration.k8s.io  a", true, false),
-        ("create serviceaccounts/token $NS default", true, false),
-        ("create serviceaccounts/token $NS other", false, false),
-        ("delete secrets $NS s", false, false),
-        ("patch secretsources.secretsource.dev $NS s", false, false),
-        ("update leases.coordination.k8s.io kube-system l", false, false),
-    ] {
-        eventually(request, || {
-            let seen = (may(&wide, request), may(&scoped, request));
-            ensure(seen == (by_default, when_scoped), format!("{seen:?}"))
-        });
-    }
-
-    t.cluster.controller_manager();
-    for role in ["view", "edit"] {
-        t.apply(&format!(
-            "{{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {{name: {role}}},
-              roleRef: {{kind: ClusterRole, name: {role}}}, subjects: [{{kind: User, name: {role}}}]}}"
-        ));
-        eventually(role, || ensure(may(role, "get secretsources.secretsource.dev $NS s"), "not aggregated"));
-    }
-    eventually("edit", || ensure(may("edit", "create secretsources.secretsource.dev $NS s"), "not aggregated"));
-    assert!(!may("view", "create secretsources.secretsource.dev $NS s"));
-    assert!(!may("edit", "patch secretsources.secretsource.dev/status $NS s"));
-}
-
-#[test]
 fn each_shard_leads_with_its_own_lease_and_a_source_moves_between_two_unchanged() {
     let t = Sandbox::on(Cluster::shared());
     let shards = "[{name: blue, selector: shard=blue}, {name: rest, selector: shard!=blue}]";
     let objects = render_chart(&format!("{{watchNamespace: {0}, fullnameOverride: {0}, shards: {shards}}}", t.ns));
-    let controllers = of_kind(&objects, "Deployment").into_iter().map(|deployment| {
-        let args = deployment["spec"]["template"]["spec"]["containers"][0]["args"].as_array().unwrap();
-        let flags = args[1..].iter().map(|arg| arg.as_str().unwrap()).filter(|arg| !arg.starts_with("--http-addr"));
-        flags.fold(Launch::new(&t.cluster).flag("--leader-election=true"), Launch::flag).start()
-    });
+    let start = |deployment| Launch::new(&t.cluster).flag("--leader-election=true").with_flags_of(deployment).start();
+    let controllers = of_kind(&objects, "Deployment").into_iter().map(start);
     let [blue, rest] = &controllers.collect::<Vec<_>>()[..] else { panic!("not two Deployments") };
     for shard in ["blue", "rest"] {
         eventually(shard, || t.api.get(&path_of("Lease", "secretsource", &format!("{}-{shard}", t.ns))).result());
