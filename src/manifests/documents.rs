@@ -4,6 +4,7 @@ use super::{
     Finding, Object,
     node::{Content, Node},
     parse::{Document, ParseError, parse},
+    sops,
     text::{self, NotText},
 };
 
@@ -73,6 +74,8 @@ fn list_object_items(list: Node) -> Vec<Node> {
     let list_kind = list.get("kind").text().unwrap_or_default();
     let item_kind = list_kind.strip_suffix("List").unwrap_or_default().to_owned();
     let api_version = list.get("apiVersion").text().unwrap_or_default().to_owned();
+    // Each item needs to show that SOPS wrote it. The rest of the metadata may be large, and is not copied.
+    let sops_mac = sops::has_metadata(&list).then(|| list.get(sops::METADATA_KEY).get("mac").clone());
 
     let Content::Map(mut entries) = list.content else { return Vec::new() };
     let Some(items) = entries.remove("items") else { return Vec::new() };
@@ -80,6 +83,10 @@ fn list_object_items(list: Node) -> Vec<Node> {
     for item in &mut items {
         set_if_missing(item, "kind", &item_kind);
         set_if_missing(item, "apiVersion", &api_version);
+        if let (Some(mac), Content::Map(entries)) = (&sops_mac, &mut item.content) {
+            let metadata = Node { line: mac.line, content: Content::Map([("mac".into(), mac.clone())].into()) };
+            entries.entry(sops::METADATA_KEY.into()).or_insert(metadata);
+        }
     }
     items
 }

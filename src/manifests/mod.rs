@@ -21,6 +21,7 @@ mod placeholder;
 mod read;
 mod search;
 mod secret;
+mod sops;
 #[cfg(test)]
 mod tests;
 mod text;

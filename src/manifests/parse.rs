@@ -16,6 +16,10 @@ const MAX_NODES: usize = 4_000_000;
 /// How much the anchors and aliases of one file may copy.
 const MAX_COPIED_BYTES: usize = 32 << 20;
 
+/// Text that is copied from a web page often has these in place of spaces. YAML takes them for letters.
+const NO_BREAK_SPACE: char = '\u{a0}';
+const HAS_NO_BREAK_SPACE: &str = "has a no-break space (U+00A0) where a space belongs";
+
 /// The parser numbers the anchors of a file, and gives this number to a node that has none.
 const NO_ANCHOR: AnchorId = 0;
 type AnchorId = usize;
@@ -49,6 +53,24 @@ impl ParseError {
             kind => Self::new(line, format!("not valid YAML: {kind}")),
         }
     }
+}
+
+/// Names a cause of a syntax error on `line` that the parser's own message does not, or that an editor does not show.
+/// The parser may notice it one line late.
+fn likely_cause(text: &str, line: usize) -> Option<ParseError> {
+    for (number, content) in (1..).zip(text.lines()).take(line).skip(line.saturating_sub(2)) {
+        let cause = if content.starts_with("```") {
+            "is a Markdown code fence; remove it"
+        } else if content.trim_start().starts_with("//") {
+            "is a `//` comment, which neither YAML nor JSON has; remove it"
+        } else if content.contains(&format!(":{NO_BREAK_SPACE}")) || content.starts_with(NO_BREAK_SPACE) {
+            HAS_NO_BREAK_SPACE
+        } else {
+            continue;
+        };
+        return Some(ParseError::new(number, format!("not valid YAML: this line {cause}")));
+    }
+    None
 }
 
 pub fn parse(text: &str) -> Result<Vec<Document<'_>>, ParseError> {
@@ -92,8 +114,11 @@ fn parse_yaml<'a>(
     let mut documents = Vec::new();
     let mut document_start = 0;
     for event in Parser::new_from_str_with_options(text, options) {
-        let (event, span) =
-            event.map_err(|error| ParseError::syntax(lines_before + error.marker().line(), error.kind()))?;
+        let (event, span) = event.map_err(|error| {
+            let line = error.marker().line();
+            let found = likely_cause(text, line).unwrap_or_else(|| ParseError::syntax(line, error.kind()));
+            ParseError { line: lines_before + found.line, ..found }
+        })?;
         let line = lines_before + span.start.line();
         match event {
             Event::DocumentStart(has_dashes, _) => {
@@ -240,6 +265,10 @@ fn mapping(keys_and_values: Vec<Node>) -> Result<Content, ParseError> {
         let Content::Scalar { text: name, plain } = key.content else {
             return Err(ParseError::new(key.line, "a key is not text; is this a template that was not rendered?"));
         };
+        // Such a key has slipped out of its mapping, and so out of a Secret's `data`.
+        if plain && name.starts_with(NO_BREAK_SPACE) {
+            return Err(ParseError::new(key.line, format!("the indentation {HAS_NO_BREAK_SPACE}")));
+        }
         let value = Node { line: key.line, content: value.content };
         let is_merge_key = plain && name == "<<";
         if !is_merge_key {

@@ -78,7 +78,11 @@ fn manifests_as_people_save_them_read_as_the_clean_ones() {
 #[test]
 fn anything_else_is_refused_with_its_line_and_without_its_text() {
     let head = "apiVersion: v1\nkind: Secret\n";
-    let cases: [(Vec<u8>, &str); 9] = [
+    let cases: [(Vec<u8>, &str); 13] = [
+        (format!("```yaml\n{head}```").into(), "f:1: not valid YAML: this line is a Markdown code fence"),
+        (format!("// canary\n{head}").into(), "f:1: not valid YAML: this line is a `//` comment"),
+        (format!("a:\u{a0}canary\n{head}").into(), "f:1: not valid YAML: this line has a no-break space"),
+        (format!("{head}data:\n\u{a0}\u{a0}k: canary").into(), "f:4: the indentation has a no-break space"),
         (format!("{head}a: \"canary").into(), "f:3: not valid YAML"),
         (format!("{head}a: canary: canary").into(), "f:3: not valid YAML"),
         (format!("{head}a: @canary").into(), "f:3: not valid YAML"),
@@ -146,9 +150,12 @@ data:
 
 #[test]
 fn a_misspelt_kind_hides_no_secret_data() {
-    for rest in
-        ["kind: SECRET\ndata: {k: dg==}", "kind: 'Secret '\ndata: {k: dg==}", "kind: Secert\nstringData: {k: v}"]
-    {
+    for rest in [
+        "kind: SECRET\ndata: {k: dg==}",
+        "kind: 'Secret '\ndata: {k: dg==}",
+        "kind: Secert\nstringData: {k: v}",
+        "kind: Secert\ndata: {k: dg==}",
+    ] {
         assert!(findings(&format!("apiVersion: v1\n{rest}")).concat().contains("holds Secret data"), "{rest}");
     }
 }
@@ -174,6 +181,10 @@ fn check_holds_a_secretsource_to_the_controllers_rules() {
         (
             "  sources: {a: {key: {}}}\n  secrets:\n  - data:\n      k.pem: {template: '{{ b.value }}'}",
             "f:8: SecretSource a: spec.secrets[0].data.k.pem.template: b is not a source",
+        ),
+        (
+            "  sources: {v: {vault: {path: a/b}}}\n  secrets: [{data: {k: {template: '{{ v.access-key }}'}}}]",
+            r#"key is not a source; if you mean the field "access-key", write v["access-key"]"#,
         ),
         ("  sources: {a: {key: {}}}\n  refreshInterval: canary", "spec.refreshInterval: a duration is written like"),
         ("  adopt: Never", "spec: missing field `sources`"),

@@ -7,7 +7,7 @@ use crate::manifests::{
     pem::holds_private_key,
     placeholder::VaultPlugin,
     read::KUSTOMIZATION_FILES,
-    secret,
+    secret, sops,
 };
 
 pub fn find_secret_material(object: &Object) -> Vec<Finding> {
@@ -27,13 +27,16 @@ pub fn find_secret_material(object: &Object) -> Vec<Finding> {
 
 fn check_value(object: &Object, path: &str, text: &str) -> Option<Finding> {
     let found = |rule, message| Some(object.finding_at(rule, path, message));
+    if sops::is_encrypted(object, text) {
+        return None;
+    }
     if VaultPlugin::for_object(object).has_placeholder(text) {
         return found(Rule::Placeholder, "holds a placeholder of argocd-vault-plugin");
     }
     if holds_private_key(text.as_bytes()) {
         return found(Rule::PrivateKey, "holds a private key");
     }
-    let top_level_key = path.split(['.', '[']).next();
+    let top_level_key = path_in_item(object, path).split(['.', '[']).next();
     if top_level_key == Some("stringData") || (top_level_key == Some("data") && is_meant_as_secret(object)) {
         return found(Rule::SecretData, "holds Secret data");
     }
@@ -43,9 +46,25 @@ fn check_value(object: &Object, path: &str, text: &str) -> Option<Finding> {
     None
 }
 
-/// The cluster would refuse a Secret whose kind is misspelt, but by then its values are in git.
+/// A `List` whose kind is encrypted has not been taken apart, so its objects are still under `items`.
+fn path_in_item<'p>(object: &Object, path: &'p str) -> &'p str {
+    match path.strip_prefix("items[").and_then(|rest| rest.split_once("].")) {
+        Some((_index, inner)) if sops::is_encrypted(object, object.kind()) => inner,
+        _ => path,
+    }
+}
+
+/// The cluster would refuse a Secret whose kind is misspelt, but by then its values are in git. An object whose kind
+/// is encrypted may be a Secret.
 fn is_meant_as_secret(object: &Object) -> bool {
-    object.group().is_empty() && object.kind().to_lowercase().contains("secret")
+    if sops::is_encrypted(object, object.kind()) {
+        return true;
+    }
+    let kind = object.kind().to_lowercase();
+    let is_core = object.group().is_empty() || sops::is_encrypted(object, object.api_version());
+    // In `v1`, only Secrets and ConfigMaps have `data`.
+    (is_core && kind.contains("secret"))
+        || (object.api_version() == "v1" && object.has_kind() && !kind.contains("config"))
 }
 
 /// `applied` is the JSON copy of a Secret that `kubectl apply` keeps in an annotation.

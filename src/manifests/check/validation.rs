@@ -4,21 +4,23 @@ use serde::de::DeserializeOwned;
 
 use crate::{
     api::{GROUP, SecretSourceSpec, VaultConnectionSpec, is_subdomain},
-    manifests::{Finding, Object, finding::Rule},
+    manifests::{Finding, Object, finding::Rule, sops},
 };
 
 const TOP_LEVEL_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 
-/// An object of another API group has no findings.
+/// An object of another API group has no findings. Nor has one with encrypted values, since they cannot be judged.
 pub fn validate(object: &Object) -> Vec<Finding> {
-    if !is_meant_for_us(object) {
+    if !is_meant_for_us(object) || has_encrypted_values(object) {
         return Vec::new();
     }
     let invalid = |path, message: &str| vec![object.finding_at(Rule::Invalid, path, message)];
     if object.api_version() != "secretsource.dev/v1" {
         return invalid("apiVersion", "must be secretsource.dev/v1");
     }
-    if let Some((key, _)) = object.root.entries().find(|(key, _)| !TOP_LEVEL_FIELDS.contains(key)) {
+    let is_known =
+        |key: &str| TOP_LEVEL_FIELDS.contains(&key) || (key == sops::METADATA_KEY && sops::has_metadata(&object.root));
+    if let Some((key, _)) = object.root.entries().find(|(key, _)| !is_known(key)) {
         return invalid(key, "is not a field here; does it belong under spec?");
     }
     if !is_subdomain(object.name()) {
@@ -32,6 +34,16 @@ pub fn validate(object: &Object) -> Vec<Finding> {
         },
         _ => invalid("kind", "must be SecretSource or VaultConnection"),
     }
+}
+
+fn has_encrypted_values(object: &Object) -> bool {
+    let mut found = false;
+    for field in TOP_LEVEL_FIELDS {
+        object.root.get(field).walk(&mut |_, node| {
+            found |= node.text().is_some_and(|text| sops::is_encrypted(object, text));
+        });
+    }
+    found
 }
 
 /// Other projects may also have a kind called SecretSource. It is taken for ours if its group is missing, or begins
@@ -70,6 +82,7 @@ fn without_value(message: &str) -> String {
     }
     match expected {
         "a string" => "must be text; put it in quotes".into(),
+        "u32" if found.starts_with("invalid type: string") => "must be a whole number, without quotes".into(),
         "u32" => "must be a whole number".into(),
         "a sequence" => "must be a list".into(),
         "map with a single key" | "string or map" => "needs exactly one kind, such as `password: {}`".into(),

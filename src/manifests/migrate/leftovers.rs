@@ -18,6 +18,7 @@ use crate::manifests::{
     node::{Node, ROOT_PATH},
     pem,
     search::contains_word,
+    sops,
 };
 
 /// An environment variable whose name ends like this probably holds a secret.
@@ -43,6 +44,10 @@ pub fn report_leftovers(
         let patch = patches.iter().find(|patch| patch.is_for(object));
         // Such a Secret is either deleted, or the user has been told why it stays.
         if object.is_secret() && (patch.is_some() || with_problems.contains(&object.to_string())) {
+            continue;
+        }
+        if sops::is_encrypted(object, object.kind()) {
+            report.problem_at(object, sops::METADATA_KEY, "is still encrypted; decrypt it before migrate reads it");
             continue;
         }
         let handled_paths = patch.iter().flat_map(|patch| &patch.fields).cloned().collect();
