@@ -19,6 +19,9 @@ const TRACKING_KEYS: [&str; 6] = [
     "helm.toolkit.fluxcd.io/",
 ];
 
+/// Only so many of the first broken rules come with advice on spelling.
+const MOST_HINTS: usize = 16;
+
 /// One broken rule.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Invalid {
@@ -197,7 +200,12 @@ impl Checker<'_> {
         match Template::parse(text) {
             Ok(template) => {
                 for name in template.variables() {
-                    self.need(self.spec.sources.contains_key(name), at, format_args!("{name} is not a source"));
+                    if !self.spec.sources.contains_key(name) {
+                        // A template may have thousands of unknown names, and each search for advice reads all of it.
+                        let hint = if self.found.len() < MOST_HINTS { template.hint_for(name) } else { None };
+                        let advice = hint.map(|hint| format!("; {hint}")).unwrap_or_default();
+                        self.need(false, at, format_args!("{name} is not a source{advice}"));
+                    }
                 }
                 self.templates.push(template);
             }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use aws_lc_rs::{digest, hmac};
 use base64::Engine;
+use base64::alphabet;
 use base64::engine::general_purpose::STANDARD;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use zeroize::Zeroize;
 
@@ -28,6 +30,17 @@ impl Drop for Wiped {
 impl Hidden {
     pub fn new(bytes: impl Into<Vec<u8>>) -> Self {
         Self(Arc::new(Wiped(bytes.into())))
+    }
+
+    /// Base64 as people store it: in the standard alphabet or the one for URLs, with or without padding. The alphabets
+    /// give no character two meanings, so nothing is guessed. White space is skipped.
+    pub fn from_any_base64(text: &[u8]) -> Result<Self, Error> {
+        let mut packed = Wiped(text.to_vec());
+        packed.0.retain(|byte| !byte.is_ascii_whitespace());
+        let is_for_urls = packed.0.iter().any(|byte| b"-_".contains(byte));
+        let alphabet = if is_for_urls { &alphabet::URL_SAFE } else { &alphabet::STANDARD };
+        let config = GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
+        GeneralPurpose::new(alphabet, config).decode(&packed.0).map(Self::new).map_err(because("is not valid base64"))
     }
 
     pub fn expose(&self) -> &[u8] {

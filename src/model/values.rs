@@ -1,8 +1,10 @@
 //! The values of one source.
 
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
-use crate::material::Fields;
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+
+use crate::material::{Fields, Hidden};
 
 /// Each field holds the text that its provider sent.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -11,10 +13,48 @@ pub struct Values {
     /// Keys whose value is `null`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub nulls: Vec<String>,
+    /// The type of each field whose text reads as a JSON boolean, number, list or map. Version 0.1 ignores this when
+    /// it opens a state, and stores values without it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub types: BTreeMap<String, FieldType>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum FieldType {
+    /// A string, such as `"false"`.
+    Text,
+    Json,
+}
+
+impl Values {
+    /// Adds a field from a provider that has JSON's types.
+    pub fn insert(&mut self, name: String, text: Hidden, type_: FieldType) {
+        if type_ == FieldType::Json || reads_as_json(&text) {
+            self.types.insert(name.clone(), type_);
+        }
+        self.fields.insert(name, text);
+    }
+
+    /// The fields that are known to hold a boolean, number, list or map.
+    pub fn json_fields(&self) -> impl Iterator<Item = &str> {
+        self.types.iter().filter(|(_, type_)| **type_ == FieldType::Json).map(|(name, _)| name.as_str())
+    }
+
+    /// The fields that could have either type, if they came from a provider that has JSON's types.
+    pub fn untyped_fields(&self) -> impl Iterator<Item = &str> {
+        let untyped = self.fields.iter().filter(|(name, text)| !self.types.contains_key(*name) && reads_as_json(text));
+        untyped.map(|(name, _)| name.as_str())
+    }
+}
+
+fn reads_as_json(text: &Hidden) -> bool {
+    matches!(text.expose().first(), Some(b't' | b'f' | b'-' | b'0'..=b'9' | b'[' | b'{'))
+        && serde_json::from_slice::<IgnoredAny>(text.expose()).is_ok()
 }
 
 impl From<Fields> for Values {
     fn from(fields: Fields) -> Self {
-        Self { fields, nulls: Vec::new() }
+        Self { fields, ..Self::default() }
     }
 }

@@ -1,14 +1,16 @@
 //! What a template sees: the sources, as objects that note what went wrong, since the engine does not say.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use minijinja::value::{Enumerator, Object, ObjectExt, ObjectRepr};
 use minijinja::{State, Value};
 
+use super::Source;
 use super::errors::refusal;
-use crate::material::{Fields, Hidden, check_bcrypt_input};
+use super::types::{self, Null, Opened};
+use crate::material::{Hidden, check_bcrypt_input};
 
 const MAX_BCRYPT_CALLS: usize = 16;
 /// A longer key is taken not to be in the template's text, since copying it would be work that nothing pays for.
@@ -16,11 +18,22 @@ const MAX_NOTED_KEY_BYTES: usize = 1024;
 /// How filters find the `Rendering`. No template can spell this name.
 const RENDERING: &str = "$rendering";
 
-/// Where bytes that are not UTF-8 came from.
+/// Where a value that cannot be printed came from.
 #[derive(Clone, Debug)]
 pub enum Origin {
-    Field { source: String, field: String },
-    Filter,
+    Field {
+        source: String,
+        field: String,
+    },
+    /// From a filter, or from inside a list or map.
+    Derived,
+}
+
+/// A value that has no text.
+#[derive(Clone)]
+pub enum Unprintable {
+    Binary(Origin),
+    Null(Origin),
 }
 
 /// A lookup that found nothing. The field may have come from a value.
@@ -34,13 +47,16 @@ pub enum Miss {
 pub struct Rendering {
     bcrypt: Box<dyn Fn(&Hidden) -> Hidden + Send + Sync>,
     notes: Mutex<Notes>,
+    opened: Mutex<Opened>,
 }
 
 #[derive(Default)]
 struct Notes {
     bcrypt_calls: usize,
     last_miss: Option<Miss>,
-    printed_binary: Option<Origin>,
+    printed: Option<Unprintable>,
+    /// The address of the text of each field that holds JSON.
+    json_fields: BTreeSet<usize>,
 }
 
 impl Rendering {
@@ -63,6 +79,30 @@ impl Rendering {
             Ok(text) => Value::from(text),
             Err(_) => Value::from_object(Binary { bytes: bytes.clone(), origin: origin(), rendering: self.clone() }),
         }
+    }
+
+    pub fn null(self: &Arc<Self>, origin: Origin) -> Value {
+        Value::from_object(Null { origin, rendering: Arc::downgrade(self) })
+    }
+
+    /// An error from printing would panic in the engine's `to_string`, so the render fails afterwards.
+    pub fn note_printed(&self, value: Unprintable) {
+        self.notes().printed.get_or_insert(value);
+    }
+
+    /// Whether this JSON is a whole field of a source, and not a part of one.
+    pub fn is_field(&self, json: &str) -> bool {
+        self.notes().json_fields.contains(&types::address(json))
+    }
+
+    fn json_field(&self, text: &str) -> Value {
+        let value = types::json(text);
+        self.notes().json_fields.insert(types::address(value.as_str().unwrap_or_default()));
+        value
+    }
+
+    pub fn opened(&self) -> MutexGuard<'_, Opened> {
+        self.opened.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn notes(&self) -> MutexGuard<'_, Notes> {
@@ -91,12 +131,8 @@ impl Object for Binary {
         ObjectRepr::Plain
     }
 
-    /// An error from here would panic in the engine's `to_string`, so the render fails afterwards.
     fn render(self: &Arc<Self>, _: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut notes = self.rendering.notes();
-        if notes.printed_binary.is_none() {
-            notes.printed_binary = Some(self.origin.clone());
-        }
+        self.rendering.note_printed(Unprintable::Binary(self.origin.clone()));
         Ok(())
     }
 }
@@ -106,17 +142,27 @@ struct Scope {
     /// `None` for all the sources.
     source: Option<String>,
     values: BTreeMap<String, Value>,
+    /// Fields that can be asked for by name, and are not listed.
+    nulls: BTreeMap<String, Value>,
     rendering: Arc<Rendering>,
 }
 
 impl Scope {
-    fn of_source(source: &str, fields: &Fields, rendering: &Arc<Rendering>) -> Self {
+    fn of_source(name: &str, source: &Source<'_>, rendering: &Arc<Rendering>) -> Self {
+        let origin = |field: &str| Origin::Field { source: name.to_owned(), field: field.to_owned() };
         let mut values = BTreeMap::new();
-        for (field, bytes) in fields {
-            let origin = || Origin::Field { source: source.to_owned(), field: field.clone() };
-            values.insert(field.clone(), rendering.value(bytes, origin));
+        for (field, bytes) in source.fields {
+            let value = if source.json.contains(field.as_str())
+                && let Ok(text) = str::from_utf8(bytes.expose())
+            {
+                rendering.json_field(text)
+            } else {
+                rendering.value(bytes, || origin(field))
+            };
+            values.insert(field.clone(), value);
         }
-        Self { source: Some(source.to_owned()), values, rendering: rendering.clone() }
+        let nulls = source.nulls.iter().map(|field| (field.clone(), rendering.null(origin(field)))).collect();
+        Self { source: Some(name.to_owned()), values, nulls, rendering: rendering.clone() }
     }
 
     fn miss(&self, key: &str) -> Option<Miss> {
@@ -139,8 +185,10 @@ impl fmt::Debug for Scope {
 impl Object for Scope {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         let key = key.as_str()?;
-        let found = self.values.get(key).cloned();
-        if found.is_none() {
+        let found = self.values.get(key).or_else(|| self.nulls.get(key)).cloned();
+        // The engine looks here for our own functions before it finds them elsewhere.
+        let is_our_function = self.source.is_none() && key.starts_with('$');
+        if found.is_none() && !is_our_function {
             self.rendering.notes().last_miss = self.miss(key);
         }
         found
@@ -155,15 +203,16 @@ pub struct Context(Arc<Scope>);
 
 impl Context {
     pub fn new<'a>(
-        sources: impl Iterator<Item = (&'a str, &'a Fields)>,
+        sources: impl Iterator<Item = (&'a str, &'a Source<'a>)>,
         bcrypt: impl Fn(&Hidden) -> Hidden + Send + Sync + 'static,
     ) -> Self {
-        let rendering = Arc::new(Rendering { bcrypt: Box::new(bcrypt), notes: Mutex::default() });
+        let rendering =
+            Arc::new(Rendering { bcrypt: Box::new(bcrypt), notes: Mutex::default(), opened: Mutex::default() });
         let mut values = BTreeMap::from([(RENDERING.to_owned(), Value::from_dyn_object(rendering.clone()))]);
-        for (name, fields) in sources {
-            values.insert(name.to_owned(), Value::from_object(Scope::of_source(name, fields, &rendering)));
+        for (name, source) in sources {
+            values.insert(name.to_owned(), Value::from_object(Scope::of_source(name, source, &rendering)));
         }
-        Self(Arc::new(Scope { source: None, values, rendering }))
+        Self(Arc::new(Scope { source: None, values, nulls: BTreeMap::new(), rendering }))
     }
 
     pub fn value(&self) -> Value {
@@ -174,8 +223,8 @@ impl Context {
         self.0.rendering.notes().last_miss.clone()
     }
 
-    /// The first bytes that were used as text and are not UTF-8.
-    pub fn printed_binary(&self) -> Option<Origin> {
-        self.0.rendering.notes().printed_binary.clone()
+    /// The first value that was used as text and has none.
+    pub fn unprintable(&self) -> Option<Unprintable> {
+        self.0.rendering.notes().printed.clone()
     }
 }

@@ -4,7 +4,7 @@ use std::error::Error as _;
 
 use minijinja::ErrorKind;
 
-use super::context::{Miss, Origin};
+use super::context::{Miss, Origin, Unprintable};
 use super::outline::Outline;
 use crate::material::Error;
 
@@ -26,7 +26,13 @@ pub fn syntax_error(line: Option<usize>, error: &minijinja::Error) -> Error {
     at_line(line, &format!("syntax error: {detail}"))
 }
 
-pub fn render_error(error: &minijinja::Error, outline: &Outline, last_miss: Option<Miss>) -> Error {
+/// `hint` is advice on a spelling in the failing line.
+pub fn render_error(
+    error: &minijinja::Error,
+    outline: &Outline,
+    last_miss: Option<Miss>,
+    hint: Option<String>,
+) -> Error {
     let line = error.line();
     if let Some(refusal) = error.source().and_then(|source| source.downcast_ref::<Error>()) {
         return at_line(line, &refusal.0);
@@ -37,7 +43,10 @@ pub fn render_error(error: &minijinja::Error, outline: &Outline, last_miss: Opti
         ErrorKind::InvalidOperation => "a filter or operator got a value that it cannot work on".to_owned(),
         kind => kind.to_string(),
     };
-    at_line(line, &message)
+    match hint {
+        Some(hint) if error.kind() != ErrorKind::OutOfFuel => at_line(line, &format!("{message}; {hint}")),
+        _ => at_line(line, &message),
+    }
 }
 
 /// The name that was missed may have come from a value, unless the failing tag spells it out.
@@ -52,12 +61,16 @@ fn undefined(last_miss: Option<Miss>, line: Option<usize>, outline: &Outline) ->
 }
 
 /// Which field was printed may depend on a value, unless the template spells it out.
-pub fn not_text(origin: &Origin, outline: &Outline) -> Error {
+pub fn not_text(value: &Unprintable, outline: &Outline) -> Error {
+    let (origin, problem) = match value {
+        Unprintable::Binary(origin) => (origin, "is not UTF-8 text; pass it through b64encode"),
+        Unprintable::Null(origin) => (origin, "is null; give it a default"),
+    };
     let what = match origin {
         Origin::Field { source, field } if outline.names_field(source, field, None) => {
             format!("field {field:?} of `{source}`")
         }
         _ => "a value".to_owned(),
     };
-    Error(format!("{what} is not UTF-8 text; pass it through b64encode"))
+    Error(format!("{what} {problem}"))
 }

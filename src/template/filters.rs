@@ -7,15 +7,16 @@ use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use minijinja::value::{Kwargs, Rest, ValueKind, ValueOrKwargs};
-use minijinja::{Environment, Error, ErrorKind, State, Value, filters as builtin, tests};
+use minijinja::{Environment, Error, ErrorKind, State, Value, filters as builtin};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 use super::context::{Binary, Origin, Rendering};
 use super::errors::refusal;
+use super::types::filters::{self as typed, on_items, on_scalars, on_text};
 use super::{MAX_OUTPUT_BYTES, json};
-use crate::material::{decode_base64, encode_base64};
+use crate::material::{Hidden, encode_base64};
 
-const MAX_ITEMS: usize = 10_000;
+pub const MAX_ITEMS: usize = 10_000;
 const MAX_INDENT: usize = 1024;
 const BYTES_PER_STEP: usize = 64;
 /// Everything but the unreserved characters of RFC 3986.
@@ -28,39 +29,39 @@ static FILTERS: Table = LazyLock::new(|| {
         ("b64decode", Value::from_function(b64decode)),
         ("b64encode", Value::from_function(b64encode)),
         ("bcrypt", Value::from_function(bcrypt)),
-        ("capitalize", Value::from_function(builtin::capitalize)),
-        ("default", Value::from_function(builtin::default)),
-        ("first", Value::from_function(builtin::first)),
-        ("indent", Value::from_function(indent)),
+        ("capitalize", on_text(Value::from_function(builtin::capitalize))),
+        ("default", Value::from_function(typed::default)),
+        ("first", on_items(Value::from_function(builtin::first))),
+        ("indent", on_scalars(1, Value::from_function(indent))),
         ("int", Value::from_function(builtin::int)),
-        ("items", Value::from_function(builtin::items)),
-        ("join", Value::from_function(join)),
-        ("last", Value::from_function(last)),
-        ("length", Value::from_function(builtin::length)),
+        ("items", on_items(Value::from_function(builtin::items))),
+        ("join", on_items(Value::from_function(join))),
+        ("last", on_items(Value::from_function(last))),
+        ("length", on_items(Value::from_function(builtin::length))),
         ("lines", Value::from_function(lines)),
-        ("lower", Value::from_function(builtin::lower)),
+        ("lower", on_text(Value::from_function(builtin::lower))),
         ("replace", Value::from_function(replace)),
-        ("sort", Value::from_function(builtin::sort)),
+        ("sort", on_items(Value::from_function(typed::sort))),
         ("split", Value::from_function(split)),
-        ("string", Value::from_function(builtin::string)),
+        ("string", on_text(Value::from_function(builtin::string))),
         ("title", Value::from_function(title)),
         ("tojson", Value::from_function(json::tojson)),
         ("trim", Value::from_function(trim)),
-        ("upper", Value::from_function(builtin::upper)),
+        ("upper", on_text(Value::from_function(builtin::upper))),
         ("urlencode", Value::from_function(urlencode)),
     ]
 });
 
 static TESTS: Table = LazyLock::new(|| {
     vec![
-        ("defined", Value::from_function(tests::is_defined)),
+        ("defined", Value::from_function(typed::is_defined)),
         ("endingwith", Value::from_function(is_ending_with)),
-        ("even", Value::from_function(tests::is_even)),
-        ("none", Value::from_function(tests::is_none)),
-        ("odd", Value::from_function(tests::is_odd)),
+        ("even", Value::from_function(typed::is_even)),
+        ("none", Value::from_function(typed::is_none)),
+        ("odd", Value::from_function(typed::is_odd)),
         ("startingwith", Value::from_function(is_starting_with)),
-        ("string", Value::from_function(tests::is_string)),
-        ("undefined", Value::from_function(tests::is_undefined)),
+        ("string", Value::from_function(typed::is_string)),
+        ("undefined", Value::from_function(typed::is_undefined)),
     ]
 });
 
@@ -79,7 +80,7 @@ pub fn install(environment: &mut Environment<'static>) {
     for (name, test) in TESTS.iter() {
         environment.add_test(*name, strict(name, test));
     }
-    environment.add_function("range", range);
+    environment.add_global("range", on_scalars(0, Value::from_function(range)));
 }
 
 /// Makes a filter or test fail on an undefined argument, unless those are what it is for. The engine takes an
@@ -129,7 +130,7 @@ impl BoundedText {
 }
 
 /// Takes fuel for bytes that a filter reads, which the engine does not see.
-fn charge(state: &State, bytes: usize) -> Result<(), Error> {
+pub fn charge(state: &State, bytes: usize) -> Result<(), Error> {
     state.consume_fuel((bytes / BYTES_PER_STEP) as u64)
 }
 
@@ -175,14 +176,15 @@ fn b64encode(value: &Value) -> Result<String, Error> {
 }
 
 fn b64decode(state: &State, value: &Value) -> Result<Value, Error> {
-    let decoded = decode_base64(&bytes(value)?).map_err(|_| refusal("the input of b64decode is not valid base64"))?;
-    Ok(Rendering::of(state)?.value(&decoded, || Origin::Filter))
+    let decoded =
+        Hidden::from_any_base64(&bytes(value)?).map_err(|_| refusal("the input of b64decode is not valid base64"))?;
+    Ok(Rendering::of(state)?.value(&decoded, || Origin::Derived))
 }
 
 fn bcrypt(state: &State, value: &Value) -> Result<Value, Error> {
     let rendering = Rendering::of(state)?;
     let hash = rendering.bcrypt(&bytes(value)?)?;
-    Ok(rendering.value(&hash, || Origin::Filter))
+    Ok(rendering.value(&hash, || Origin::Derived))
 }
 
 fn urlencode(value: &Value) -> Result<String, Error> {

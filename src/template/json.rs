@@ -3,10 +3,13 @@
 use minijinja::value::ValueKind;
 use minijinja::{Error, State, Value};
 
+use super::context::{Origin, Rendering};
 use super::errors::refusal;
 use super::filters::{BoundedText, defined, text};
+use super::types::{Null, is_json};
 
-/// Compact, with sorted keys.
+/// Compact, with sorted keys. A whole field of a source is written as a string whatever it holds, which is how one
+/// document is put inside another. A part of a field keeps its type.
 pub fn tojson(state: &State, value: &Value) -> Result<String, Error> {
     let mut json = BoundedText::default();
     write(state, value, &mut json)?;
@@ -16,6 +19,12 @@ pub fn tojson(state: &State, value: &Value) -> Result<String, Error> {
 /// The rules for lists and maps keep the recursion shallow.
 fn write(state: &State, value: &Value, json: &mut BoundedText) -> Result<(), Error> {
     state.consume_fuel(1)?;
+    if is_json(value) && !Rendering::of(state)?.is_field(&text(value)?) {
+        return json.push(&text(value)?);
+    }
+    if let Some(Null { origin: Origin::Derived, .. }) = value.downcast_object_ref() {
+        return json.push("null");
+    }
     match defined(value)?.kind() {
         ValueKind::None => json.push("null"),
         ValueKind::Bool => json.push(if value.is_true() { "true" } else { "false" }),

@@ -19,9 +19,10 @@
 //! | Nested brackets; nested blocks | 8; 8 |
 //! | `elif` tags; slices and subscripts other than `["text"]` | 64; 64 |
 //! | Output, and what a filter makes | 1 MiB |
-//! | Items from `range`, `split` or `lines` | 10,000 |
+//! | Items from `range`, `split` or `lines`, or in one JSON list or map that is looked into | 10,000 |
 //! | Work: an instruction, or 64 bytes read or made, is one step | 200,000 steps |
 //! | The same with a loop; with such a slice or subscript in a loop | 25,000; 5,000 |
+//! | Those two where JSON is read, whose conversions take steps too | 75,000; 15,000 |
 //! | `bcrypt` calls | 16 |
 //!
 //! [`Template::parse`] checks all that can be checked without values, in three steps. `tags` bounds size and
@@ -31,21 +32,25 @@
 //! A message takes names from the template's text only. The engine's own, which may quote a value, are dropped.
 
 mod context;
+mod dependencies;
 mod engine;
 mod errors;
 mod exceptions;
 mod filters;
+mod hints;
 mod json;
 mod outline;
 mod rules;
 mod tags;
 #[cfg(test)]
 mod tests;
+mod types;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use self::context::Context;
-use self::engine::Budget;
+use self::dependencies::{Dependencies, Reference};
+use self::engine::{Budget, Typing};
 use self::outline::Outline;
 use self::tags::Tags;
 use crate::material::{Error, Fields, Hidden};
@@ -55,11 +60,29 @@ pub const MAX_TEXT_BYTES: usize = 16 * 1024;
 const MAX_OUTPUT_BYTES: usize = 1024 * 1024;
 
 /// A template that has passed the rules. It is kept for as long as its spec is, so it holds little but its text.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Template {
     text: Box<str>,
     budget: Budget,
     variables: Box<[String]>,
+    dependencies: Dependencies,
+}
+
+/// What a template sees of one source.
+#[derive(Clone)]
+pub struct Source<'a> {
+    pub fields: &'a Fields,
+    /// The fields whose text is a JSON boolean, number, list or map. All others are strings, whatever they look like.
+    pub json: BTreeSet<&'a str>,
+    /// The names of fields that are `null`. They are not in `fields`.
+    pub nulls: &'a [String],
+}
+
+impl<'a> Source<'a> {
+    /// A source that holds only strings.
+    pub fn text(fields: &'a Fields) -> Self {
+        Self { fields, json: BTreeSet::new(), nulls: &[] }
+    }
 }
 
 /// The templates of one spec. A sorted slice takes a tenth of the memory of a map with one entry.
@@ -92,10 +115,12 @@ impl Template {
         if text.len() > MAX_TEXT_BYTES {
             return Err(Error(format!("the template is past the limit of {} KiB", MAX_TEXT_BYTES / 1024)));
         }
-        let Outline { budget, variables, .. } = analyse(text)?;
+        let outline = analyse(text)?;
+        let dependencies = Dependencies::new(outline.references());
+        let Outline { budget, variables, .. } = outline;
         // The compiler evaluates constants. If that fails, the template is refused now and not at each render.
-        engine::contain_panic(|| engine::compile(text, budget).map(drop))?;
-        Ok(Self { text: text.into(), budget, variables: variables.into_iter().collect() })
+        engine::contain_panic(|| engine::compile(text).map(drop))?;
+        Ok(Self { text: text.into(), budget, variables: variables.into_iter().collect(), dependencies })
     }
 
     /// The top-level names that it reads, in order.
@@ -103,26 +128,59 @@ impl Template {
         &self.variables
     }
 
+    /// Whether it names this field of this source, or uses the source as a whole.
+    pub fn may_read(&self, source: &str, field: &str) -> bool {
+        self.dependencies.contains(source, Some(field)) || self.dependencies.contains(source, None)
+    }
+
+    /// Whether it asks for this field of this source. A use of the source as a whole, such as a loop, does with the
+    /// fields that there are. It counts only if the field's name is somewhere in the text, as a key perhaps.
+    pub fn asks_for(&self, source: &str, field: &str) -> bool {
+        self.dependencies.contains(source, Some(field))
+            || (self.dependencies.contains(source, None) && self.text.contains(field))
+    }
+
+    /// Advice for one of its `variables` that is no source, if that may be the end of a field's name.
+    pub fn hint_for(&self, variable: &str) -> Option<String> {
+        hints::for_unknown_name(&self.text, variable)
+    }
+
+    fn typing(&self, sources: &BTreeMap<&str, Source<'_>>) -> Typing {
+        let reads_json = |reference: Reference<'_>| match (sources.get(reference.source), reference.field) {
+            (Some(source), _) if !source.nulls.is_empty() => true,
+            (Some(source), Some(field)) => source.json.contains(field),
+            (Some(source), None) => !source.json.is_empty(),
+            (None, _) => false,
+        };
+        if self.dependencies.iter().any(reads_json) { Typing::Json } else { Typing::Text }
+    }
+
     /// `bcrypt` maps an input to its hash. It must be stable, so the caller supplies it.
     pub fn render(
         &self,
-        sources: &BTreeMap<&str, &Fields>,
+        sources: &BTreeMap<&str, Source<'_>>,
         bcrypt: impl Fn(&Hidden) -> Hidden + Send + Sync + 'static,
     ) -> Result<Hidden, Error> {
         // The context copies each source, so it gets only those that the template could name.
         let named = sources.iter().filter(|(name, _)| self.text.contains(**name));
-        let context = Context::new(named.map(|(name, fields)| (*name, *fields)), bcrypt);
+        let context = Context::new(named.map(|(name, source)| (*name, source)), bcrypt);
         let rendered = engine::contain_panic(|| {
-            let compiled = engine::compile(&self.text, self.budget)?;
-            Ok(compiled.render(context.value()).map(Hidden::new))
+            let compiled = engine::compile(&self.text)?;
+            Ok(engine::run(compiled, self.budget, self.typing(sources), context.value()).map(Hidden::new))
         })?;
         // Only the message of a failure needs the whole outline, so that is not kept.
-        if let Some(origin) = context.printed_binary() {
-            return Err(errors::not_text(&origin, &analyse(&self.text)?));
+        if let Some(value) = context.unprintable() {
+            return Err(errors::not_text(&value, &analyse(&self.text)?));
         }
         let output = match rendered {
             Ok(output) => output,
-            Err(error) => return Err(errors::render_error(&error, &analyse(&self.text)?, context.last_miss())),
+            Err(error) => {
+                let has_field = |source: &str, field: &str| {
+                    sources.get(source).is_some_and(|source| source.fields.contains_key(field))
+                };
+                let hint = error.line().and_then(|line| hints::for_failure(&self.text, line, has_field));
+                return Err(errors::render_error(&error, &analyse(&self.text)?, context.last_miss(), hint));
+            }
         };
         if output.expose().len() > MAX_OUTPUT_BYTES {
             return Err(Error::new("the output is past the limit of 1 MiB"));

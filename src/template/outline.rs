@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::dependencies::Reference;
 use super::engine::Budget;
 
 #[derive(Debug)]
@@ -10,14 +11,6 @@ pub struct Outline {
     pub variables: BTreeSet<String>,
     /// One for each distinct `Reference`, in order.
     dependencies: Box<[Dependency]>,
-}
-
-/// `source.field` or `source["field"]` in a template's text.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct Reference<'a> {
-    pub source: &'a str,
-    /// `None` for any other use of the source, which may read every field: `db | items`, `db[name]`.
-    pub field: Option<&'a str>,
 }
 
 /// The lines that one tag covers.
@@ -44,6 +37,10 @@ impl Outline {
             tags: tags.into_iter().collect(),
         });
         Self { budget, variables, dependencies: dependencies.collect() }
+    }
+
+    pub fn references(&self) -> impl Iterator<Item = Reference<'_>> {
+        self.dependencies.iter().map(|it| Reference { source: &it.source, field: it.field.as_deref() })
     }
 
     /// Whether the template spells out this source, in a tag on `line` if one is given.

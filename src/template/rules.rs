@@ -8,9 +8,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use minijinja::machinery::Span;
 use minijinja::machinery::ast::{self, BinOpKind, CallArg, Expr, Spanned, Stmt};
 
+use super::dependencies::Reference;
 use super::engine::Budget;
 use super::errors::at_line;
-use super::outline::{Lines, Outline, Reference};
+use super::outline::{Lines, Outline};
 use super::tags::{Tags, unavailable_statement};
 use super::{exceptions, filters};
 use crate::material::Error;
@@ -29,8 +30,15 @@ pub fn check<'a>(template: &'a Stmt<'a>, tags: &'a Tags<'a>) -> Result<Outline, 
         subscripts: 0,
         budget: Budget::NoLoop,
         references: BTreeMap::new(),
+        shadowed: BTreeSet::new(),
     };
     checker.statement(template)?;
+    let sources: BTreeSet<_> = checker.references.keys().map(|reference| reference.source).collect();
+    for reference in checker.shadowed {
+        if sources.contains(reference.source) {
+            checker.references.entry(reference).or_default();
+        }
+    }
     Ok(Outline::new(checker.budget, checker.references))
 }
 
@@ -64,6 +72,8 @@ struct Checker<'a> {
     subscripts: usize,
     budget: Budget,
     references: BTreeMap<Reference<'a>, BTreeSet<Lines>>,
+    /// Uses of bound names. One still reads the source of that name if the branch that binds it is not taken.
+    shadowed: BTreeSet<Reference<'a>>,
 }
 
 /// Statements. Which names they bind decides `Template::variables`, which goes into stored digests.
@@ -205,9 +215,11 @@ impl<'a> Checker<'a> {
         position: Position,
     ) -> Result<(), Error> {
         self.refuse_among_constants(variable.span(), position)?;
-        if !self.locals.contains(&variable.id) && !exceptions::is_keyword(variable.id) {
-            let tags = self.references.entry(Reference { source: variable.id, field }).or_default();
-            tags.insert(self.tags.lines(variable.span()));
+        let reference = Reference { source: variable.id, field };
+        if self.locals.contains(&variable.id) {
+            self.shadowed.insert(reference);
+        } else if !exceptions::is_keyword(variable.id) {
+            self.references.entry(reference).or_default().insert(self.tags.lines(variable.span()));
         }
         Ok(())
     }

@@ -101,7 +101,7 @@ fn rendered(key: &Value, source: &str, fields: &[(&str, &str)]) -> String {
     let fields: Fields = fields.iter().map(|(name, value)| (name.to_string(), Hidden::new(*value))).collect();
     let text = Template::parse(key["template"].as_str().unwrap())
         .unwrap()
-        .render(&[(source, &fields)].into(), Clone::clone)
+        .render(&[(source, crate::template::Source::text(&fields))].into(), Clone::clone)
         .unwrap();
     String::from_utf8(text.expose().into()).unwrap()
 }

@@ -31,6 +31,18 @@ fn base64_may_be_wrapped_and_is_never_guessed() {
 }
 
 #[test]
+fn base64_from_a_source_needs_no_padding_and_may_be_the_kind_for_urls() {
+    for (text, bytes) in
+        [("IHB3IA", &b" pw "[..]), ("IHB3\nIA==\n", b" pw "), ("-_8", b"\xfb\xff"), ("+/8", b"\xfb\xff")]
+    {
+        assert_eq!(Hidden::from_any_base64(text.as_bytes()).unwrap().expose(), bytes, "{text}");
+    }
+    for text in ["IHB3I", "IHB3IB", "-/8", "IA==IA==", "plain text!"] {
+        assert_eq!(Hidden::from_any_base64(text.as_bytes()).unwrap_err().0, "is not valid base64", "{text}");
+    }
+}
+
+#[test]
 fn digests_are_what_openssl_computes_and_keep_parts_apart() {
     assert_eq!(public_digest(b"abc"), "ba7816bf8f01cfea");
     let digest = |parts: [&str; 2]| keyed_digest(&Hidden::new("key"), parts.map(str::as_bytes));

@@ -4,6 +4,8 @@ mod field;
 mod literal;
 mod lookup;
 mod template;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,8 +13,9 @@ pub use self::lookup::{Gap, Lookup, SourceValues};
 use super::effects::Effects;
 use crate::{
     api::{CA_CRT, Decode, KeyEncoding, KeySpec},
-    material::{Hidden, decode_base64},
+    material::Hidden,
     model::Observed,
+    template::Template,
 };
 
 trait Encoding<'a> {
@@ -43,19 +46,27 @@ pub enum Access<'a> {
     Copy(&'a str),
     /// The key holds this field in another form.
     Encoded(&'a str),
-    /// The key holds what the template with this text makes.
-    Template(&'a str),
+    /// The key holds what a template makes, which knows the source by this name.
+    Template { template: &'a Template, source: &'a str },
     /// The key holds a field whose name is known only once the source has been read.
     Any,
 }
 
 impl Access<'_> {
-    /// For a template this errs on the side of yes: it looks for the name anywhere in the text.
+    /// Whether the field can end up in the key.
     pub fn may_read(self, field: &str) -> bool {
         match self {
             Self::Copy(read) | Self::Encoded(read) => read == field,
-            Self::Template(text) => text.contains(field),
+            Self::Template { template, source } => template.may_read(source, field),
             Self::Any => true,
+        }
+    }
+
+    /// Whether the key calls for the field, so that a source which lacks it must get new material.
+    pub fn needs(self, field: &str) -> bool {
+        match self {
+            Self::Template { template, source } => template.asks_for(source, field),
+            _ => self.may_read(field),
         }
     }
 
@@ -95,7 +106,7 @@ pub fn reads<'a>(spec: &'a KeySpec, observed: &'a Observed) -> Vec<Read<'a>> {
 pub fn value(spec: &KeySpec, key: &mut KeyContext) -> Result<Hidden, Gap> {
     let value = of(spec).value(key)?;
     match spec.decode {
-        Some(Decode::Base64) => decode_base64(value.expose()).map_err(|error| Gap::Broken(error.into())),
+        Some(Decode::Base64) => Hidden::from_any_base64(value.expose()).map_err(|error| Gap::Broken(error.into())),
         None => Ok(value),
     }
 }

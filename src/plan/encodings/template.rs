@@ -7,10 +7,10 @@ use std::{
 
 use super::{Access, Encoding, Gap, KeyContext, Lookup, Read};
 use crate::{
-    api::{Source, limits},
-    material::{self, Fields, Hidden, find_bcrypt},
+    api::{Fetched, Role, Source, limits},
+    material::{self, Hidden, find_bcrypt},
     model::{
-        Class, Fault, Observed, Reason, digests,
+        Class, Fault, Listed, Observed, Reason, Values, digests,
         tasks::{AnyTask, Bcrypt},
     },
     template,
@@ -23,6 +23,9 @@ const ROUNDS: usize = 4;
 pub struct Template<'a> {
     pub text: &'a str,
 }
+
+/// The sources of one template, by name.
+type Context<'a> = BTreeMap<&'a str, template::Source<'a>>;
 
 /// One call of the `bcrypt` filter.
 struct HashInput {
@@ -37,8 +40,9 @@ struct Round {
 
 impl<'a> Encoding<'a> for Template<'a> {
     fn reads(&self, observed: &'a Observed) -> Vec<Read<'a>> {
-        let names = observed.templates.get(self.text).into_iter().flat_map(template::Template::variables);
-        names.map(|source| Read { source, access: Access::Template(self.text) }).collect()
+        let Some(template) = observed.templates.get(self.text) else { return Vec::new() };
+        let names = template.variables().iter();
+        names.map(|source| Read { source, access: Access::Template { template, source } }).collect()
     }
 
     fn value(&self, key: &mut KeyContext) -> Result<Hidden, Gap> {
@@ -48,8 +52,8 @@ impl<'a> Encoding<'a> for Template<'a> {
 
         let mut context = BTreeMap::new();
         for name in template.variables() {
-            match self.fields_of(sources, name) {
-                Ok(fields) => context.insert(name.as_str(), fields),
+            match values_of(template, sources, name) {
+                Ok(values) => context.insert(name.as_str(), typed(values)),
                 // The published text cannot stand in for one source when it also holds another, which may have changed.
                 Err(Gap::SourceFails(fault)) if template.variables().len() > 1 => return Err(Gap::Broken(fault)),
                 Err(gap) => return Err(gap),
@@ -61,6 +65,7 @@ impl<'a> Encoding<'a> for Template<'a> {
             key.hashes_in_use.extend(hashed.iter().map(|hash| hash.id.clone()));
             hashed.retain(|hash| !key.hashes.contains_key(&hash.id));
             if hashed.is_empty() {
+                check_types_are_known(template, context, key, &output)?;
                 let class = failure_class(template, sources.observed);
                 return output.map_err(|error| Gap::Broken(Fault::new(class, Reason::TemplateFailed, error.0)));
             }
@@ -70,16 +75,52 @@ impl<'a> Encoding<'a> for Template<'a> {
     }
 }
 
-impl Template<'_> {
-    /// The fields of a source, if they include every known field that the template may read.
-    fn fields_of<'s>(&self, sources: &'s Lookup, name: &str) -> Result<&'s Fields, Gap> {
-        let values = sources.values(name)?;
-        let known = sources.observed.spec.sources.get(name).and_then(Source::fields).unwrap_or_default();
-        for field in known.iter().filter(|field| Access::Template(self.text).may_read(field)) {
-            sources.field(name, field)?;
-        }
-        Ok(&values.fields)
+/// The values of a source, if they include every known field that the template asks for.
+fn values_of<'s>(template: &template::Template, sources: &'s Lookup, name: &str) -> Result<&'s Values, Gap> {
+    let values = sources.values(name)?;
+    let known = sources.observed.spec.sources.get(name).and_then(Source::fields).unwrap_or_default();
+    for field in known.iter().filter(|field| template.asks_for(name, field)) {
+        sources.field(name, field)?;
     }
+    Ok(values)
+}
+
+fn typed(values: &Values) -> template::Source<'_> {
+    template::Source { fields: &values.fields, json: values.json_fields().collect(), nulls: &values.nulls }
+}
+
+/// Version 0.1 stored a provider's values without their types, so there `false` may have been a boolean or a string.
+/// `output` took such fields for strings. It may be used if it is what is published, or if the types do not matter.
+fn check_types_are_known<'s>(
+    template: &template::Template,
+    mut context: Context<'s>,
+    key: &KeyContext<'s>,
+    output: &Result<Hidden, material::Error>,
+) -> Result<(), Gap> {
+    if output.as_ref().is_ok_and(|output| Some(output) == key.published) {
+        return Ok(());
+    }
+    let mut untyped_sources = Vec::new();
+    for (name, source) in &mut context {
+        let role = key.sources.observed.spec.sources.get(*name).map(Source::role);
+        if !matches!(role, Some(Role::Fetched(Fetched::Remote(_)) | Role::Leased(_))) {
+            continue;
+        }
+        let untyped: Vec<_> = key.sources.values(name)?.untyped_fields().collect();
+        if !untyped.is_empty() {
+            source.json.extend(untyped);
+            untyped_sources.push(*name);
+        }
+    }
+    if untyped_sources.is_empty() || render(template, &context, key).output == *output {
+        return Ok(());
+    }
+    let message = format!(
+        "the result depends on JSON's types, and an earlier version stored the values of {} without them; \
+         wait until they have been read again, or rotate a lease",
+        Listed(&untyped_sources)
+    );
+    Err(Gap::Broken(Fault::waiting(Reason::TemplateFailed, message)))
 }
 
 /// A name that is missing in a fetched or leased source may still appear. Otherwise only an edit can help.
@@ -89,7 +130,7 @@ fn failure_class(template: &template::Template, observed: &Observed) -> Class {
 }
 
 /// Renders with the hashes that are stored, and with empty text in place of the others.
-fn render(template: &template::Template, context: &BTreeMap<&str, &Fields>, key: &KeyContext) -> Round {
+fn render(template: &template::Template, context: &Context, key: &KeyContext) -> Round {
     let calls = Arc::new(Mutex::new(Vec::new()));
     let bcrypt = {
         let (calls, stored, state_key) = (calls.clone(), key.hashes.clone(), key.state_key.clone());

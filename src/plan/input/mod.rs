@@ -73,7 +73,7 @@ impl<'a> Input<'a> {
 
     /// Whether some Secret needs this field of a source.
     pub fn needs_field(&self, source: &str, field: &str) -> bool {
-        self.outputs.iter().flat_map(|output| output.uses_of(source)).any(|used| used.access.may_read(field))
+        self.outputs.iter().flat_map(|output| output.uses_of(source)).any(|used| used.access.needs(field))
     }
 
     /// The value under one key of a Secret, if it may be taken over: our own in a recovery, or by `adopt`.

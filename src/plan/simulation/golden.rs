@@ -67,7 +67,7 @@ fn spec() -> Value {
 }
 
 fn answer(task: &AnyTask, password: &str) -> AnyReply {
-    let values = Arc::new(Values { fields: [("password".into(), Hidden::new(password))].into(), nulls: Vec::new() });
+    let values = Arc::new(Values { fields: [("password".into(), Hidden::new(password))].into(), ..Values::default() });
     match task {
         AnyTask::Fetch(task) => AnyReply::new(task, Ok(values)),
         AnyTask::ReadIssuer(task) => AnyReply::new(task, Ok(vec![SUPPLIED[0].certificate.clone()])),

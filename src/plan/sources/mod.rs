@@ -63,7 +63,11 @@ fn stored_values(
         Role::Leased(_) => return Some(state.leases.get(name)?.values.clone()),
         Role::Generated(kind) => return Some(Arc::new(state.generated(kind).get(name)?.clone().into())),
         Role::Fetched(_) if problems.is_denied(name) => return None,
-        Role::Fetched(_) => authority()?.active.values.as_ref()?.fields.clone(),
+        Role::Fetched(_) => {
+            let mut values = Values::clone(authority()?.active.values.as_ref()?);
+            values.fields.insert(CA_CRT.into(), authority()?.ca_crt());
+            return Some(Arc::new(values));
+        }
         Role::RemoteIssuer(_) => Fields::new(),
         Role::X509(_) if !source.is_issued() => pair_fields(&authority()?.active.pair),
         Role::X509(_) => match state.issued.get(name) {

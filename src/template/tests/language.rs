@@ -17,8 +17,9 @@ pub fn render(text: &str) -> Result<String, String> {
     let db: Fields = fields.into_iter().map(|(name, value)| (name.to_owned(), Hidden::new(value))).collect();
     static BIG: LazyLock<Fields> = LazyLock::new(|| [("value".to_owned(), Hidden::new("é,".repeat(200_000)))].into());
     let hash = |input: &Hidden| Hidden::new(format!("hash({})", hex(input.expose())));
-    let output = Template::parse(text)
-        .and_then(|template| template.render(&BTreeMap::from([("db", &db), ("big", &*BIG)]), hash));
+    let output = Template::parse(text).and_then(|template| {
+        template.render(&BTreeMap::from([("db", Source::text(&db)), ("big", Source::text(&BIG))]), hash)
+    });
     output.map(|output| String::from_utf8(output.expose().to_vec()).unwrap()).map_err(|error| error.0)
 }
 

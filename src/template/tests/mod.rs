@@ -1,10 +1,11 @@
 mod language;
 mod limits;
 mod rules;
+mod types;
 
 use proptest::test_runner::{Config, RngSeed};
 
-use super::Template;
+use super::{Source, Template};
 use crate::material::{Fields, Hidden, hex};
 
 const CANARY: &str = "canary-7f3a";

@@ -6,6 +6,7 @@ mod compatibility;
 mod installation;
 mod rotations;
 mod snapshot;
+mod templates;
 mod version;
 
 use installation::Installation;

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use super::malformed;
 use crate::{
     material::Hidden,
-    model::{Fault, Values},
+    model::{Fault, FieldType, Values},
 };
 
 /// The keys of a JSON object, with their values as they were sent.
@@ -22,9 +22,9 @@ pub fn to_values(object: RawObject<'_>) -> Result<Values, Fault> {
             values.nulls.push(key);
         } else if json.starts_with('"') {
             let text: String = serde_json::from_str(json).map_err(|_| malformed())?;
-            values.fields.insert(key, Hidden::new(text));
+            values.insert(key, Hidden::new(text), FieldType::Text);
         } else {
-            values.fields.insert(key, Hidden::new(compact(json)));
+            values.insert(key, Hidden::new(compact(json)), FieldType::Json);
         }
     }
     Ok(values)
@@ -72,6 +72,8 @@ mod tests {
             let object = format!(r#"{{"a.b": {json} , "a": null}}"#);
             let values = to_values(serde_json::from_str(&object).unwrap()).unwrap();
             assert_eq!(values.fields["a.b"].expose(), text.as_bytes(), "{json}");
+            assert_eq!(values.json_fields().count(), usize::from(!json.starts_with('"')), "{json}");
+            assert_eq!(values.untyped_fields().count(), 0, "{json}");
             assert_eq!((values.fields.len(), values.nulls), (1, vec!["a".to_owned()]));
         }
     }

@@ -1,0 +1,71 @@
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::*;
+use crate::{
+    api::TLS_KEY,
+    model::{FieldType, Values},
+    plan::{
+        effects::Problems,
+        fixture::{Fixture, fields},
+    },
+};
+
+const SWITCH: &str = "{% if v.tls %}on{% else %}off{% endif %}";
+
+/// The value of a key with this template over the source `v`, or the message of its fault.
+fn made(source: serde_json::Value, template: &str, values: &Values, published: Option<&str>) -> Result<String, String> {
+    let fixture = Fixture::new(json!({"sources": {"v": source}, "secrets": [{"data": {"k": {"template": template}}}]}));
+    // As they come back from the state.
+    let stored: Values = serde_json::from_value(json!(values)).unwrap();
+    let values = SourceValues::from([("v".into(), Ok(Arc::new(stored)))]);
+    let published = published.map(Hidden::new);
+    let mut key = KeyContext {
+        sources: &Lookup { observed: &fixture.observed, values: &values, problems: &Problems::default() },
+        secret_name: "web",
+        key: "k",
+        published: published.as_ref(),
+        state_key: &Hidden::default(),
+        hashes: &mut BTreeMap::new(),
+        hashes_in_use: &mut BTreeSet::new(),
+        effects: &mut Effects::default(),
+    };
+    match value(&fixture.observed.spec.outputs()[0].data["k"], &mut key) {
+        Ok(value) => Ok(String::from_utf8(value.expose().into()).unwrap()),
+        Err(Gap::Broken(fault) | Gap::SourceFails(fault)) => Err(fault.message),
+    }
+}
+
+#[test]
+fn stored_values_keep_their_types() {
+    for (type_, expected) in [(FieldType::Json, "off"), (FieldType::Text, "on")] {
+        let mut values = Values::default();
+        values.insert("tls".into(), Hidden::new("false"), type_);
+        assert_eq!(made(json!({"vault": {"path": "a/b"}}), SWITCH, &values, None).as_deref(), Ok(expected));
+    }
+}
+
+#[test]
+fn values_that_were_stored_without_types_give_nothing_new_that_depends_on_them() {
+    let values = Values::from(fields(&[("tls", "false"), ("port", "80")]));
+    for source in [json!({"vault": {"path": "a/b"}}), json!({"vaultLease": {"path": "a/b"}})] {
+        let made = |template, published| made(source.clone(), template, &values, published);
+        assert_eq!(made("{{ v.tls }}:{{ v.port }}", None).as_deref(), Ok("false:80"));
+        assert_eq!(made(SWITCH, Some("on")).as_deref(), Ok("on"));
+        for published in [None, Some("off")] {
+            assert!(made(SWITCH, published).unwrap_err().contains("stored the values of v without them"));
+        }
+    }
+    assert_eq!(made(json!({"secret": {"name": "other"}}), SWITCH, &values, None).as_deref(), Ok("on"));
+}
+
+#[test]
+fn a_template_needs_a_field_only_of_the_source_that_it_asks() {
+    let fixture = Fixture::new(json!({
+        "sources": {"root": {"ca": {}}, "client": {"certificate": {"issuer": "root", "services": ["a"]}}},
+        "secrets": [{"data": {"k": {"template": r#"{{ root["ca.crt"] }}{{ client["tls.key"] }}"#}}}],
+    }));
+    let needs_key = |source| fixture.step(|input, _| input.needs_field(source, TLS_KEY));
+    assert!(needs_key("client") && !needs_key("root"));
+}
