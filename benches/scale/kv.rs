@@ -152,7 +152,7 @@ pub fn refreshes(size: Size) {
         asks(line, "secret/data/")
     });
     let intervals = start.elapsed().div_duration_f64(INTERVAL);
-    audit.drain(|line| api_calls += usize::from(!line.contains(r#""verb":"watch""#)));
+    audit.drain(|line| api_calls += usize::from(!keeps_watch(line)));
     let distinct = namespaces * paths;
     println!(
         "{count} sources on {distinct} paths and {namespaces} identities: {logins} logins, then {requests} Vault requests and {api_calls} API requests in {intervals:.1} intervals"

@@ -47,6 +47,12 @@ pub fn is_write(line: &str) -> bool {
         && !line.contains(r#""resource":"leases""#)
 }
 
+/// Of a line of the API server's audit log: whether it is a watch, or the check of the storage's version beside one.
+/// These go on at a fixed rate, however many objects there are.
+pub fn keeps_watch(line: &str) -> bool {
+    line.contains(r#""verb":"watch""#) || line.contains("secretsource-version-check")
+}
+
 pub fn is_status_write(line: &str) -> bool {
     line.contains(r#""subresource":"status""#) && line.contains(r#""code":200"#)
 }

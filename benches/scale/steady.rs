@@ -19,7 +19,11 @@ fn peak_after_lists(rig: &Rig, meanwhile: impl FnOnce()) -> f64 {
     while unfinished > 0 {
         std::thread::sleep(Duration::from_millis(250));
         unfinished -= 1;
-        audit.drain(|_| unfinished = SILENT_LOOKS);
+        audit.drain(|line| {
+            if !keeps_watch(line) {
+                unfinished = SILENT_LOOKS;
+            }
+        });
     }
     meanwhile();
     std::thread::sleep(Duration::from_secs(1));
@@ -58,6 +62,16 @@ pub fn bystanders(size: Size) {
         "beside {objects} Secrets and as many ConfigMaps of 1 MB, and {definitions} CRDs of 600 kB: {crowded:.1} MiB"
     );
     verdict("memory that they add", crowded - idle, 5.0, " MiB");
+
+    // Lists are sorted by namespace and name. Small objects at the start make the pages grow before the large ones come.
+    let small = size.pick(5, 520);
+    for_each(small, |i| {
+        let object = json!({"metadata": {"name": format!("a{i}")}});
+        api.post(&path_of("Secret", "n0", ""), &object).ok();
+        api.post(&path_of("ConfigMap", "n0", ""), &object).ok();
+    });
+    let surprised = peak_after_lists(&rig, || {});
+    verdict(&format!("the same when they are listed after {small} small ones"), surprised - idle, 5.0, " MiB");
 }
 
 pub fn rsa(size: Size) {

@@ -10,6 +10,7 @@ use std::{
     time::Duration,
 };
 
+use futures::future::join_all;
 use tokio::{
     signal::unix::{SignalKind, signal},
     time::timeout,
@@ -22,7 +23,7 @@ use crate::{
     controller::{self, Context, Scope},
     material,
     providers::Providers,
-    telemetry::{self, LogFormat, metrics},
+    telemetry::{self, Health, LogFormat, Need, metrics},
 };
 
 /// For each thing that is tidied up at the end.
@@ -126,53 +127,85 @@ async fn serve(args: &Args, cluster: &ClusterArgs) -> Result<(), Error> {
         .await
         .map_err(|error| format!("cannot listen on {}: {error}", args.http_addr))?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), address = %listener.local_addr()?, "starting");
-    let ready = Arc::new(AtomicBool::new(false));
-    let server = tokio::spawn(telemetry::serve(listener, ready.clone()));
+    let health = Arc::new(Health { ready: AtomicBool::new(false), visibility: cluster.visibility().clone() });
+    let server = tokio::spawn(telemetry::serve(listener, health.clone()));
 
     let mut context = args.context(&cluster);
     let result = tokio::select! {
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
-        () = lead(args, elector.as_mut(), &mut context, &ready) => Err("a task of the controller has died".into()),
+        () = lead(args, elector.as_mut(), &mut context, &health) => Err("a task of the controller has died".into()),
         _ = server => Err("the HTTP server has died".into()),
     };
-    ready.store(false, Ordering::Relaxed);
+    health.ready.store(false, Ordering::Relaxed);
     tracing::info!("stopping");
-    if let Some(elector) = &elector
-        && !matches!(timeout(SHUTDOWN_DEADLINE, elector.resign()).await, Ok(Ok(())))
-    {
-        tracing::warn!("cannot hand the Lease over; it will run out");
-    }
+    hand_over(elector.as_ref()).await;
     // A token that is not revoked in time runs out by itself.
     timeout(SHUTDOWN_DEADLINE, context.providers.shut_down()).await.ok();
     result
 }
 
+/// Why a replica stops the controller that it runs.
+enum EndOfTerm {
+    LeaseLost,
+    WatchesLost,
+    /// All that the controller remembers is about versions that no longer exist, and whose numbers will be used again.
+    ClusterRestored,
+}
+
 /// Runs the controller whenever this replica holds the Lease, or all the time without an `elector`. It returns only
 /// if the controller has panicked. `context` is always that of the current term, for the caller to shut down.
-async fn lead(args: &Args, mut elector: Option<&mut Elector>, context: &mut Arc<Context>, ready: &AtomicBool) {
+async fn lead(args: &Args, mut elector: Option<&mut Elector>, context: &mut Arc<Context>, health: &Health) {
+    let cluster = context.cluster.clone();
     loop {
         if let Some(elector) = &mut elector {
-            elector.acquire(ready).await;
+            elector.acquire(health).await;
             tracing::info!("leading");
         }
         metrics::leading(true);
-        let lost = async {
-            match &mut elector {
-                Some(elector) => elector.hold().await,
-                None => std::future::pending().await,
+        let deposed = async {
+            let Some(elector) = &mut elector else { return std::future::pending().await };
+            tokio::select! {
+                () = elector.hold() => EndOfTerm::LeaseLost,
+                () = health.visibility.lost() => EndOfTerm::WatchesLost,
             }
         };
-        tokio::select! {
+        let end = tokio::select! {
             biased;
-            () = lost => tracing::warn!("lost the Lease; standing by"),
-            _ = controller::run(context.clone(), ready) => return,
-        }
+            end = deposed => end,
+            () = cluster.restored() => EndOfTerm::ClusterRestored,
+            _ = controller::run(context.clone(), &health.ready) => return,
+        };
+        health.ready.store(false, Ordering::Relaxed);
         metrics::leading(false);
+        // Whatever cost us the Lease may have left dead connections in the pool.
+        cluster.reconnect();
         // Connections and credentials may change unseen while we stand by.
-        let fresh = args.context(&context.cluster);
-        let former = std::mem::replace(context, fresh);
+        let former = std::mem::replace(context, args.context(&cluster));
         tokio::spawn(async move { former.providers.shut_down().await });
+
+        match end {
+            EndOfTerm::LeaseLost => tracing::warn!("lost the Lease; standing by"),
+            EndOfTerm::ClusterRestored => {
+                tracing::warn!(
+                    "resource versions have gone back, as after a restore of etcd; reading everything again"
+                );
+            }
+            EndOfTerm::WatchesLost => {
+                tracing::warn!("cannot watch the cluster; giving up the Lease until watches work again");
+                let essential = context.scope.watches().into_iter().filter(|watch| watch.need == Need::Essential);
+                let working = join_all(essential.map(|watch| watch.wait_until_it_works(cluster.clone())));
+                tokio::join!(hand_over(elector.as_deref()), working);
+            }
+        }
+    }
+}
+
+async fn hand_over(elector: Option<&Elector>) {
+    if let Some(elector) = elector
+        && !matches!(timeout(SHUTDOWN_DEADLINE, elector.resign()).await, Ok(Ok(())))
+    {
+        tracing::warn!("cannot hand the Lease over; it will run out");
     }
 }
 

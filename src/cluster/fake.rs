@@ -4,12 +4,12 @@ use std::{convert::Infallible, time::Duration};
 
 use bytes::Bytes;
 use futures::{StreamExt, stream};
-use http_body_util::{BodyExt, StreamBody, combinators::UnsyncBoxBody};
+use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
 use hyper::body::Frame;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use super::Cluster;
+use super::{Cluster, client::Connections};
 
 type Response = http::Response<UnsyncBoxBody<Bytes, Infallible>>;
 
@@ -49,7 +49,7 @@ impl FakeServer {
                 Ok::<_, tower::BoxError>(answer.await?)
             }
         });
-        (Self { requests }, Cluster { client: kube::Client::new(service, "default") })
+        (Self { requests }, Cluster::over(Connections::without_pool(kube::Client::new(service, "default"))))
     }
 
     pub async fn next(&mut self) -> Exchange {
@@ -74,6 +74,13 @@ impl Exchange {
 
     pub fn reply(self, status: u16, body: &Value) {
         self.reply_in_frames(status, vec![body.to_string()]);
+    }
+
+    /// Answers as Priority and Fairness does when it rejects a request.
+    pub fn throttle(self, seconds: u32) {
+        let body = Full::from("Too many requests, please try again later.\n").boxed_unsync();
+        let response = http::Response::builder().status(429).header("retry-after", seconds).body(body).unwrap();
+        assert!(self.response.send(response).is_ok(), "the client no longer waits");
     }
 
     /// Answers a watch with these events and ends it. The frames are small, so that lines span several of them.

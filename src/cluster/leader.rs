@@ -2,10 +2,7 @@
 //!
 //! It saves work and keeps reports steady. The promises do not rest on it: marks and versions hold with two leaders.
 
-use std::{
-    sync::atomic::{AtomicBool, Ordering},
-    time::Duration,
-};
+use std::{sync::atomic::Ordering, time::Duration};
 
 use jiff::Timestamp;
 use k8s_openapi::{
@@ -16,6 +13,7 @@ use serde_json::json;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{Cluster, Failure, Resource, request::Collection};
+use crate::telemetry::{Health, Need};
 
 /// How late a standby may notice a hand-over, however long the term is.
 const LONGEST_STANDBY_PAUSE: Duration = Duration::from_secs(1);
@@ -87,16 +85,22 @@ impl Elector {
         Ok(Holder::Us)
     }
 
-    /// Waits until we lead. A standby is `ready` while it can see the Lease.
-    pub async fn acquire(&mut self, ready: &AtomicBool) {
+    /// Waits until we lead. A standby is ready while it can see the Lease.
+    pub async fn acquire(&mut self, health: &Health) {
+        let view = health.visibility.track("leases", Need::Optional);
         let mut last_problem = String::new();
         loop {
             let claim = timeout(self.duration / 2, self.claim()).await;
             match claim.unwrap_or_else(|_| Err(Failure::Unavailable("no answer".into()))) {
                 Ok(Holder::Us) => return,
-                Ok(Holder::Another) | Err(Failure::Conflict) => ready.store(true, Ordering::Relaxed),
+                Ok(Holder::Another) | Err(Failure::Conflict) => {
+                    health.ready.store(true, Ordering::Relaxed);
+                    view.confirm();
+                    last_problem.clear();
+                }
                 Err(failure) => {
-                    ready.store(false, Ordering::Relaxed);
+                    health.ready.store(false, Ordering::Relaxed);
+                    view.lose();
                     let problem = failure.to_string();
                     if problem != last_problem {
                         tracing::warn!(

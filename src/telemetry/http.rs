@@ -17,8 +17,10 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::{
     net::TcpListener,
     sync::{Semaphore, SemaphorePermit},
-    time::{sleep, timeout},
+    time::{Instant, sleep, timeout},
 };
+
+use super::Visibility;
 
 const HEADER_DEADLINE: Duration = Duration::from_secs(3);
 const CONNECTION_DEADLINE: Duration = Duration::from_secs(30);
@@ -27,8 +29,15 @@ static CONNECTIONS: Semaphore = Semaphore::const_new(512);
 /// A scrape of many objects is megabytes long, so few are in memory at once.
 static SCRAPES: Semaphore = Semaphore::const_new(4);
 
+/// What `/readyz` answers from.
+pub struct Health {
+    /// A leader has its first lists, or a standby can read the Lease.
+    pub ready: AtomicBool,
+    pub visibility: Visibility,
+}
+
 /// Serves `/healthz`, `/readyz` and `/metrics` for ever.
-pub async fn serve(listener: TcpListener, ready: Arc<AtomicBool>) {
+pub async fn serve(listener: TcpListener, health: Arc<Health>) {
     while let Ok(permit) = CONNECTIONS.acquire().await {
         let stream = match listener.accept().await {
             Ok((stream, _)) => stream,
@@ -38,8 +47,8 @@ pub async fn serve(listener: TcpListener, ready: Arc<AtomicBool>) {
                 continue;
             }
         };
-        let ready = ready.clone();
-        let service = service_fn(move |request| respond(request, ready.load(Ordering::Relaxed)));
+        let health = health.clone();
+        let service = service_fn(move |request| respond(request, health.clone()));
         tokio::spawn(async move {
             let mut server = http1::Builder::new();
             server.timer(TokioTimer::new()).header_read_timeout(HEADER_DEADLINE).keep_alive(false).max_buf_size(16_384);
@@ -50,14 +59,17 @@ pub async fn serve(listener: TcpListener, ready: Arc<AtomicBool>) {
     }
 }
 
-async fn respond(request: Request<Incoming>, ready: bool) -> Result<Response<Full<Bytes>>, Infallible> {
+async fn respond(request: Request<Incoming>, health: Arc<Health>) -> Result<Response<Full<Bytes>>, Infallible> {
     let (status, body) = match request.uri().path() {
         _ if !matches!(*request.method(), Method::GET | Method::HEAD) => {
             (StatusCode::METHOD_NOT_ALLOWED, "only GET is served\n".into())
         }
-        "/readyz" if !ready => (StatusCode::SERVICE_UNAVAILABLE, "not ready\n".into()),
+        "/readyz" if !health.visibility.sees_essentials(Instant::now()) => {
+            (StatusCode::SERVICE_UNAVAILABLE, "not ready: cannot watch the cluster\n".into())
+        }
+        "/readyz" if !health.ready.load(Ordering::Relaxed) => (StatusCode::SERVICE_UNAVAILABLE, "not ready\n".into()),
         "/healthz" | "/readyz" => (StatusCode::OK, "ok\n".into()),
-        "/metrics" => match scrape().await {
+        "/metrics" => match scrape(&health.visibility).await {
             Some(text) => (StatusCode::OK, text),
             None => (StatusCode::INTERNAL_SERVER_ERROR, "cannot encode the metrics\n".into()),
         },
@@ -81,8 +93,9 @@ impl AsRef<[u8]> for Scrape {
     }
 }
 
-async fn scrape() -> Option<Bytes> {
+async fn scrape(visibility: &Visibility) -> Option<Bytes> {
     let _permit = SCRAPES.acquire().await.ok()?;
-    let text = tokio::task::spawn_blocking(super::metrics::render).await.ok()?.ok()?;
+    let mut text = tokio::task::spawn_blocking(super::metrics::render).await.ok()?.ok()?;
+    visibility.render(&mut text, Instant::now()).ok()?;
     Some(Bytes::from_owner(Scrape { text, _permit }))
 }

@@ -4,6 +4,7 @@ mod http;
 pub mod metrics;
 mod objects;
 mod traces;
+mod visibility;
 
 use std::time::Duration;
 
@@ -17,7 +18,10 @@ use tracing_subscriber::{
     layer::SubscriberExt,
 };
 
-pub use http::serve;
+pub use self::{
+    http::{Health, serve},
+    visibility::{Need, View, Visibility},
+};
 
 const NAME: &str = env!("CARGO_CRATE_NAME");
 const FLUSH_DEADLINE: Duration = Duration::from_secs(2);

@@ -1,37 +1,37 @@
-//! List and watch, keeping almost nothing.
+//! List and watch, keeping almost nothing, and proving all the while that what we see is current.
 //!
-//! kube's watcher decodes all metadata of a whole page, and other people's annotations and managed
-//! fields can be a quarter of a megabyte an object. This one skips them, and sizes pages by bytes.
+//! kube's watcher decodes all metadata of a whole page, and other people's annotations and managed fields can be a
+//! quarter of a megabyte an object. This one parses one object at a time, and skips them.
+//!
+//! A quiet watch and a dead one look alike. So each watch is short, and the server must end it on time. That proves
+//! that all it sent before has arrived, and the next watch goes on from there. For an essential resource, the server
+//! must also read its storage meanwhile, and find a version that is not below any that we have seen.
 
+mod follow;
+mod history;
 mod item;
+mod list;
+mod page;
 #[cfg(test)]
 mod tests;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use backon::{BackoffBuilder, ExponentialBuilder};
-use http_body_util::BodyExt;
-use kube::api::{ListParams, WatchParams};
-use serde::Deserialize;
-use serde_json::value::RawValue;
-use tokio::{
-    sync::mpsc,
-    time::{sleep, timeout},
-};
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use tokio::{sync::mpsc, time::sleep};
 
 pub use self::item::{Item, Metadata};
-use super::{Cluster, Detail, Failure, Resource, client::parse, request::Collection};
-use crate::model::Reason;
+use self::{follow::End, history::History};
+use super::{Cluster, Detail, Failure, Resource, client::Lost, request::Collection};
+use crate::{
+    model::Reason,
+    telemetry::{Need, View},
+};
 
-const PAGE_BYTES: usize = 512 * 1024;
-const SMALLEST_PAGE: u32 = 4;
-const LARGEST_PAGE: u32 = 500;
 /// The server ends each watch after this time.
-const WATCH_SECONDS: u32 = 290;
-const OPEN_DEADLINE: Duration = Duration::from_secs(30);
-/// A watch that is silent for longer than it may last has lost its connection.
-const SILENCE_DEADLINE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 10);
-const PAUSE_WHEN_FORBIDDEN: Duration = Duration::from_secs(5);
+const WATCH_SECONDS: u32 = 10;
+/// After a lost connection, a shorter watch shows sooner that the new one works.
+const TRIAL_SECONDS: u32 = 2;
 
 #[derive(Debug)]
 pub enum WatchEvent {
@@ -43,6 +43,8 @@ pub enum WatchEvent {
     Deleted(Item),
     /// We may not list this kind. It is tried again.
     Forbidden,
+    /// The cluster does not serve this kind. It is tried again.
+    Absent,
 }
 
 pub struct Watch<T> {
@@ -53,57 +55,32 @@ pub struct Watch<T> {
     pub namespace: String,
     pub selector: Option<String>,
     pub detail: Detail,
-}
-
-#[derive(Deserialize)]
-struct Page {
-    metadata: PageMetadata,
-    items: Option<Vec<Item>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct PageMetadata {
-    resource_version: String,
-    /// Empty on the last page.
-    #[serde(rename = "continue")]
-    continue_token: String,
-}
-
-/// One line of a watch.
-#[derive(Deserialize)]
-struct Line<'b> {
-    #[serde(rename = "type")]
-    type_: &'b str,
-    #[serde(borrow)]
-    object: &'b RawValue,
+    pub need: Need,
 }
 
 impl<T: Copy> Watch<T> {
-    /// Lists, and then watches from the list's version. It lists again when the server no longer has that version.
+    /// Lists, and then watches from the list's version. It lists again when it may have missed something.
     /// Runs until the receiver is dropped.
     pub async fn run(self, cluster: Cluster, events: mpsc::Sender<(T, WatchEvent)>) {
-        let collection = Collection::new(self.resource, &self.namespace);
-        let mut watcher = Watcher { watch: self, collection, cluster, events, version: None, last_problem: None };
-        let backoff = ExponentialBuilder::new()
-            .with_min_delay(Duration::from_millis(100))
-            .with_max_delay(Duration::from_secs(2))
-            .with_jitter()
-            .without_max_times();
-        let mut pauses = backoff.build();
+        let mut watcher = Watcher::new(self, cluster, events);
         while !watcher.events.is_closed() {
             let result = match watcher.version.clone() {
                 None => watcher.list().await,
-                Some(version) => watcher.follow(&version).await,
+                Some(version) => watcher.follow_and_confirm(&version).await,
             };
-            match result {
-                Ok(()) => {
-                    pauses = backoff.build();
-                    watcher.last_problem = None;
-                }
-                Err(failure) => watcher.recover(failure).await,
+            if let Err(interruption) = result {
+                watcher.recover(interruption).await;
             }
-            sleep(pauses.next().unwrap_or_default()).await;
+        }
+    }
+
+    /// Waits until a watch of this resource works, and counts it as not visible until then. It lists no objects.
+    pub async fn wait_until_it_works(self, cluster: Cluster) {
+        let (nobody, _) = mpsc::channel(1);
+        let mut watcher = Watcher::new(self, cluster, nobody);
+        watcher.view.lose();
+        while let Err(interruption) = watcher.trial().await {
+            watcher.recover(interruption).await;
         }
     }
 }
@@ -114,99 +91,149 @@ struct Watcher<T> {
     collection: Collection,
     cluster: Cluster,
     events: mpsc::Sender<(T, WatchEvent)>,
+    view: Arc<View>,
     /// The last version seen. `None` if a list is needed.
     version: Option<String>,
+    history: History,
+    /// A watch has lost its connection, and none has run to its end since.
+    is_on_trial: bool,
+    pauses: Pauses,
     /// A problem that lasts is logged only once.
     last_problem: Option<String>,
 }
 
+/// Why a list or a watch did not run to its end.
+enum Interruption {
+    Failed(Failure),
+    /// A watch lost its connection.
+    Lost(Lost),
+    /// A watch ended as soon as it began, which proves nothing.
+    EndedEarly,
+    /// The server's storage is at a lower version than we have seen.
+    WentBack,
+}
+
+impl From<Failure> for Interruption {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+/// They grow until a watch has run to its end.
+struct Pauses {
+    after_failure: ExponentialBackoff,
+    while_not_offered: ExponentialBackoff,
+}
+
+impl Pauses {
+    fn new(need: Need) -> Self {
+        // Jitter makes a pause up to twice as long as its step.
+        let steps = |first, last| {
+            ExponentialBuilder::new()
+                .with_min_delay(first)
+                .with_max_delay(last)
+                .with_jitter()
+                .without_max_times()
+                .build()
+        };
+        let longest = match need {
+            Need::Essential => Duration::from_secs(4),
+            Need::Optional => Duration::from_secs(30),
+        };
+        Self {
+            after_failure: steps(Duration::from_millis(100), Duration::from_secs(2)),
+            while_not_offered: steps(Duration::from_secs(1), longest),
+        }
+    }
+}
+
 impl<T: Copy> Watcher<T> {
+    fn new(watch: Watch<T>, cluster: Cluster, events: mpsc::Sender<(T, WatchEvent)>) -> Self {
+        Self {
+            collection: Collection::new(watch.resource, &watch.namespace),
+            view: cluster.visibility().track(watch.resource.plural, watch.need),
+            version: None,
+            history: History::default(),
+            is_on_trial: false,
+            pauses: Pauses::new(watch.need),
+            last_problem: None,
+            watch,
+            cluster,
+            events,
+        }
+    }
+
     async fn emit(&self, event: WatchEvent) {
         // If the receiver is gone, `run` ends after this request.
         self.events.send((self.watch.tag, event)).await.ok();
     }
 
-    async fn list(&mut self) -> Result<(), Failure> {
-        let mut params = ListParams { label_selector: self.watch.selector.clone(), ..ListParams::default() };
-        let mut limit = SMALLEST_PAGE;
-        loop {
-            params.limit = Some(limit);
-            let body = self.cluster.bytes(self.collection.list(&params, self.watch.detail)).await?;
-            let Page { metadata, items } = parse(&body)?;
-            let items = items.unwrap_or_default();
-            limit = next_limit(limit, items.len(), body.len());
-            drop(body);
-
-            if params.continue_token.is_none() {
-                self.emit(WatchEvent::ListStarted).await;
-            }
-            for item in items {
-                self.emit(WatchEvent::Present(item)).await;
-            }
-            if metadata.continue_token.is_empty() {
-                self.emit(WatchEvent::ListEnded).await;
-                self.version = Some(metadata.resource_version);
-                return Ok(());
-            }
-            params.continue_token = Some(metadata.continue_token);
+    /// Follows one watch. If that and the check of the storage beside it succeed, the view is current.
+    async fn follow_and_confirm(&mut self, version: &str) -> Result<(), Interruption> {
+        let seconds = if self.is_on_trial { TRIAL_SECONDS } else { WATCH_SECONDS };
+        let check = self.check_storage(follow::deadline(seconds));
+        let (end, storage) = tokio::try_join!(self.follow(version, seconds), check)?;
+        if end == End::Early {
+            return Err(Interruption::EndedEarly);
         }
-    }
-
-    /// Follows one watch until the server ends it.
-    async fn follow(&mut self, version: &str) -> Result<(), Failure> {
-        let params = WatchParams {
-            label_selector: self.watch.selector.clone(),
-            timeout: Some(WATCH_SECONDS),
-            bookmarks: true,
-            ..WatchParams::default()
-        };
-        let request = self.collection.watch(&params, version, self.watch.detail);
-        let broken = || Failure::Unavailable("the connection broke".into());
-        let mut body = timeout(OPEN_DEADLINE, self.cluster.open(request)).await.map_err(|_| broken())??;
-        let mut line = Vec::new();
-        while let Some(frame) = timeout(SILENCE_DEADLINE, body.frame()).await.map_err(|_| broken())? {
-            let Ok(data) = frame.map_err(|_| broken())?.into_data() else { continue };
-            for piece in data.split_inclusive(|byte| *byte == b'\n') {
-                line.extend_from_slice(piece);
-                if piece.ends_with(b"\n") {
-                    // The buffer is not reused, so that one large object does not keep its memory for ever.
-                    self.handle_line(&std::mem::take(&mut line)).await?;
-                }
+        self.is_on_trial = false;
+        self.pauses = Pauses::new(self.watch.need);
+        match storage {
+            Ok(history) => {
+                self.history.merge(history);
+                self.view.confirm();
+                self.last_problem = None;
             }
+            // The watch itself works, so the next one follows without a pause.
+            Err(failure) => self.warn(failure.to_string()),
         }
         Ok(())
     }
 
-    async fn handle_line(&mut self, line: &[u8]) -> Result<(), Failure> {
-        let Line { type_, object } = parse(line)?;
-        if type_ == "ERROR" {
-            // Whatever it says, a new list is safe. It is how a version from before a restore of etcd ends, too.
-            return Err(Failure::Conflict);
+    async fn trial(&mut self) -> Result<(), Interruption> {
+        let version = history::storage_version(&self.cluster, self.storage_request()).await?;
+        match self.follow(&version, TRIAL_SECONDS).await? {
+            End::InOrder => Ok(()),
+            End::Early => Err(Interruption::EndedEarly),
         }
-        let item: Item = parse(object.get().as_bytes())?;
-        self.version = Some(item.metadata.resource_version.clone());
-        match type_ {
-            "BOOKMARK" => {}
-            "DELETED" => self.emit(WatchEvent::Deleted(item)).await,
-            _ => self.emit(WatchEvent::Present(item)).await,
-        }
-        Ok(())
     }
 
-    /// Decides where to go on after a failure. Unless it forgets the version, the watch resumes from there.
-    async fn recover(&mut self, failure: Failure) {
-        match &failure {
+    /// Decides where to go on, and pauses. Unless it forgets the version, the watch resumes from there.
+    async fn recover(&mut self, interruption: Interruption) {
+        match interruption {
             // The version or the continue token has expired, which is routine.
-            Failure::Conflict => self.version = None,
-            Failure::Refused(fault) if fault.reason == Reason::Forbidden => {
-                self.version = None;
-                self.emit(WatchEvent::Forbidden).await;
-                self.warn(failure.to_string());
-                sleep(PAUSE_WHEN_FORBIDDEN).await;
+            Interruption::Failed(Failure::Conflict) => self.version = None,
+            Interruption::Failed(Failure::Refused(fault)) if fault.reason == Reason::Forbidden => {
+                return self.do_without(WatchEvent::Forbidden, fault.to_string()).await;
             }
-            Failure::NotFound => self.warn("the cluster does not serve it; install the CRDs".into()),
-            Failure::Refused(_) | Failure::Unavailable(_) => self.warn(failure.to_string()),
+            Interruption::Failed(Failure::NotFound) => {
+                let problem = "the cluster does not serve it; install the CRDs";
+                return self.do_without(WatchEvent::Absent, problem.into()).await;
+            }
+            Interruption::Failed(failure) => self.warn(failure.to_string()),
+            Interruption::EndedEarly => {}
+            Interruption::Lost(lost) => {
+                // Whoever answers next may have been restored from a backup, and have passed our version since. It
+                // would resume the watch without a word.
+                self.version = None;
+                self.is_on_trial = true;
+                self.warn(Failure::from(lost).to_string());
+            }
+            Interruption::WentBack => {
+                self.version = None;
+                self.history = History::default();
+                self.cluster.report_restore();
+            }
         }
+        sleep(self.pauses.after_failure.next().unwrap_or_default()).await;
+    }
+
+    async fn do_without(&mut self, event: WatchEvent, problem: String) {
+        self.version = None;
+        self.view.not_offered();
+        self.emit(event).await;
+        self.warn(problem);
+        sleep(self.pauses.while_not_offered.next().unwrap_or_default()).await;
     }
 
     fn warn(&mut self, problem: String) {
@@ -215,11 +242,4 @@ impl<T: Copy> Watcher<T> {
         }
         self.last_problem = Some(problem);
     }
-}
-
-/// How many items to ask for next: as many as fit in [`PAGE_BYTES`] if they are like the last ones, and at most
-/// twice as many as before.
-fn next_limit(limit: u32, items: usize, bytes: usize) -> u32 {
-    let fitting = u32::try_from(items * PAGE_BYTES / bytes.max(1)).unwrap_or(u32::MAX);
-    fitting.min(limit * 2).clamp(SMALLEST_PAGE, LARGEST_PAGE)
 }

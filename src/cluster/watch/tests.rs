@@ -1,6 +1,10 @@
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
-use super::*;
+use super::{
+    list::{PAGE_BYTES, next_limit},
+    *,
+};
 use crate::{
     cluster::fake::{Exchange, FakeServer, expired, soon},
     model::Kind,
@@ -9,6 +13,7 @@ use crate::{
 /// A watch of Secrets that runs against a fake server.
 struct Rig {
     server: FakeServer,
+    cluster: Cluster,
     events: mpsc::Receiver<((), WatchEvent)>,
 }
 
@@ -20,19 +25,27 @@ fn page(version: &str, token: &str, items: &[Value]) -> Value {
     json!({"metadata": {"resourceVersion": version, "continue": token}, "items": items})
 }
 
+fn secrets(need: Need) -> Watch<()> {
+    Watch {
+        tag: (),
+        resource: Resource::of(Kind::Secret),
+        namespace: "apps".into(),
+        selector: Some("shard=blue".into()),
+        detail: Detail::Metadata,
+        need,
+    }
+}
+
 impl Rig {
     fn start() -> Self {
+        Self::needed(Need::Optional)
+    }
+
+    fn needed(need: Need) -> Self {
         let (server, cluster) = FakeServer::start();
         let (sender, events) = mpsc::channel(64);
-        let watch = Watch {
-            tag: (),
-            resource: Resource::of(Kind::Secret),
-            namespace: "apps".into(),
-            selector: Some("shard=blue".into()),
-            detail: Detail::Metadata,
-        };
-        tokio::spawn(watch.run(cluster, sender));
-        Self { server, events }
+        tokio::spawn(secrets(need).run(cluster.clone(), sender));
+        Self { server, cluster, events }
     }
 
     /// Starts with a list that brings the Secret `a` and has version 10.
@@ -75,9 +88,20 @@ impl Rig {
                 WatchEvent::Present(item) => format!("present {}", item.metadata.name),
                 WatchEvent::Deleted(item) => format!("deleted {}", item.metadata.name),
                 WatchEvent::Forbidden => "forbidden".into(),
+                WatchEvent::Absent => "absent".into(),
             };
             assert_eq!(event, *expected);
         }
+    }
+
+    /// The two requests that an essential watch makes at once: the watch, and the check of the storage's version.
+    async fn watch_and_check(&mut self) -> (Exchange, Exchange) {
+        let (watch, check) = (self.server.next().await, self.server.next().await);
+        let (watch, check) = if watch.parameter("watch").is_some() { (watch, check) } else { (check, watch) };
+        assert_eq!(watch.parameter("watch"), Some("true"));
+        assert!(check.parameter("fieldSelector").unwrap().starts_with("metadata.name"));
+        assert_eq!(check.parameter("resourceVersion"), None, "it must not come from a cache that lags");
+        (watch, check)
     }
 
     async fn expect_relist(&mut self) {
@@ -146,6 +170,95 @@ async fn a_forbidden_list_is_reported() {
     let mut rig = Rig::start();
     rig.list_request(None).await.reply(403, &json!({}));
     rig.expect(&["forbidden"]).await;
+}
+
+#[tokio::test]
+async fn an_absent_kind_is_reported_and_asked_for_ever_less_often() {
+    let mut rig = Rig::start();
+    let mut request = rig.list_request(None).await;
+    for seconds in [1, 2] {
+        let earliest = Instant::now() + Duration::from_secs(seconds);
+        request.reply(404, &json!({}));
+        rig.expect(&["absent"]).await;
+        request = rig.list_request(None).await;
+        assert!(Instant::now() >= earliest);
+    }
+}
+
+#[tokio::test]
+async fn a_lost_connection_leads_to_a_new_list_and_one_short_watch() {
+    let mut rig = Rig::listed().await;
+    drop(rig.watch_request("10").await);
+    rig.list_request(None).await.reply(200, &page("30", "", &[]));
+    let trial = rig.watch_request("30").await;
+    assert_eq!(trial.parameter("timeoutSeconds"), Some("2"));
+    trial.reply_with_events(&[("BOOKMARK", secret("", "31"))]);
+    assert_eq!(rig.watch_request("31").await.parameter("timeoutSeconds"), Some("10"));
+}
+
+#[tokio::test]
+async fn a_throttled_page_and_a_throttled_watch_go_on_from_where_they_were() {
+    let mut rig = Rig::start();
+    rig.list_request(None).await.reply(200, &page("10", "more", &[secret("a", "1")]));
+    let earliest = Instant::now() + Duration::from_secs(2);
+    rig.list_request(Some("more")).await.throttle(1);
+    rig.list_request(Some("more")).await.reply(200, &page("10", "", &[]));
+    rig.watch_request("10").await.throttle(1);
+    rig.watch_request("10").await;
+    assert!(Instant::now() >= earliest);
+    rig.expect(&["list started", "present a", "list ended"]).await;
+}
+
+#[tokio::test]
+async fn a_list_below_the_last_event_reports_a_restore() {
+    let mut rig = Rig::listed().await;
+    let cluster = rig.cluster.clone();
+    let serve = async {
+        rig.watch_request("10").await.reply_with_events(&[("BOOKMARK", secret("", "40")), ("ERROR", expired())]);
+        rig.list_request(None).await.reply(200, &page("20", "", &[]));
+        rig.expect(&["list started"]).await;
+        rig.expect_relist().await;
+    };
+    tokio::join!(soon(cluster.restored()), serve);
+}
+
+#[tokio::test]
+async fn a_storage_below_its_last_version_reports_a_restore_while_the_watch_is_open() {
+    let mut rig = Rig::needed(Need::Essential);
+    rig.list_request(None).await.reply(200, &page("10", "", &[]));
+    let (watch, check) = rig.watch_and_check().await;
+    // An event that overtakes the check is no sign of a restore.
+    watch.reply_with_events(&[("ADDED", secret("a", "60"))]);
+    rig.expect(&["list started", "list ended", "present a"]).await;
+    check.reply(200, &page("50", "", &[]));
+
+    let (watch, check) = rig.watch_and_check().await;
+    assert_eq!(watch.parameter("resourceVersion"), Some("60"));
+    check.reply(200, &page("59", "", &[]));
+    soon(rig.cluster.restored()).await;
+    rig.list_request(None).await;
+}
+
+#[tokio::test]
+async fn only_a_watch_that_is_served_beside_a_storage_that_answers_confirms_the_view() {
+    let bookmark = [("BOOKMARK", secret("", "11"))];
+    let cases =
+        [("both", &bookmark[..], 200, true), ("no storage", &bookmark, 500, false), ("no watch", &[], 200, false)];
+    for (case, events, status, is_confirmed) in cases {
+        let (server, cluster) = FakeServer::start();
+        let (sender, receiver) = mpsc::channel(1);
+        let mut watcher = Watcher::new(secrets(Need::Essential), cluster.clone(), sender);
+        let mut rig = Rig { server, cluster, events: receiver };
+        watcher.view.lose();
+        let serve = async {
+            let (watch, check) = rig.watch_and_check().await;
+            check.reply(status, &page("11", "", &[]));
+            watch.reply_with_events(events);
+        };
+        let (result, ()) = tokio::join!(watcher.follow_and_confirm("10"), serve);
+        assert_eq!(result.is_ok(), !events.is_empty(), "{case}");
+        assert_eq!(rig.cluster.visibility().sees_essentials(Instant::now()), is_confirmed, "{case}");
+    }
 }
 
 #[test]

@@ -18,6 +18,7 @@ use crate::{
         watch::{Item, Metadata, Watch, WatchEvent},
     },
     model::{Fault, Kind, Mark, ObjectRef, Owner, Reason},
+    telemetry::Need,
 };
 
 /// On one object. Anybody who can edit it can add marks, and each one costs a look at its owner.
@@ -58,7 +59,11 @@ impl Scope {
             Watched::Sources | Watched::Objects(Kind::Secret | Kind::Workload(_)) => true,
         };
         let namespace = if is_namespaced { self.namespace.clone() } else { String::new() };
-        Watch { tag, resource, namespace, selector, detail }
+        let need = match tag {
+            Watched::Sources | Watched::Objects(Kind::Secret) => Need::Essential,
+            Watched::Connections | Watched::Objects(Kind::Target(_) | Kind::Workload(_)) => Need::Optional,
+        };
+        Watch { tag, resource, namespace, selector, detail, need }
     }
 
     fn includes(&self, namespace: &str) -> bool {
@@ -78,7 +83,8 @@ struct Progress {
     /// The list that began last.
     list: ListNumber,
     list_is_complete: bool,
-    forbidden: bool,
+    /// The kind is forbidden to us, or the cluster does not serve it.
+    not_offered: bool,
 }
 
 impl Watches {
@@ -89,7 +95,7 @@ impl Watches {
     /// Whether a change to this object would reach us. If not, it has to be polled.
     pub fn covers(&self, object: &ObjectRef) -> bool {
         let in_scope = object.namespace.is_empty() || self.scope.includes(&object.namespace);
-        in_scope && !self.progress_of(Watched::Objects(object.kind)).forbidden
+        in_scope && !self.progress_of(Watched::Objects(object.kind)).not_offered
     }
 
     pub fn handle(&mut self, watched: Watched, event: WatchEvent, store: &mut Store, now: Instant) -> Vec<Effect> {
@@ -97,11 +103,11 @@ impl Watches {
         let list = progress.list;
         let mut effects = match event {
             WatchEvent::ListStarted => {
-                *progress = Progress { list: list + 1, list_is_complete: false, forbidden: false };
+                *progress = Progress { list: list + 1, list_is_complete: false, not_offered: false };
                 Vec::new()
             }
-            WatchEvent::Forbidden => {
-                progress.forbidden = true;
+            WatchEvent::Forbidden | WatchEvent::Absent => {
+                progress.not_offered = true;
                 Vec::new()
             }
             WatchEvent::ListEnded => {
@@ -125,12 +131,12 @@ impl Watches {
         self.progress.get(&watched).copied().unwrap_or_default()
     }
 
-    /// Targets are not waited for, and neither are connections that we may not list.
+    /// Targets are not waited for, and neither are connections that we cannot list.
     fn has_first_lists(&self) -> bool {
         let connections = self.progress_of(Watched::Connections);
         self.progress_of(Watched::Sources).list_is_complete
             && self.progress_of(Watched::Objects(Kind::Secret)).list_is_complete
-            && (connections.list_is_complete || connections.forbidden)
+            && (connections.list_is_complete || connections.not_offered)
     }
 
     fn present(

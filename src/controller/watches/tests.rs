@@ -130,6 +130,17 @@ fn nothing_is_reconciled_before_the_first_lists_and_then_converged_sources_wait_
 }
 
 #[test]
+fn a_kind_that_the_cluster_does_not_serve_is_not_waited_for_and_its_objects_are_polled() {
+    let mut rig = Rig::new(Scope::default());
+    let kind = Kind::Target(TargetKind::ConfigMap);
+    assert_eq!(rig.send(Watched::Objects(kind), WatchEvent::Absent), NOTHING);
+    assert_eq!(rig.send(Watched::Connections, WatchEvent::Absent), NOTHING);
+    assert_eq!(rig.list(Watched::Sources, &[]), NOTHING);
+    assert_eq!(rig.list(SECRETS, &[]), ["ready"]);
+    assert!(!rig.watches.covers(&ObjectRef::new(kind, "apps", "roots")));
+}
+
+#[test]
 fn a_change_to_a_source_is_as_urgent_as_what_it_asks_for() {
     let cases: [(&str, Value, &[&str]); 6] = [
         ("generation", json!(2), &["web repeats tasks", "web Urgent"]),

@@ -95,6 +95,16 @@ impl Held {
     }
 }
 
+impl Cluster {
+    /// Begins a POST and never sends its body. It keeps the API server busy until it is dropped, or for a minute.
+    pub fn stalled_request(&self, token: &str, path: &str) -> TcpStream {
+        let head = format!(
+            "POST {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\nContent-Length: 2\r\n\r\n"
+        );
+        Upstream::of(self).send(head.as_bytes()).unwrap().sock
+    }
+}
+
 impl Upstream {
     pub fn of(cluster: &Cluster) -> Self {
         let mut roots = RootCertStore::empty();
