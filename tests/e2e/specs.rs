@@ -56,6 +56,28 @@ fn the_api_server_rejects_an_invalid_spec_and_names_the_field() {
     assert_eq!(t.get("SecretSource", "good").unwrap()["status"], json!({"observedGeneration": -1}));
 }
 
+/// The verdicts are those of CEL's `isIP`, which the CRD cannot use while it supports Kubernetes 1.30.
+pub fn assert_only_ip_addresses_are_taken(t: &Sandbox) {
+    let valid = "0.0.0.0 10.0.100.255 :: ::1 FD00::0001 1:2:3:4:5:6:7:8 64:ff9b::10.0.0.1 ::10.0.0.1 ::ffff:1 \
+                 ::ffff:1:2:3 0:ffff::1:2 1::ffff:1:2 0:0:0:0:ffff::";
+    let invalid = "localhost 1.2.3 1.2.3.256 010.0.0.1 10.0.0.01 10.0.0.1/8 [::1] fe80::1%eth0 1::2::3 00001:: \
+                   1:2:3:4:5:6:7 1::01.2.3.4 ::ffff:10.0.0.1 ::FFFF:a00:1 0::0:ffff:0:0 0:0:0:0:0:ffff:: 0:0:0:0:0:ffff:1::";
+    for (addresses, status) in [(valid, 201), (invalid, 422)] {
+        for address in addresses.split(' ') {
+            let spec = json!({"sources": {"tls": {"certificate": {"ipAddresses": [address]}}}});
+            let mut source = yaml("{apiVersion: secretsource.dev/v1, kind: SecretSource, metadata: {name: address}}");
+            source["spec"] = spec;
+            let reply = t.api.apply(&source, &t.ns, "&dryRun=All");
+            assert_eq!(reply.status, status, "{address}: {}", reply.body["message"]);
+        }
+    }
+}
+
+#[test]
+fn the_api_server_takes_only_ip_addresses_that_have_one_meaning() {
+    assert_only_ip_addresses_are_taken(&Sandbox::on(Cluster::shared()));
+}
+
 #[test]
 fn the_api_server_rejects_an_invalid_connection_and_names_the_field() {
     let cluster = Cluster::shared();

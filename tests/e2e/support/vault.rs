@@ -85,8 +85,8 @@ impl Vault {
         self.write(&format!("secret/data/{path}"), json!({"data": data}));
     }
 
-    /// Mounts Kubernetes auth for `cluster`, and makes the VaultConnection `name` that uses it.
-    pub fn connect(&self, cluster: &Cluster, name: &str, mount: &str) {
+    /// Mounts Kubernetes auth for `cluster`.
+    pub fn trust(&self, cluster: &Cluster, mount: &str) {
         let reviewer = documents(
             "
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: vault}}
@@ -109,6 +109,11 @@ subjects: [{kind: ServiceAccount, namespace: kube-system, name: vault}]
             "disable_local_ca_jwt": true,
         });
         self.write(&format!("auth/{mount}/config"), config);
+    }
+
+    /// Like [`Self::trust`], and makes the VaultConnection `name` that uses that mount.
+    pub fn connect(&self, cluster: &Cluster, name: &str, mount: &str) {
+        self.trust(cluster, mount);
         let mut connection = json!({
             "apiVersion": "secretsource.dev/v1",
             "kind": "VaultConnection",
