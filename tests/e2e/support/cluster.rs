@@ -1,12 +1,13 @@
 //! A control plane: etcd, an API server with RBAC and, on request, a controller manager.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use serde_json::{Value, json};
 
+use super::etcd::Etcd;
 use super::*;
 
 /// The namespace, ServiceAccount and Helm release of the controller.
@@ -22,7 +23,7 @@ pub struct Cluster {
     pub dir: PathBuf,
     manager: OnceLock<Process>,
     apiserver: Mutex<Process>,
-    _etcd: Process,
+    etcd: Mutex<Etcd>,
 }
 
 impl Cluster {
@@ -52,16 +53,7 @@ impl Cluster {
 
     fn launch(apiserver: &str, flags: &[&str]) -> Arc<Self> {
         let dir = scratch("cluster");
-        let [client, peer] = [free_port(), free_port()].map(|p| format!("http://127.0.0.1:{p}"));
-        let mut etcd = command(tool("etcd"));
-        etcd.current_dir(&dir).args(["--data-dir=etcd", "--unsafe-no-fsync", "--logger=zap"]);
-        etcd.args(["--listen-client-urls", &client, "--advertise-client-urls", &client]);
-        etcd.args(["--listen-peer-urls", &peer, "--initial-advertise-peer-urls", &peer]);
-        etcd.arg(format!("--initial-cluster=default={peer}"));
-        let mut etcd = Process::spawn_quiet(etcd);
-        let health = Api::new(&client, None, "");
-        etcd.wait_until(|| health.get("/health").result().map(drop));
-
+        let etcd = Etcd::start(&dir);
         let authority = Authority::new("cluster");
         let serving = authority.issue(&["localhost", "127.0.0.1"]);
         let signer = authority.issue(&["service-accounts"]);
@@ -80,7 +72,7 @@ impl Cluster {
         let port = free_port();
         let mut apiserver = command(tool(apiserver));
         apiserver.current_dir(&dir).args([
-            &format!("--etcd-servers={client}"),
+            &format!("--etcd-servers={}", etcd.url),
             &format!("--secure-port={port}"),
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
@@ -113,7 +105,7 @@ impl Cluster {
             dir,
             manager: OnceLock::new(),
             apiserver: Mutex::new(apiserver),
-            _etcd: etcd,
+            etcd: Mutex::new(etcd),
         })
     }
 
@@ -180,6 +172,17 @@ impl Cluster {
         let mut apiserver = self.apiserver.lock().unwrap();
         apiserver.respawn();
         apiserver.wait_until(|| self.api.get("/readyz").result().map(drop));
+    }
+
+    pub fn snapshot_etcd(&self) -> PathBuf {
+        self.etcd.lock().unwrap().snapshot()
+    }
+
+    /// For a private cluster: as Kubernetes' documentation says, with the API server stopped meanwhile.
+    pub fn restore_etcd(&self, snapshot: &Path) {
+        self.kill_apiserver();
+        self.etcd.lock().unwrap().restore(snapshot);
+        self.restart_apiserver();
     }
 
     /// A new token of a ServiceAccount, good for a week.

@@ -58,6 +58,10 @@ impl<'a> Launch<'a> {
         Self { url: format!("http://{}", proxy.address), ..self }
     }
 
+    pub fn behind(self, relay: &Relay) -> Self {
+        Self { url: format!("http://{}", relay.address), ..self }
+    }
+
     fn value(&self, flag: &str) -> Option<&str> {
         self.flags.iter().find_map(|given| given.strip_prefix(flag)?.strip_prefix('='))
     }
@@ -124,6 +128,21 @@ impl Controller {
 
     fn wait_until_ready(&mut self) {
         self.process.wait_until(|| self.http.get("/readyz").result().map(drop));
+    }
+
+    /// Whether its metrics say that it sees a resource. `None` if they do not name it.
+    pub fn visibility(&self, resource: &str) -> Option<bool> {
+        let series = format!("secretsource_cluster_visible{{resource=\"{resource}\"}} ");
+        let page = self.http.get("/metrics").ok();
+        page.as_str().unwrap().lines().find_map(|line| Some(line.strip_prefix(&series)? == "1"))
+    }
+
+    #[track_caller]
+    pub fn wait_for_visibility(&self, resource: &str, expected: bool) {
+        eventually(&format!("the visibility of {resource} to be {expected}"), || {
+            let seen = self.visibility(resource);
+            ensure(seen == Some(expected), format!("{seen:?}"))
+        });
     }
 
     /// Its finished requests to the API server, over all restarts.
