@@ -90,6 +90,20 @@ tests:
           - exp_labels: {severity: warning, namespace: a, name: stalled}
             exp_annotations: {summary: "a/stalled is not ready, or is stalled."}
 
+  - name: a replica that cannot see a resource alerts, and one that sees it again does not
+    interval: 1m
+    input_series:
+      - {series: 'secretsource_cluster_visible{job="s",instance="cut-off",resource="secrets"}', values: 1 0x10}
+      - {series: 'secretsource_cluster_visible{job="s",instance="cut-off",resource="configmaps"}', values: 1x11}
+      - {series: 'secretsource_cluster_visible{job="s",instance="blip",resource="secrets"}', values: 1 0x3 1x7}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: SecretSourceCannotSeeCluster}
+      - eval_time: 7m
+        alertname: SecretSourceCannotSeeCluster
+        exp_alerts:
+          - exp_labels: {severity: warning, job: s, instance: cut-off, resource: secrets}
+            exp_annotations: {summary: "Replica cut-off of secretsource cannot see the cluster's secrets."}
+
   - name: a shard without a leader alerts, as do no metrics at all, and a standby does not
     interval: 1m
     input_series:

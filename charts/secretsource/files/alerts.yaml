@@ -1,5 +1,5 @@
 # A Prometheus rule file. docs/operations.md says what to do about each alert.
-# Every rule drops the Pod's labels, so that a change of leader does not start its clock again.
+# Every rule about a SecretSource drops the Pod's labels, so that a change of leader does not start its clock again.
 groups:
   - name: secretsource
     rules:
@@ -52,7 +52,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.name }} is not ready, or is stalled."
-      # Without a leader, none of the alerts above can fire.
+      # A standby may have taken over, so this is about one replica.
+      - alert: SecretSourceCannotSeeCluster
+        expr: min by (job, instance, resource) (secretsource_cluster_visible) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Replica {{ $labels.instance }} of secretsource cannot see the cluster's {{ $labels.resource }}."
+      # Without a leader, none of the alerts about a SecretSource can fire.
       - alert: SecretSourceNoLeader
         expr: max by (job, secretsource_dev_shard) (secretsource_leader) == 0 or absent(secretsource_leader)
         for: 5m
