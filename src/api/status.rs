@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{TargetKind, crds::timestamp};
+use super::{TargetKind, WorkloadKind, crds::timestamp};
 
 pub const READY: &str = "Ready";
 pub const DEGRADED: &str = "Degraded";
@@ -37,12 +37,18 @@ pub struct SecretSourceStatus {
     /// One entry for each CA and certificate.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub certificates: Vec<CertificateStatus>,
+    /// One entry for each vaultLease whose credentials end.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub leases: Vec<LeaseStatus>,
     /// One entry for each Secret.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<SecretStatus>,
     /// One entry for each of caBundles.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<TargetStatus>,
+    /// One entry for each workload of restart that no change would roll out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub workloads: Vec<WorkloadStatus>,
 }
 
 impl SecretSourceStatus {
@@ -52,6 +58,11 @@ impl SecretSourceStatus {
 
     pub fn is(&self, type_: &str) -> bool {
         self.condition(type_).is_some_and(|condition| condition.status == "True")
+    }
+
+    /// When the first certificate or lease ends.
+    pub fn first_end(&self) -> Option<Timestamp> {
+        self.leases.iter().map(|lease| lease.not_after).chain(self.not_after).min()
     }
 }
 
@@ -124,13 +135,23 @@ pub enum Outcome {
 pub struct CertificateStatus {
     /// The source's name.
     pub source: String,
-    /// When it expires.
+    /// When it expires. If a Secret still holds an earlier certificate, when that one does.
     #[schemars(schema_with = "timestamp")]
     pub not_after: Timestamp,
-    /// When it is renewed. Absent when its issuer must change first, or it is not ours to renew.
+    /// When it is renewed. Absent when its issuer must change first, a Secret lacks the newest one, or it is not ours to renew.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "timestamp")]
     pub renewal_time: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LeaseStatus {
+    /// The source's name.
+    pub source: String,
+    /// When the published credentials end, unless they are renewed.
+    #[schemars(schema_with = "timestamp")]
+    pub not_after: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -180,4 +201,22 @@ pub enum TargetState {
     Refused,
     Conflict,
     Failed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct WorkloadStatus {
+    /// The kind of the workload.
+    pub kind: WorkloadKind,
+    /// The name of the workload.
+    pub name: String,
+    /// Missing, or Unrelated (it uses none of the Secrets).
+    pub state: WorkloadState,
+    /// What is wrong, and what to do about it.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum WorkloadState {
+    Missing,
+    Unrelated,
 }

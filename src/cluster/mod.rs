@@ -11,6 +11,7 @@ mod failure;
 pub mod fake;
 pub mod leader;
 mod meta;
+mod pods;
 mod probe;
 mod read;
 mod request;

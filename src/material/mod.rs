@@ -3,6 +3,7 @@
 mod armor;
 mod bytes;
 mod certificate;
+mod expiry;
 mod hashes;
 mod key;
 mod key_pair;
@@ -15,6 +16,7 @@ mod verify;
 
 pub use bytes::{Fields, Hidden, decode_base64, encode_base64, hex, keyed_digest, public_digest, random};
 pub use certificate::{Certificate, Profile, Usage};
+pub use expiry::{credential_end, leaf_end};
 pub use hashes::{bcrypt, check_bcrypt_input, find_bcrypt};
 pub use key::{Algorithm, KeyFormat, PrivateKey};
 pub use passwords::{Alphabet, Encoding, LONGEST_PASSWORD, PasswordShape, password};

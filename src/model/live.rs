@@ -52,7 +52,9 @@ pub struct LiveWorkload {
     pub secrets: BTreeSet<String>,
     /// The annotations of its pod template.
     pub annotations: BTreeMap<String, String>,
-    /// Every Pod comes from the current template and is available.
+    /// The label selector of its Pods, as a query spells it.
+    pub selector: String,
+    /// Every Pod comes from the current template and is available, apart from those that are terminating.
     pub rolled_out: bool,
 }
 

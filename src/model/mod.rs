@@ -5,6 +5,7 @@
 
 pub mod digests;
 mod event;
+pub mod expiry;
 mod fault;
 mod live;
 mod mark;

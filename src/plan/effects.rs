@@ -44,6 +44,8 @@ pub struct StatusNotes {
     pub outdated: BTreeSet<String>,
     /// When each source's certificate is renewed.
     pub renewals: BTreeMap<String, Timestamp>,
+    /// Leased sources whose end has come, and whose provider has not replaced the credentials yet.
+    pub still_served: BTreeSet<String>,
     /// What the rotation of each root waits for.
     pub waiting: BTreeMap<String, String>,
     /// Other causes of `Degraded`.
@@ -77,6 +79,7 @@ impl Effects {
         }
         self.notes.outdated.extend(notes.outdated);
         self.notes.renewals.extend(notes.renewals);
+        self.notes.still_served.extend(notes.still_served);
         self.notes.waiting.extend(notes.waiting);
         self.notes.degraded.extend(notes.degraded);
     }

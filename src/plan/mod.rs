@@ -97,7 +97,8 @@ fn run_steps(input: &Input) -> Result<Plan, Fault> {
     let writes = publish::next_writes(input, &state, &published);
     let mut status = None;
     if writes.is_empty() && effects.answers(input.observed).are_complete() {
-        status = Some(effects.unpack(report::run(input, &state, &published, &effects.problems, &effects.notes)));
+        status =
+            Some(effects.unpack(report::run(input, &state, &values, &published, &effects.problems, &effects.notes)));
     }
     let Effects { events, tasks, wake, .. } = effects;
     Ok(Plan { writes, events, tasks, wake, status, owned: input.owned() })

@@ -26,9 +26,10 @@ use crate::{
     material::Certificate,
     model::{
         Fault, Values,
+        expiry::are_same_credentials,
         tasks::{
-            CheckLease, Credentials, Fetch, LeaseCheck, Persisted, ReadIssuer, ReadPersisted, RenewLease, Renewal,
-            RevokeLease, Sign, TakeLease, WritePersisted,
+            AwaitRotation, CheckLease, Credentials, Fetch, LeaseCheck, Persisted, ReadIssuer, ReadPersisted,
+            RenewLease, Renewal, RevokeLease, Sign, TakeLease, WritePersisted,
         },
     },
 };
@@ -106,6 +107,14 @@ impl Providers {
 
     pub async fn take_lease(&self, caller: &Caller, task: &TakeLease) -> Result<Credentials, Fault> {
         self.vault.take_lease(caller, task).await
+    }
+
+    pub async fn await_rotation(&self, caller: &Caller, task: &AwaitRotation) -> Result<Credentials, Fault> {
+        let credentials = self.take_lease(caller, &task.take).await?;
+        if credentials.grant.ends.is_none() && are_same_credentials(&credentials.values.fields, &task.held) {
+            return Err(Fault::pending("the provider has not replaced the credentials yet"));
+        }
+        Ok(credentials)
     }
 
     pub async fn check_lease(&self, caller: &Caller, task: &CheckLease, since: Instant) -> Result<LeaseCheck, Fault> {

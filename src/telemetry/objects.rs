@@ -19,6 +19,7 @@ enum Family {
     Stalled,
     Expiry,
     Renewal,
+    LeaseExpiry,
     Phase,
     Repairs,
 }
@@ -32,6 +33,7 @@ impl Family {
             Self::Stalled => "stalled",
             Self::Expiry => "certificate_expiry_timestamp_seconds",
             Self::Renewal => "certificate_renewal_timestamp_seconds",
+            Self::LeaseExpiry => "lease_expiry_timestamp_seconds",
             Self::Phase => "rotation_phase",
             Self::Repairs => "repairs_total",
         }
@@ -48,6 +50,7 @@ impl Family {
             Self::Stalled => "Present while only a person can fix a SecretSource.",
             Self::Expiry => "When a certificate expires.",
             Self::Renewal => "When a certificate is due for renewal.",
+            Self::LeaseExpiry => "When the published credentials of a vaultLease end.",
             Self::Phase => "Present while a source is in a step of a rotation.",
             Self::Repairs => "Changes by others that were undone.",
         }
@@ -88,6 +91,9 @@ impl Objects {
             if let Some(renewal) = certificate.renewal_time {
                 add(Family::Renewal, &source, renewal.as_second());
             }
+        }
+        for lease in &status.leases {
+            add(Family::LeaseExpiry, &[("source", &lease.source)], lease.not_after.as_second());
         }
         for rotation in &status.rotations {
             let phase = match rotation.phase {

@@ -176,3 +176,48 @@ fn a_source_that_changes_while_the_controller_is_down_or_changes_back_is_one_rol
     t.caught_up("web");
     assert_eq!(rollouts(&t, "StatefulSet", "app"), 3, "a Pod does not see a Secret's labels");
 }
+
+#[test]
+fn a_workload_that_is_missing_or_uses_no_secret_is_reported_and_blocks_nothing() {
+    let t = Sandbox::new();
+    t.try_apply(workload("Deployment", "unrelated", &["other"])).ok();
+    let restart = "[{kind: Deployment, name: late}, {kind: Deployment, name: unrelated}]";
+    t.source("web", &format!("refreshInterval: 1s\nsources: {{admin: {{password: {{}}}}}}\nrestart: {restart}"));
+    let source = t.ready("web");
+    assert!(condition_of(&source, "Degraded").is_none(), "{source}");
+    let states = |source: &Value| -> Vec<Value> {
+        let workloads = source["status"]["workloads"].as_array().into_iter().flatten();
+        workloads.map(|workload| workload["state"].clone()).collect()
+    };
+    assert_eq!(states(&source), ["Missing", "Unrelated"]);
+    assert_eq!(t.event("web", "Deployment late: it does not exist")["reason"], "WorkloadMissing");
+    assert!(run(t.cli().args(["status", "web"])).contains("Deployment late: Missing"));
+
+    t.try_apply(workload("Deployment", "late", &["web"])).ok();
+    t.wait("SecretSource", "web", |source| states(source) == ["Unrelated"]);
+}
+
+#[test]
+fn a_secret_that_cannot_be_written_holds_back_only_the_workloads_that_use_it() {
+    let t = Sandbox::new();
+    for (name, secrets) in [("both", &["open", "locked"][..]), ("one", &["open"])] {
+        t.try_apply(workload("Deployment", name, secrets)).ok();
+    }
+    t.source(
+        "web",
+        "
+sources: {admin: {password: {}}}
+secrets: [{name: open, include: [admin]}, {name: locked, include: [admin]}]
+restart: [{kind: Deployment, name: both}, {kind: Deployment, name: one}]",
+    );
+    let settled = || {
+        t.caught_up("web");
+        ["both", "one"].map(|name| rollouts(&t, "Deployment", name))
+    };
+    t.ready("web");
+    t.patch("Secret", "locked", json!({"immutable": true}));
+    t.annotate("web", "rotate.admin", "1");
+    assert_eq!(settled(), [0, 1]);
+    t.delete("Secret", "locked");
+    assert_eq!(settled(), [1, 1]);
+}

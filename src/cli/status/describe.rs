@@ -9,7 +9,7 @@ use super::tree::Tree;
 use crate::{
     api::{
         CertificateStatus, Condition, Outcome, Phase, READY, RequestStatus, RotationStatus, SecretSourceStatus,
-        SecretState, SecretStatus, Source, TargetState, TargetStatus,
+        SecretState, SecretStatus, Source, TargetState, TargetStatus, WorkloadStatus,
     },
     cli::{
         live::LiveSecretSource,
@@ -26,6 +26,7 @@ pub fn status_tree(live: &LiveSecretSource, now: Timestamp) -> Tree {
         Tree::new("Sources", sources.map(|(name, source)| source_tree(name, source, status, now))),
         Tree::new("Secrets", status.secrets.iter().map(secret_line)),
         Tree::new("Trusted by", status.targets.iter().map(target_line)),
+        Tree::new("Not restarted", status.workloads.iter().map(workload_line)),
         Tree::new("Requests", status.requests.iter().map(request_line)),
     ];
     children.extend(sections.into_iter().filter(|section| !section.children.is_empty()));
@@ -69,6 +70,8 @@ fn source_tree(name: &str, source: &Source, status: &SecretSourceStatus, now: Ti
     let mut details = Vec::new();
     if let Some(certificate) = status.certificates.iter().find(|certificate| certificate.source == name) {
         details.extend(certificate_details(certificate, now));
+    } else if let Some(lease) = status.leases.iter().find(|lease| lease.source == name) {
+        details.push(describe_expiry(lease.not_after, now));
     }
     if let Some(rotation) = status.rotations.iter().find(|rotation| rotation.source == name) {
         details.extend(rotation_details(rotation));
@@ -77,17 +80,16 @@ fn source_tree(name: &str, source: &Source, status: &SecretSourceStatus, now: Ti
 }
 
 fn certificate_details(certificate: &CertificateStatus, now: Timestamp) -> Vec<String> {
-    let mut details = Vec::new();
-    let expiry = describe_time(certificate.not_after, now);
-    if certificate.not_after <= now {
-        details.push(styled(BAD, format_args!("expired {expiry}")));
-    } else {
-        details.push(format!("expires {expiry}"));
-    }
+    let mut details = vec![describe_expiry(certificate.not_after, now)];
     if let Some(time) = certificate.renewal_time {
         details.push(format!("renews {}", describe_time(time, now)));
     }
     details
+}
+
+fn describe_expiry(end: Timestamp, now: Timestamp) -> String {
+    let time = describe_time(end, now);
+    if end <= now { styled(BAD, format_args!("expired {time}")) } else { format!("expires {time}") }
 }
 
 fn rotation_details(rotation: &RotationStatus) -> Vec<String> {
@@ -129,6 +131,10 @@ fn target_line(TargetStatus { kind, namespace, name, source, entries, state, mes
         _ => BAD,
     };
     state_line(&subject, state, style, message.as_deref())
+}
+
+fn workload_line(WorkloadStatus { kind, name, state, message }: &WorkloadStatus) -> Tree {
+    state_line(&format!("{} {name}", kind.name()), state, PENDING, Some(message))
 }
 
 fn request_line(RequestStatus { name, value, outcome, message }: &RequestStatus) -> Tree {

@@ -9,6 +9,8 @@ mod stateful_set;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::core::Selector;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -18,6 +20,7 @@ use crate::{api::WorkloadKind, model::LiveWorkload};
 pub struct Descriptor {
     pub resource: Resource,
     /// Whether the object's status says that every Pod comes from the current template and is available.
+    /// Deployments count no terminating Pod, and DaemonSets miss those on nodes that they have left.
     pods_are_current: fn(&Value) -> bool,
 }
 
@@ -38,8 +41,13 @@ pub(super) fn read(kind: WorkloadKind, object: &Value) -> LiveWorkload {
         version: metadata["resourceVersion"].as_str().unwrap_or_default().into(),
         secrets,
         annotations: BTreeMap::deserialize(&template["metadata"]["annotations"]).unwrap_or_default(),
+        selector: selector_query(&object["spec"]["selector"]).unwrap_or_default(),
         rolled_out: status_is_current && (descriptor(kind).pods_are_current)(object),
     }
+}
+
+fn selector_query(selector: &Value) -> Option<String> {
+    Some(Selector::try_from(LabelSelector::deserialize(selector).ok()?).ok()?.to_string())
 }
 
 /// A merge patch that starts a rollout by setting an annotation of the pod template.
@@ -124,6 +132,13 @@ mod tests {
                 json!({"desiredNumberScheduled": 3, "updatedNumberScheduled": updated, "numberAvailable": available});
             assert_eq!(read(WorkloadKind::DaemonSet, &json!({"status": status})).rolled_out, expected);
         }
+    }
+
+    #[test]
+    fn a_selector_keeps_its_labels_and_its_expressions() {
+        let expressions = json!([{"key": "tier", "operator": "In", "values": ["a", "b"]}]);
+        let workload = json!({"spec": {"selector": {"matchLabels": {"app": "web"}, "matchExpressions": expressions}}});
+        assert_eq!(read(WorkloadKind::Deployment, &workload).selector, "app=web,tier in (a,b)");
     }
 
     #[test]

@@ -208,8 +208,8 @@ impl Reconcile<'_> {
 
     async fn report_suspended(&mut self) -> Result<Outcome, Failure> {
         let (previous, now) = (self.source.object.status(), Timestamp::now());
-        // It stops being ready when a certificate expires.
-        self.wake = previous.not_after.filter(|end| *end > now);
+        // It stops being ready when a certificate or a lease ends.
+        self.wake = previous.first_end().filter(|end| *end > now);
         let status = report::suspended(&previous, self.source.object.generation, now);
         self.source.report(&previous, status, &mut self.memory.writes).await
     }

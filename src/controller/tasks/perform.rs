@@ -42,6 +42,7 @@ async fn dispatch(context: &Context, caller: &Caller, task: &AnyTask, since: std
         AnyTask::ReadIssuer(task) => AnyReply::new(task, providers.read_issuer(caller, task, since).await),
         AnyTask::Sign(task) => AnyReply::new(task, providers.sign(caller, task).await),
         AnyTask::TakeLease(task) => AnyReply::new(task, providers.take_lease(caller, task).await),
+        AnyTask::AwaitRotation(task) => AnyReply::new(task, providers.await_rotation(caller, task).await),
         AnyTask::CheckLease(task) => AnyReply::new(task, providers.check_lease(caller, task, since).await),
         AnyTask::RenewLease(task) => AnyReply::new(task, providers.renew_lease(caller, task).await),
         AnyTask::RevokeLease(task) => AnyReply::new(task, providers.revoke_lease(caller, task).await),
@@ -51,6 +52,10 @@ async fn dispatch(context: &Context, caller: &Caller, task: &AnyTask, since: std
         AnyTask::Probe(task) => {
             let served = context.cluster.probe(&task.service).await;
             AnyReply::new(task, served.map_err(|failure| Fault::retry(Reason::ProbeFailed, failure.to_string())))
+        }
+        AnyTask::FindOldPods(task) => {
+            let found = context.cluster.find_old_pods(task).await;
+            AnyReply::new(task, found.map_err(|failure| Fault::retry(Reason::ProbeFailed, failure.to_string())))
         }
     }
 }

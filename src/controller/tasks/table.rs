@@ -217,16 +217,18 @@ impl Entry {
     fn next_run(&self, fault: Option<Class>, interval: Duration, origin: Instant, now: Instant) -> Option<Instant> {
         let Policy { repeat, retry, .. } = self.task.policy();
         let pause = match (repeat, fault) {
-            (Repeat::Poll, _) => backoff::pause(retry, self.fruitless_runs / POLLS_IN_A_STEP),
+            (Repeat::Poll, _) | (Repeat::WhilePending, Some(Class::Pending)) => {
+                backoff::pause(retry, self.fruitless_runs / POLLS_IN_A_STEP)
+            }
             (Repeat::EachRefresh, None | Some(Class::Stalled)) => {
                 return Some(next_refresh(self.task.subject_hash(), interval, origin, now));
             }
             (Repeat::EachRefresh, Some(_)) => {
                 backoff::pause(Backoff { longest: retry.longest.min(interval), ..retry }, self.fruitless_runs)
             }
-            (Repeat::Never, None) => return None,
-            (Repeat::Never, Some(Class::Stalled)) => interval.max(retry.longest),
-            (Repeat::Never, Some(_)) => backoff::pause(retry, self.fruitless_runs),
+            (Repeat::Never | Repeat::WhilePending, None) => return None,
+            (Repeat::Never | Repeat::WhilePending, Some(Class::Stalled)) => interval.max(retry.longest),
+            (Repeat::Never | Repeat::WhilePending, Some(_)) => backoff::pause(retry, self.fruitless_runs),
         };
         Some(now + pause)
     }

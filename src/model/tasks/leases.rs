@@ -2,9 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::model::{
-    Values,
-    state::{Grant, LeaseRef},
+use jiff::Timestamp;
+
+use crate::{
+    material::Fields,
+    model::{
+        Values,
+        state::{Grant, LeaseRef},
+    },
 };
 
 /// Asks for new credentials.
@@ -15,6 +20,16 @@ pub struct TakeLease {
     pub path: String,
     /// JSON, which makes the request a POST.
     pub body: Option<String>,
+    /// The id of the lease that is in use. Getting that one again, as from a cache, is a fault.
+    pub replaces: Option<String>,
+}
+
+/// Reads credentials whose end has come. The fault is pending while the provider gives the same ones and no new end.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AwaitRotation {
+    pub take: TakeLease,
+    pub held: Fields,
+    pub end: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

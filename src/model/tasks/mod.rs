@@ -130,6 +130,7 @@ tasks! {
     ReadIssuer => Vec<Certificate>, Policy::READ;
     Sign => Vec<Certificate>, Policy::CALL;
     TakeLease => Credentials, Policy::CALL;
+    AwaitRotation => Credentials, Policy::AWAIT;
     CheckLease => LeaseCheck, Policy::READ;
     RenewLease => Renewal, Policy::CALL;
     RevokeLease => (), Policy::CALL;
@@ -137,6 +138,7 @@ tasks! {
     GenerateRequest => SigningRequest, Policy::COMPUTE;
     Bcrypt => Hidden, Policy::COMPUTE;
     Probe => Vec<Served>, Policy::PROBE;
+    FindOldPods => OldPods, Policy::PROBE;
 }
 
 impl AnyTask {
@@ -182,6 +184,11 @@ impl Replies {
 
     pub fn contains(&self, task: &AnyTask) -> bool {
         self.0.iter().any(|reply| reply.task() == *task)
+    }
+
+    #[cfg(test)]
+    pub fn iter(&self) -> impl Iterator<Item = &AnyReply> {
+        self.0.iter()
     }
 
     pub fn is_empty(&self) -> bool {

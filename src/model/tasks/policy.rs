@@ -29,6 +29,8 @@ pub enum Repeat {
     EachRefresh,
     /// All the time, with the pauses of `retry`, which grow while the answer stays the same.
     Poll,
+    /// As `Poll` while its fault is pending, and otherwise as `Never`.
+    WhilePending,
 }
 
 /// Pauses that double from `first` up to `longest`.
@@ -48,6 +50,11 @@ impl Policy {
         pool: Pool::Calls,
         repeat: Repeat::Never,
         retry: Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(60) },
+    };
+    pub const AWAIT: Self = Self {
+        pool: Pool::Calls,
+        repeat: Repeat::WhilePending,
+        retry: Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(15) },
     };
     pub const COMPUTE: Self = Self { pool: Pool::Compute, ..Self::CALL };
     pub const PROBE: Self = Self {

@@ -1,9 +1,5 @@
 //! What the data of a Secret must pass before it is published.
 
-use std::collections::BTreeMap;
-
-use jiff::Timestamp;
-
 use crate::{
     api::{Adopt, TLS_CRT, TLS_KEY, limits},
     material::{Certificate, Fields, PrivateKey},
@@ -13,12 +9,6 @@ use crate::{
         input::{Input, Output},
     },
 };
-
-/// A certificate that we publish and did not make.
-pub struct FetchedCertificate {
-    pub source: String,
-    pub not_after: Timestamp,
-}
 
 pub fn size(data: &Fields) -> Result<(), Fault> {
     let size: usize = data.values().map(|value| value.expose().len()).sum();
@@ -51,34 +41,23 @@ pub fn adoption_changes_nothing(input: &Input, output: &Output, data: &Fields) -
 }
 
 /// Checks that a `tls.crt` and a `tls.key` belong together, unless we made them as a pair.
-/// `origins` has the source of each key that came from `include`.
-pub fn tls_pair(
-    input: &Input,
-    output: &Output,
-    data: &Fields,
-    origins: &BTreeMap<String, &str>,
-) -> Result<Option<FetchedCertificate>, Fault> {
-    let (Some(chain), Some(key)) = (data.get(TLS_CRT), data.get(TLS_KEY)) else { return Ok(None) };
-    let use_of = |key: Option<&str>| output.uses.iter().find(|used| used.key.as_deref() == key);
-    let chain_use = use_of(Some(TLS_CRT));
-    if let (Some(chain_use), Some(key_use)) = (chain_use, use_of(Some(TLS_KEY)))
+pub fn tls_pair(input: &Input, output: &Output, data: &Fields) -> Result<(), Fault> {
+    let (Some(chain), Some(key)) = (data.get(TLS_CRT), data.get(TLS_KEY)) else { return Ok(()) };
+    let use_of = |key: &str| output.uses.iter().find(|used| used.key.as_deref() == Some(key));
+    if let (Some(chain_use), Some(key_use)) = (use_of(TLS_CRT), use_of(TLS_KEY))
         && chain_use.source == key_use.source
         && chain_use.access == Access::Copy(TLS_CRT)
         && key_use.access == Access::Copy(TLS_KEY)
         && input.is_made_here(chain_use.source)
     {
-        return Ok(None);
+        return Ok(());
     }
 
     let invalid = |key: &str, why: &str| Fault::stalled(Reason::InvalidPair, format!("key {key}: {why}"));
     let chain = Certificate::parse_all(chain.expose()).map_err(|error| invalid(TLS_CRT, &error.0))?;
     let key = PrivateKey::parse(key.expose()).map_err(|error| invalid(TLS_KEY, &error.0))?;
-    let Some(leaf) = chain.first().filter(|leaf| leaf.matches(&key)) else {
+    if !chain.first().is_some_and(|leaf| leaf.matches(&key)) {
         return Err(invalid(TLS_KEY, "it does not match the first certificate in tls.crt"));
-    };
-
-    // A certificate that was carried over has no origin. It came from an `include` whose keys are unknown now.
-    let included = origins.get(TLS_CRT).copied().or_else(|| Some(use_of(None)?.source));
-    let source = chain_use.map(|used| used.source).or(included).filter(|source| !input.is_made_here(source));
-    Ok(source.map(|source| FetchedCertificate { source: source.into(), not_after: leaf.not_after() }))
+    }
+    Ok(())
 }

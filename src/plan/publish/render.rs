@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::checks::{self, FetchedCertificate};
+use super::checks;
 use crate::{
     api::{CA_CRT, is_secret_key},
     material::Fields,
@@ -21,7 +21,6 @@ use crate::{
 pub struct Rendered {
     pub data: Fields,
     pub completeness: Completeness,
-    pub fetched_certificate: Option<FetchedCertificate>,
     /// The entries of `State::hashes` that it uses.
     pub hashes: BTreeSet<String>,
 }
@@ -97,7 +96,7 @@ pub fn render(
     checks::size(&rendered.data)?;
     output.check_keys_are_free(rendered.data.keys())?;
     checks::adoption_changes_nothing(input, output, &rendered.data)?;
-    rendered.fetched_certificate = checks::tls_pair(input, output, &rendered.data, &origins)?;
+    checks::tls_pair(input, output, &rendered.data)?;
     Ok(rendered)
 }
 

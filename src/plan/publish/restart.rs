@@ -8,7 +8,7 @@ use super::Secret;
 use crate::{
     api::RestartSpec,
     material::Hidden,
-    model::{Change, Kind, LiveWorkload, ObjectRef, Reason, Write, digests, state::State},
+    model::{Change, Kind, LiveWorkload, ObjectRef, Reason, Write, digests, state::State, tasks::FindOldPods},
     plan::{
         effects::{Answers, Effects, WithEffects},
         input::{Input, Mode},
@@ -27,6 +27,7 @@ type Digests = BTreeMap<String, String>;
 pub struct Rollouts {
     pub writes: Vec<Write>,
     unfinished: Vec<Unfinished>,
+    finished: Vec<Finished>,
 }
 
 /// A workload that does not run on the current Secrets yet.
@@ -36,11 +37,24 @@ struct Unfinished {
     secrets: BTreeSet<String>,
 }
 
+/// A workload whose status says that it runs on the current Secrets. Older Pods may still be shutting down.
+struct Finished {
+    old_pods: FindOldPods,
+    /// The names of the Secrets that it uses.
+    secrets: BTreeSet<String>,
+}
+
 impl Rollouts {
     /// The first workload that uses one of `secrets` and has not been rolled out. Whoever waits for it must [`poll`].
     pub fn unfinished_for(&self, secrets: &[&Secret]) -> Option<&ObjectRef> {
         let uses_one = |rollout: &&Unfinished| secrets.iter().any(|secret| rollout.secrets.contains(name(secret)));
         self.unfinished.iter().find(uses_one).map(|rollout| &rollout.workload)
+    }
+
+    /// The tasks that look for old Pods of the rolled out workloads that use one of `secrets`.
+    pub fn old_pods_for(&self, secrets: &[&Secret]) -> impl Iterator<Item = &FindOldPods> {
+        let uses_one = |rollout: &&Finished| secrets.iter().any(|secret| rollout.secrets.contains(name(secret)));
+        self.finished.iter().filter(uses_one).map(|rollout| &rollout.old_pods)
     }
 }
 
@@ -56,8 +70,7 @@ fn name<'s>(secret: &'s Secret) -> &'s str {
 pub fn run(input: &Input, state: &mut State, secrets: &[Secret], answers: Answers) -> WithEffects<Rollouts> {
     let (mut effects, mut rollouts) = (Effects::default(), Rollouts::default());
     // Changes that are still on their way should share the rollout.
-    let all_written = secrets.iter().all(|secret| secret.rendered.is_err() || secret.is_current());
-    let may_start = all_written && answers.are_complete() && input.mode != Mode::Frozen;
+    let may_start = answers.are_complete() && input.mode != Mode::Frozen;
 
     let mut records = BTreeMap::new();
     for spec in &input.spec.restart {
@@ -77,7 +90,8 @@ pub fn run(input: &Input, state: &mut State, secrets: &[Secret], answers: Answer
 
         let used: Vec<_> = secrets.iter().filter(|secret| uses(spec, live, name(secret))).collect();
         let current = compare(&state.key, &used, &mut rolled_out_with);
-        if current != rolled_out_with && may_start {
+        let all_written = used.iter().all(|secret| secret.rendered.is_err() || secret.is_current());
+        if current != rolled_out_with && all_written && may_start {
             let token = digests::restart_token(&state.key, &rolled_out_with, &current);
             match restart_write(input, &workload, live, token) {
                 Some(write) => {
@@ -93,8 +107,11 @@ pub fn run(input: &Input, state: &mut State, secrets: &[Secret], answers: Answer
                 }
             }
         }
+        let secrets = used.iter().map(|secret| name(secret).into()).collect();
         if current != rolled_out_with || !live.rolled_out {
-            rollouts.unfinished.push(Unfinished { workload, secrets: used.iter().map(|s| name(s).into()).collect() });
+            rollouts.unfinished.push(Unfinished { workload, secrets });
+        } else {
+            rollouts.finished.push(Finished { old_pods: find_old_pods(input, workload, live), secrets });
         }
         records.insert(id, rolled_out_with);
     }
@@ -105,7 +122,8 @@ pub fn run(input: &Input, state: &mut State, secrets: &[Secret], answers: Answer
     effects.with(rollouts)
 }
 
-fn uses(spec: &RestartSpec, live: &LiveWorkload, secret: &str) -> bool {
+/// Whether a change to the Secret of this name rolls the workload out.
+pub fn uses(spec: &RestartSpec, live: &LiveWorkload, secret: &str) -> bool {
     match &spec.secrets {
         Some(names) => names.iter().any(|name| name == secret),
         None => live.secrets.contains(secret),
@@ -131,9 +149,19 @@ fn compare(state_key: &Hidden, used: &[&Secret], rolled_out_with: &mut Digests) 
     current
 }
 
+fn annotation(input: &Input) -> String {
+    format!("{RESTART_PREFIX}{}", digests::owner_id(&input.observed.owner))
+}
+
+fn find_old_pods(input: &Input, workload: ObjectRef, live: &LiveWorkload) -> FindOldPods {
+    let annotation = annotation(input);
+    let token = live.annotations.get(&annotation).cloned();
+    FindOldPods { workload, selector: live.selector.clone(), annotation, token }
+}
+
 /// `None` if the workload has the token already.
 fn restart_write(input: &Input, workload: &ObjectRef, live: &LiveWorkload, token: String) -> Option<Write> {
-    let annotation = format!("{RESTART_PREFIX}{}", digests::owner_id(&input.observed.owner));
+    let annotation = annotation(input);
     if live.annotations.get(&annotation) == Some(&token) {
         return None;
     }

@@ -79,12 +79,12 @@ pub fn halted(previous: &SecretSourceStatus, generation: i64, fault: &Fault, now
 }
 
 /// The status while `spec.suspend` is true. Suspending changes nothing that is published, so a ready SecretSource
-/// stays ready until its spec is edited again or a certificate expires.
+/// stays ready until its spec is edited again or a certificate or lease ends.
 pub fn suspended(previous: &SecretSourceStatus, generation: i64, now: Timestamp) -> SecretSourceStatus {
     let fault = Fault::waiting(Reason::Suspended, "spec.suspend is true, so nothing is read or written");
     let was_suspended = previous.condition(READY).is_some_and(|ready| ready.reason == fault.reason.name());
     let is_edited = was_suspended && previous.observed_generation != generation;
-    let has_expired = previous.not_after.is_some_and(|end| end <= now);
+    let has_expired = previous.first_end().is_some_and(|end| end <= now);
     if !previous.is(READY) || is_edited || has_expired {
         return halted(previous, generation, &fault, now);
     }
@@ -137,5 +137,9 @@ mod tests {
         assert_eq!(suspended(&paused, 2, now), paused);
         assert!(!suspended(&paused, 3, now).is(READY));
         assert!(!suspended(&paused, 2, end).is(READY));
+
+        let leases = vec![crate::api::LeaseStatus { source: "db".into(), not_after: end }];
+        let leased = SecretSourceStatus { not_after: None, leases, ..paused };
+        assert!(suspended(&leased, 2, now).is(READY) && !suspended(&leased, 2, end).is(READY));
     }
 }

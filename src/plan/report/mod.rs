@@ -1,19 +1,21 @@
 //! The status of a SecretSource.
 
-mod certificates;
 mod conditions;
+mod ends;
 mod rotations;
 mod secrets;
 mod targets;
 mod warnings;
+mod workloads;
 
-use self::conditions::Faults;
+use self::{conditions::Faults, ends::Ends};
 pub use self::{
     conditions::{halted, suspended},
     warnings::warnings,
 };
 use super::{
     effects::{Effects, Problems, StatusNotes, WithEffects},
+    encodings::SourceValues,
     input::Input,
     publish::Published,
     requests, sources,
@@ -37,6 +39,7 @@ fn clip(mut message: String) -> String {
 pub(super) fn run(
     input: &Input,
     state: &State,
+    values: &SourceValues,
     published: &Published,
     problems: &Problems,
     notes: &StatusNotes,
@@ -52,8 +55,10 @@ pub(super) fn run(
 
     let secrets = published.secrets.iter().map(|secret| secrets::status(input, secret, &mut faults)).collect();
     let targets = input.targets.iter().map(|target| targets::status(input, state, target, &mut faults)).collect();
-    let certificates = certificates::statuses(input, state, &published.secrets, notes);
-    certificates::add_expiries(input, state, &certificates, &mut effects, &mut faults);
+    let workloads = workloads::statuses(input, &mut effects);
+    let ends = Ends::of(input, state, values, &published.secrets, notes);
+    ends.add_expiries(input.now, &mut effects, &mut faults);
+    let Ends { certificates, leases, .. } = ends;
     let rotations = rotations::statuses(input, state, &published.secrets, problems, notes);
     effects.with(SecretSourceStatus {
         observed_generation: observed.generation,
@@ -63,8 +68,10 @@ pub(super) fn run(
         rotations,
         requests: requests::statuses(input, state),
         certificates,
+        leases,
         secrets,
         targets,
+        workloads,
     })
 }
 

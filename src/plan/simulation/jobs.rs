@@ -65,7 +65,7 @@ impl Job {
             _ if reply.fault().is_some() => Stage::Due(now + retry.longest),
             Repeat::Poll => Stage::Due(now + retry.longest),
             Repeat::EachRefresh => Stage::Due(now + REFRESH_INTERVAL),
-            Repeat::Never => Stage::Done,
+            Repeat::Never | Repeat::WhilePending => Stage::Done,
         };
         (self.reply, self.is_outdated, self.may_share) = (Some(reply), false, false);
         is_news
@@ -136,12 +136,14 @@ fn kind(task: &AnyTask) -> &'static str {
         AnyTask::ReadIssuer(_) => "ReadIssuer",
         AnyTask::Sign(_) => "Sign",
         AnyTask::TakeLease(_) => "TakeLease",
+        AnyTask::AwaitRotation(_) => "AwaitRotation",
         AnyTask::CheckLease(_) => "CheckLease",
         AnyTask::RenewLease(_) => "RenewLease",
         AnyTask::RevokeLease(_) => "RevokeLease",
         AnyTask::GenerateRequest(_) => "GenerateRequest",
         AnyTask::Bcrypt(_) => "Bcrypt",
         AnyTask::Probe(_) => "Probe",
+        AnyTask::FindOldPods(_) => "FindOldPods",
         _ => panic!("no scenario calls for {task:?}"),
     }
 }
@@ -151,6 +153,7 @@ fn failed_call(task: &AnyTask, fault: Fault) -> AnyReply {
         AnyTask::WritePersisted(task) => AnyReply::new(task, Err(fault)),
         AnyTask::Sign(task) => AnyReply::new(task, Err(fault)),
         AnyTask::TakeLease(task) => AnyReply::new(task, Err(fault)),
+        AnyTask::AwaitRotation(task) => AnyReply::new(task, Err(fault)),
         AnyTask::RenewLease(task) => AnyReply::new(task, Err(fault)),
         AnyTask::RevokeLease(task) => AnyReply::new(task, Err(fault)),
         _ => panic!("{task:?} is no call"),
@@ -254,6 +257,7 @@ impl World {
     pub fn answer(&mut self, task: &AnyTask) -> AnyReply {
         match task {
             AnyTask::Probe(task) => AnyReply::new(task, Ok(self.served())),
+            AnyTask::FindOldPods(task) => AnyReply::new(task, Ok(self.ledger.leases.old_pods(self.now))),
             AnyTask::Bcrypt(task) => AnyReply::new(task, Ok(hash_of(&task.input, self.rng.u32(..)))),
             AnyTask::GenerateRequest(task) => {
                 let request = task.run().unwrap();
@@ -311,6 +315,7 @@ impl World {
             AnyTask::WritePersisted(task) => AnyReply::new(task, Ok(self.write_persisted(jobs, task))),
             AnyTask::Sign(task) => AnyReply::new(task, Ok(self.sign(task))),
             AnyTask::TakeLease(task) => AnyReply::new(task, Ok(self.take_lease(jobs, task))),
+            AnyTask::AwaitRotation(task) => AnyReply::new(task, Ok(self.take_lease(jobs, &task.take))),
             AnyTask::RenewLease(task) => AnyReply::new(task, Ok(self.renew_lease(jobs, task))),
             AnyTask::RevokeLease(task) => {
                 self.revoke_lease(task);

@@ -210,6 +210,10 @@ impl World {
         for event in &plan.events {
             self.log(|| format!("  {}", event.message));
         }
+        if let Some(status) = &plan.status {
+            let verdict = self.judge_readiness(seen, status, clock);
+            self.check(verdict);
+        }
         replica.wake = plan.wake.map(|wake| wake - self.skew);
         for write in plan.writes.drain(..) {
             replica.queue.push(Sent { write, seen_at: *seen_at, spec: seen.spec.clone() });

@@ -6,13 +6,16 @@ use super::{
     family::Family,
     promises::Promise,
     sabotage::{assert_caught_in, rotation, seeing, state},
-    scenario::{CONFIG, Issuer, Scenario, WEB},
+    scenario::{CONFIG, Issuer, Scenario, WEB, days},
     vault::Role,
     world::Planner,
 };
 use crate::{
     api::{Phase, Source, Span},
-    model::{Change, Observed},
+    model::{
+        Change, Observed,
+        tasks::{AnyReply, AnyTask, OldPods},
+    },
     plan::plan,
 };
 
@@ -54,6 +57,50 @@ fn revoking_a_lease_without_settle_is_caught() {
 fn revoking_a_lease_without_a_rollout_is_caught() {
     let has_workload = |scenario: &Scenario| has_database_lease(scenario) && scenario.restart;
     assert_caught(Promise::RevokeAfterUse, has_workload, |seen, now| seeing(seen, now, |seen| seen.workloads.clear()));
+}
+
+#[test]
+fn revoking_a_lease_under_a_terminating_pod_is_caught() {
+    let has_workload = |scenario: &Scenario| has_database_lease(scenario) && scenario.restart;
+    assert_caught(Promise::RevokeAfterUse, has_workload, |seen, now| {
+        let mut replies = Vec::new();
+        for task in plan(seen, now).tasks {
+            if let AnyTask::FindOldPods(task) = task {
+                replies.push(AnyReply::new(&task, Ok(OldPods::Gone)));
+            }
+        }
+        seeing(seen, now, |seen| seen.replies = replies.into_iter().chain(seen.replies.iter().cloned()).collect())
+    });
+}
+
+#[test]
+fn judging_readiness_by_the_newest_lease_alone_is_caught() {
+    assert_caught(Promise::ReadyIsTrue, has_database_lease, |seen, now| {
+        let mut plan = plan(seen, now);
+        if plan.status.is_some() {
+            let forget = |seen: &mut Observed| {
+                if let Some(state) = state(seen) {
+                    state.replaced.clear();
+                }
+            };
+            plan.status = seeing(seen, now, forget).status.or(plan.status);
+        }
+        plan
+    });
+}
+
+#[test]
+fn reading_a_static_role_only_at_each_refresh_is_caught() {
+    let has_static_role = |scenario: &Scenario| scenario.lease == Some(Role::Static);
+    assert_caught(Promise::CredentialsAlive, has_static_role, |seen, now| {
+        seeing(seen, now, |seen| {
+            if let Some(lease) = state(seen).and_then(|state| state.leases.get_mut("login"))
+                && lease.path == Role::Static.path()
+            {
+                lease.grant.ends = Some(lease.issued_at + days(365));
+            }
+        })
+    });
 }
 
 #[test]

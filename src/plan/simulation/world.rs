@@ -244,7 +244,7 @@ impl World {
         Rc::make_mut(workload).rolled_out = true;
         self.cluster.commit(Some(&DEPLOYMENT));
         self.log(|| "the rollout finishes".into());
-        self.ledger.leases.in_pods = login;
+        self.ledger.leases.note_rollout(login, self.now);
         for number in 0..self.pods.len() {
             self.restart_pod(number);
         }

@@ -5,11 +5,11 @@ use super::{
     *,
 };
 
-const CREDS: &str = "$NS/creds/app";
+pub const CREDS: &str = "$NS/creds/app";
 const SPEC: &str = "rotation: {settle: 2s}, sources: {db: {vaultLease: {path: $NS/creds/app}}}";
 
 /// Mounts the database engine at `$NS`, with the role `app`.
-fn database(t: &Tenant, ttls: &str) -> Postgres {
+pub fn database(t: &Tenant, ttls: &str) -> Postgres {
     let postgres = Postgres::start();
     t.write("sys/mounts/$NS", "{type: database}");
     let url = format!("postgresql://{{{{username}}}}:{{{{password}}}}@127.0.0.1:{}/postgres", postgres.port);
@@ -29,7 +29,7 @@ fn database(t: &Tenant, ttls: &str) -> Postgres {
     postgres
 }
 
-fn opens(postgres: &Postgres, data: &Data) -> Result<(), String> {
+pub fn opens(postgres: &Postgres, data: &Data) -> Result<(), String> {
     postgres.open(&data["username"], &data["password"])
 }
 
@@ -134,6 +134,125 @@ fn the_old_lease_is_revoked_only_after_the_workload_has_rolled_out() {
     t.patch("Deployment", "app/status", json!({"status": done}));
     eventually("the old lease to be revoked", || ensure(opens(&postgres, &old).is_err(), "it works"));
     opens(&postgres, &new).unwrap();
+}
+
+#[test]
+fn the_old_lease_outlives_the_pods_that_are_still_terminating() {
+    let t = Tenant::new();
+    let postgres = database(&t, "default_ttl: 1h");
+    t.apply(
+        "{apiVersion: apps/v1, kind: Deployment, metadata: {name: app}, spec: {selector: {matchLabels: {a: b}}, template: {
+          metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: i, envFrom: [{secretRef: {name: db}}]}]}}}}",
+    );
+    t.source("db", &format!("{{{}, restart: [{{kind: Deployment, name: app}}]}}", SPEC.replace("2s", "0s")));
+    let old = t.secret("db");
+    t.healthy("db");
+    t.annotate("db", "rotate.db", "1");
+    let deployment = t.wait("Deployment", "app", |app| app["spec"]["template"]["metadata"]["annotations"].is_object());
+
+    // With a node and no kubelet, a deleted Pod stays terminating. Only the one called `old` must be waited for.
+    let template = &deployment["spec"]["template"];
+    for (name, mut metadata) in [
+        ("old", json!({"labels": {"a": "b"}})),
+        ("new", template["metadata"].clone()),
+        ("stranger", json!({"labels": {"a": "c"}})),
+    ] {
+        metadata["name"] = json!(name);
+        let spec = json!({"nodeName": "node", "containers": template["spec"]["containers"]});
+        t.try_apply(json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})).ok();
+        t.delete("Pod", name);
+    }
+    let generation = &deployment["metadata"]["generation"];
+    let done = json!({"observedGeneration": generation, "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1});
+    t.patch("Deployment", "app/status", json!({"status": done}));
+    // A status is written only when every task has answered, so a revocation would have come before it.
+    t.caught_up("db");
+    opens(&postgres, &old).unwrap();
+
+    t.patch("Pod", "old/status", json!({"status": {"phase": "Succeeded"}}));
+    eventually("the old lease to be revoked", || ensure(opens(&postgres, &old).is_err(), "it works"));
+}
+
+#[test]
+fn a_lease_is_not_revoked_while_its_secret_waits_for_a_certificate_of_a_held_rotation() {
+    let t = Tenant::new();
+    let postgres = database(&t, "default_ttl: 1h");
+    // An adopted CA has no key, so a first certificate from it takes a rotation, which the Secret `trust` will hold.
+    t.put_secret("db", &[("ca.crt", &Authority::new("adopted").pair.cert)]);
+    let spec = |sources: &str, keys: &str| {
+        format!(
+            "
+adopt: IfPresent
+rotation: {{settle: 0s}}
+sources: {{db: {{vaultLease: {{path: {CREDS}}}}}, root: {{ca: {{}}}}, {sources}}}
+secrets:
+  - {{name: db, include: [db], data: {{ca.crt: {{from: root, field: ca.crt}}, {keys}}}}}
+  - {{name: trust, data: {{ca.crt: {{from: root, field: ca.crt}}}}}}"
+        )
+    };
+    t.source("db", &spec("", ""));
+    t.healthy("db");
+    let old = t.secret("db");
+    t.patch("Secret", "trust", json!({"immutable": true}));
+    t.source("db", &spec("tls: {certificate: {issuer: root, services: [a]}}", "cert: {from: tls, field: tls.crt}"));
+    t.secret_where("db", |data| certificates(&data["ca.crt"]).len() == 2);
+    t.annotate("db", "rotate.db", "1");
+    t.wait_for_requests(CREDS, 2);
+    assert_eq!(t.caught_up("db")["status"]["phase"], "Trusting");
+    let held = t.secret("db");
+    assert_eq!(held["username"], old["username"]);
+    opens(&postgres, &held).unwrap();
+
+    t.delete("Secret", "trust");
+    opens(&postgres, &t.secret_where("db", |data| data.contains_key("cert"))).unwrap();
+    eventually("the old lease to be revoked", || ensure(opens(&postgres, &old).is_err(), "it works"));
+}
+
+#[test]
+fn a_rotation_gets_a_new_lease_through_the_cache_of_vault_proxy() {
+    let t = Tenant::new();
+    let postgres = database(&t, "default_ttl: 1h");
+    let (config, address) = (scratch("proxy").join("proxy.json"), format!("127.0.0.1:{}", free_port()));
+    let settings = json!({
+        "vault": {"address": t.vault.api.url},
+        "cache": {},
+        "listener": [{"tcp": {"address": address, "tls_disable": true}}],
+    });
+    std::fs::write(&config, settings.to_string()).unwrap();
+    let mut proxy = command(tool("vault"));
+    proxy.args(["proxy", "-config"]).arg(&config);
+    let (mut proxy, api) = (Process::spawn_quiet(proxy), Api::new(&format!("http://{address}"), None, ""));
+    proxy.wait_until(|| api.get("/v1/sys/health").result().map(drop));
+    t.connection(&json!({"address": api.url}).to_string());
+
+    for name in ["db", "other"] {
+        t.source(name, &format!("{{{}}}", SPEC.replace("2s", "0s")));
+        t.healthy(name);
+    }
+    let (old, other) = (t.secret("db"), t.secret("other"));
+    t.annotate("db", "rotate.db", "1");
+    eventually("the old lease to be revoked", || ensure(opens(&postgres, &old).is_err(), "it works"));
+    opens(&postgres, &t.secret("db")).unwrap();
+    opens(&postgres, &other).unwrap();
+}
+
+#[test]
+fn a_cache_that_gives_the_same_lease_again_is_reported_and_the_lease_is_kept() {
+    let t = Tenant::new();
+    let postgres = database(&t, "default_ttl: 1h");
+    let (front, path) = (Front::start(&t.vault, None), t.text("/v1/$NS/creds/app"));
+    let cached = t.vault.api.get(&path).ok().to_string();
+    front.script(move |seen| if seen.target == path { Act::Answer(200, cached.clone()) } else { Act::Pass });
+    t.connection(&json!({"address": front.url}).to_string());
+    t.source("db", &format!("{{{}}}", SPEC.replace("2s", "0s")));
+    t.healthy("db");
+    let old = t.secret("db");
+    t.annotate("db", "rotate.db", "1");
+    assert_eq!(t.complaint("db", &["the lease that is in use"])["type"], "Degraded");
+    opens(&postgres, &old).unwrap();
+
+    front.always(Act::Pass);
+    opens(&postgres, &t.secret_where("db", |data| *data != old)).unwrap();
 }
 
 #[test]

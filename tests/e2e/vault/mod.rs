@@ -2,6 +2,7 @@
 
 mod front;
 
+mod ends;
 mod kv;
 mod leases;
 mod logins;

@@ -647,13 +647,15 @@ spec:
                 items:
                   properties:
                     notAfter:
-                      description: When it expires.
+                      description: >-
+                        When it expires. If a Secret still holds an earlier certificate, when that one
+                        does.
                       format: date-time
                       type: string
                     renewalTime:
                       description: >-
-                        When it is renewed. Absent when its issuer must change first, or it is not ours
-                        to renew.
+                        When it is renewed. Absent when its issuer must change first, a Secret lacks
+                        the newest one, or it is not ours to renew.
                       format: date-time
                       type: string
                     source:
@@ -700,6 +702,22 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              leases:
+                description: One entry for each vaultLease whose credentials end.
+                items:
+                  properties:
+                    notAfter:
+                      description: When the published credentials end, unless they are renewed.
+                      format: date-time
+                      type: string
+                    source:
+                      description: The source's name.
+                      type: string
+                  required:
+                  - notAfter
+                  - source
+                  type: object
+                type: array
               notAfter:
                 description: When the first certificate expires.
                 format: date-time
@@ -842,6 +860,36 @@ spec:
                   - kind
                   - name
                   - source
+                  - state
+                  type: object
+                type: array
+              workloads:
+                description: One entry for each workload of restart that no change would roll out.
+                items:
+                  properties:
+                    kind:
+                      description: The kind of the workload.
+                      enum:
+                      - Deployment
+                      - StatefulSet
+                      - DaemonSet
+                      type: string
+                    message:
+                      description: What is wrong, and what to do about it.
+                      type: string
+                    name:
+                      description: The name of the workload.
+                      type: string
+                    state:
+                      description: Missing, or Unrelated (it uses none of the Secrets).
+                      enum:
+                      - Missing
+                      - Unrelated
+                      type: string
+                  required:
+                  - kind
+                  - message
+                  - name
                   - state
                   type: object
                 type: array

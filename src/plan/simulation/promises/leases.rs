@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{
     super::{
@@ -12,7 +12,17 @@ use super::{
     },
     Promise, Verdict,
 };
-use crate::material::Fields;
+use crate::{
+    api::{READY, SecretSourceStatus},
+    material::Fields,
+    model::{
+        Observed,
+        tasks::{OldPods, Policy},
+    },
+};
+
+/// How long the Pods that a rollout has replaced take to shut down. It is longer than `settle`.
+const GRACE_PERIOD: SignedDuration = SignedDuration::from_mins(3);
 
 /// What has happened to credentials, which are known by their numbers in Vault.
 #[derive(Default)]
@@ -21,7 +31,9 @@ pub struct LeaseLedger {
     pub published: Option<usize>,
     published_until: BTreeMap<usize, Timestamp>,
     /// Those that the workload's Pods were started with.
-    pub in_pods: Option<usize>,
+    in_pods: Option<usize>,
+    /// When the last Pod that was started with each of the earlier ones is gone.
+    in_old_pods_until: BTreeMap<usize, Timestamp>,
     stored: BTreeSet<usize>,
     /// Those that were stored when the state was lost. Nothing is left to revoke them by.
     forgotten: BTreeSet<usize>,
@@ -52,6 +64,16 @@ impl LeaseLedger {
     pub fn note_lost_state(&mut self) {
         self.forgotten.clone_from(&self.stored);
         self.note_cause();
+    }
+
+    pub fn note_rollout(&mut self, published: Option<usize>, now: Timestamp) {
+        if let Some(former) = std::mem::replace(&mut self.in_pods, published) {
+            self.in_old_pods_until.insert(former, now + GRACE_PERIOD);
+        }
+    }
+
+    pub fn old_pods(&self, now: Timestamp) -> OldPods {
+        if self.in_old_pods_until.values().any(|until| now < *until) { OldPods::Terminating } else { OldPods::Gone }
     }
 
     fn may_be_in_use(&self, number: usize, now: Timestamp) -> bool {
@@ -96,7 +118,22 @@ impl World {
         let how = || format!("lease {number} was revoked while it was published, or within settle after that");
         ensure(!ledger.may_be_in_use(number, self.now), Promise::RevokeAfterUse, how)?;
         let awaits_rollout = self.scenario.restart && ledger.in_pods == Some(number);
-        ensure(!awaits_rollout, Promise::RevokeAfterUse, || format!("lease {number} was revoked before the rollout"))
+        ensure(!awaits_rollout, Promise::RevokeAfterUse, || format!("lease {number} was revoked before the rollout"))?;
+        let is_in_old_pod = ledger.in_old_pods_until.get(&number).is_some_and(|until| self.now < *until);
+        ensure(!is_in_old_pod, Promise::RevokeAfterUse, || {
+            format!("lease {number} was revoked under a terminating Pod")
+        })
+    }
+
+    /// A status is judged by the Secret that its plan saw, and by its replica's clock.
+    pub fn judge_readiness(&self, seen: &Observed, status: &SecretSourceStatus, clock: Timestamp) -> Verdict {
+        let Some(secret) = seen.secrets.get(&LOGIN) else { return Ok(()) };
+        let number = number_in(&secret.data);
+        let has_ended = self.vault.leases.issued[number].ends.is_some_and(|ends| ends <= clock);
+        // Only the state knows when the credentials in a Secret end.
+        let is_known = !self.ledger.leases.forgotten.contains(&number);
+        let how = || format!("the status is Ready although credentials {number} have ended");
+        ensure(!(status.is(READY) && has_ended && is_known), Promise::ReadyIsTrue, how)
     }
 
     pub fn check_credentials(&self, role: Role) -> Verdict {
@@ -112,7 +149,8 @@ impl World {
             let credential = &self.vault.leases.issued[*number];
             let lingers = credential.role.has_lease() && credential.is_alive(self.now);
             let how = || format!("lease {number} is out of use and was not revoked");
-            ensure(!lingers || ledger.may_be_in_use(*number, self.now), Promise::RevokeReplaced, how)?;
+            let awaits_pods = ledger.old_pods(self.now - Policy::PROBE.retry.longest) == OldPods::Terminating;
+            ensure(!lingers || awaits_pods || ledger.may_be_in_use(*number, self.now), Promise::RevokeReplaced, how)?;
         }
         Ok(())
     }

@@ -36,7 +36,7 @@ pub enum Promise {
     Quiet,
     /// Every state that is written can be encoded, and is decoded as the same state.
     StateRoundTrips,
-    /// No lease is revoked while it is published, within `settle` after that, or while the workload runs on it.
+    /// No lease is revoked while it is published, within `settle` after that, or while a Pod runs on it.
     RevokeAfterUse,
     /// In calm, a lease that was replaced is revoked as soon as that allows.
     RevokeReplaced,
@@ -44,6 +44,8 @@ pub enum Promise {
     MintForCause,
     /// In calm, the published credentials work at all times.
     CredentialsAlive,
+    /// No status says `Ready` while the published credentials have ended.
+    ReadyIsTrue,
     /// A value with `persist` is published only once Vault has held it.
     PersistBeforeUse,
     /// A `persist` path gets no more versions than there were causes, and a request is one cause for all clusters.

@@ -17,7 +17,10 @@ pub const TTL: SignedDuration = SignedDuration::from_mins(20);
 const MAX_TTL: SignedDuration = SignedDuration::from_mins(45);
 /// A lease ends with the token that made it. Here each lease has a token of its own.
 const TOKEN_PERIOD: SignedDuration = SignedDuration::from_mins(30);
-const DAY_SECONDS: i64 = 24 * 3600;
+/// No multiple of the refresh interval, so that no refresh finds a new password by luck.
+const ROTATION_PERIOD: SignedDuration = SignedDuration::from_mins(37);
+/// Vault looks this often for static roles that are due. Here a read also makes it look.
+const ROTATION_TICK: SignedDuration = SignedDuration::from_secs(5);
 
 /// The kinds of path that a `vaultLease` source can name.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,7 +29,7 @@ pub enum Role {
     Database,
     /// A POST with a lease that cannot be renewed.
     Sts,
-    /// A GET without a lease. It gives the same password until Vault rotates it, and a `ttl` that counts down.
+    /// A GET without a lease. It gives the same password until Vault rotates it, and a `ttl` that counts down to that.
     Static,
     /// A POST without a lease, whose reply has an `expiration`.
     Certificate,
@@ -66,7 +69,7 @@ impl Role {
     }
 
     pub fn expires(self) -> bool {
-        self.has_lease() || self == Self::Certificate
+        self != Self::DataKey
     }
 }
 
@@ -108,13 +111,18 @@ impl Leases {
     pub fn take(&mut self, task: &TakeLease, now: Timestamp) -> Credentials {
         let role = Role::CHOICES.into_iter().find(|role| role.path() == task.path).unwrap();
         assert_eq!(task.body.is_some(), role.is_post(), "{} wants the other method", task.path);
+        if let Some(number) = self.static_password() {
+            let password = &mut self.issued[number];
+            password.is_revoked = role == Role::Static && now >= password.issued_at + ROTATION_PERIOD;
+        }
         let number = match self.static_password() {
             Some(number) if role == Role::Static => number,
             _ => self.mint(role, now),
         };
         let mut fields = Fields::from([("password".into(), Hidden::new(format!("leased-{number}")))]);
         if role == Role::Static {
-            fields.insert("ttl".into(), Hidden::new((DAY_SECONDS - now.as_second() % DAY_SECONDS).to_string()));
+            let left = now.duration_until(self.issued[number].issued_at + ROTATION_PERIOD);
+            fields.insert("ttl".into(), Hidden::new(left.as_secs().to_string()));
         }
         if role == Role::Certificate {
             fields.insert("expiration".into(), Hidden::new((now + TTL).as_second().to_string()));
@@ -123,10 +131,16 @@ impl Leases {
     }
 
     fn mint(&mut self, role: Role, now: Timestamp) -> usize {
+        let end = match role {
+            Role::Static => now + ROTATION_PERIOD + ROTATION_TICK,
+            // A certificate's dates are whole seconds.
+            Role::Certificate => Timestamp::from_second((now + TTL).as_second()).unwrap(),
+            Role::Database | Role::Sts | Role::DataKey => now + TTL,
+        };
         self.issued.push(Credential {
             role,
             issued_at: now,
-            ends: role.expires().then(|| now + TTL),
+            ends: role.expires().then_some(end),
             token_ends: now + TOKEN_PERIOD,
             was_cut_short: false,
             is_revoked: false,
@@ -140,11 +154,11 @@ impl Leases {
     }
 
     fn grant(&self, number: usize) -> Grant {
-        let Credential { role, ends, token_ends, .. } = self.issued[number];
+        let Credential { role, issued_at, ends, token_ends, .. } = self.issued[number];
         Grant {
             id: role.has_lease().then(|| format!("{}/{number}", role.path())),
             renewable: role == Role::Database,
-            ends,
+            ends: if role == Role::Static { Some(issued_at + ROTATION_PERIOD) } else { ends },
             login: format!("login-{number}"),
             login_ends: role.has_lease().then_some(token_ends),
         }

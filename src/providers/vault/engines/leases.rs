@@ -13,7 +13,8 @@ use super::{
 };
 use crate::{
     model::{
-        Fault, Reason, Values,
+        Fault, Reason,
+        expiry::{earlier, stated_end},
         state::{Grant, LeaseMethod, LeaseRef},
         tasks::{CheckLease, Credentials, LeaseCheck, RenewLease, Renewal, RevokeLease, TakeLease},
     },
@@ -103,13 +104,15 @@ async fn take(identity: &Identity, mount: Arc<Mount>, task: &TakeLease) -> Resul
     let values = to_values(data)?;
     let terms: Terms = response.parse()?;
 
-    let mut ends = expiry(asked, terms.lease_duration);
+    if task.replaces.as_ref() == Some(&terms.lease_id) {
+        let message = "the reply holds the lease that is in use, and no new one; turn off the cache in front of Vault";
+        return Err(Fault::retry(Reason::NoCredentials, message));
+    }
+
+    let ends = expiry(asked, terms.lease_duration);
     let login = token.name.clone();
     let grant = if terms.lease_id.is_empty() {
-        // A certificate comes from a POST and without a lease, and says itself when it ends.
-        if ends.is_none() && task.body.is_some() {
-            ends = stated_expiration(&values).filter(|expiration| *expiration > asked);
-        }
+        let ends = earlier(ends, stated_end(&values.fields, asked)).filter(|end| *end > asked);
         // Without a lease there is nothing that ends with the token.
         Grant { id: None, renewable: false, ends, login, login_ends: None }
     } else {
@@ -130,11 +133,6 @@ fn require_issuing_engine(mount: &Mount) -> Result<(), Fault> {
             Err(Fault::stalled(Reason::WrongEngine, "the mount is a KV engine; use a vault source for it"))
         }
     }
-}
-
-fn stated_expiration(values: &Values) -> Option<Timestamp> {
-    let seconds = serde_json::from_slice(values.fields.get("expiration")?.expose()).ok()?;
-    Timestamp::from_second(seconds).ok()
 }
 
 impl Operation for CheckLease {
@@ -278,14 +276,6 @@ fn is_gone(response: &Response) -> bool {
 fn forget(identity: &Identity, grant: &Grant, id: &str) {
     if let Some(owner) = identity.tokens().lease_owner(&grant.login, id) {
         owner.forget_lease(id);
-    }
-}
-
-/// `None` stands for no end.
-fn earlier(a: Option<Timestamp>, b: Option<Timestamp>) -> Option<Timestamp> {
-    match (a, b) {
-        (Some(a), Some(b)) => Some(a.min(b)),
-        _ => a.or(b),
     }
 }
 
