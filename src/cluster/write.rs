@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     api::STATE_TYPE,
-    model::{Change, Fault, Kind, Mark, MetaPatch, Reason, Write, state::STATE_KEY},
+    model::{Change, Fault, HOME, Kind, Mark, MetaPatch, Reason, Write, home_annotation, state::STATE_KEY},
 };
 
 /// The result of a write that the API server accepted.
@@ -56,7 +56,9 @@ fn request(write: &Write) -> Result<Request, Fault> {
 fn body(write: &Write) -> Result<Value, Fault> {
     let mut body = match &write.change {
         Change::State { state, owners } => {
-            json!({"metadata": {"ownerReferences": owners}, "type": STATE_TYPE, "data": {STATE_KEY: state.encode()?}})
+            let annotations = json!({HOME: home_annotation(&write.object.namespace, state)});
+            let metadata = json!({"annotations": annotations, "ownerReferences": owners});
+            json!({"metadata": metadata, "type": STATE_TYPE, "data": {STATE_KEY: state.encode()?}})
         }
         Change::Secret { type_, data, meta } => match write.version {
             Some(_) => json!({"metadata": metadata(meta), "data": data}),

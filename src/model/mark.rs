@@ -4,6 +4,8 @@
 
 use std::{collections::BTreeSet, fmt};
 
+use jiff::Timestamp;
+
 use super::{Meta, Owner, digests};
 
 pub const MARK_PREFIX: &str = "mark.secretsource.dev/";
@@ -33,6 +35,37 @@ pub struct Mark {
     pub adopted: bool,
     /// A repair that the state could not record, so `settle` has yet to start again.
     pub unrecorded: bool,
+    pub detaching: Option<Detaching>,
+}
+
+/// How often we have removed what ties an adopted Secret to the tool that made it, and when we may do so again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Detaching {
+    pub tracking: Tracking,
+    pub attempts: u8,
+    pub next: Timestamp,
+}
+
+/// How a deployment tool recognises its objects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+pub enum Tracking {
+    /// By annotations or labels that only this tool sets.
+    #[strum(serialize = "own")]
+    OwnKeys,
+    /// By `app.kubernetes.io/instance`.
+    #[strum(serialize = "label")]
+    InstanceLabel,
+}
+
+impl Detaching {
+    fn parse(text: &str) -> Option<Self> {
+        let mut parts = text.split(',');
+        Some(Self {
+            tracking: parts.next()?.parse().ok()?,
+            attempts: parts.next()?.parse().ok()?,
+            next: Timestamp::from_second(parts.next()?.parse().ok()?).ok()?,
+        })
+    }
 }
 
 impl Mark {
@@ -49,6 +82,7 @@ impl Mark {
             whole: false,
             adopted: false,
             unrecorded: false,
+            detaching: None,
         }
     }
 
@@ -74,6 +108,7 @@ impl Mark {
                 "whole" => mark.whole = true,
                 "adopted" => mark.adopted = true,
                 "unrecorded" => mark.unrecorded = true,
+                "detaching" => mark.detaching = Detaching::parse(value),
                 _ => {}
             }
         }
@@ -129,6 +164,9 @@ impl fmt::Display for Mark {
                 write!(f, " {name}=true")?;
             }
         }
+        if let Some(Detaching { tracking, attempts, next }) = self.detaching {
+            write!(f, " detaching={tracking},{attempts},{}", next.as_second())?;
+        }
         Ok(())
     }
 }
@@ -149,7 +187,7 @@ mod tests {
 
     #[test]
     fn a_mark_reads_back_and_unknown_words_are_skipped() {
-        let text = "owner=apps/web state=ab revision=3 keys=ca.crt,tls.crt labels=a/b annotations=c recipe=cd whole=true adopted=true unrecorded=true";
+        let text = "owner=apps/web state=ab revision=3 keys=ca.crt,tls.crt labels=a/b annotations=c recipe=cd whole=true adopted=true unrecorded=true detaching=own,2,1900000000";
         assert_eq!(Mark::parse(&format!("later=1 {text}")).unwrap().to_string(), text);
         let released = Mark::parse(text).unwrap().release().to_string();
         assert!(released.contains(" released=ca.crt,tls.crt") && !released.contains("keys="), "{released}");

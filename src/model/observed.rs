@@ -1,10 +1,13 @@
 //! Everything that a plan is made from.
 
+mod home;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
+pub use self::home::*;
 use super::{Fault, LiveSecret, LiveTarget, LiveWorkload, Mark, Meta, ObjectRef, Owner, state::State, tasks::Replies};
 use crate::{
     api::{SecretSourceSpec, SecretSourceStatus},
@@ -27,6 +30,8 @@ pub struct Observed {
     /// Must be read after the objects below. Then a writer that holds an old state also holds old
     /// versions of them, and a state that is behind a mark has really been put back.
     pub state: Stored,
+    /// The controller has seen a state of this name deleted, perhaps with its whole namespace.
+    pub state_was_deleted: bool,
     /// What the spec names, and what carries our mark. An object that is absent here does not exist.
     pub secrets: BTreeMap<ObjectRef, LiveSecret>,
     pub targets: BTreeMap<ObjectRef, LiveTarget>,
@@ -75,6 +80,7 @@ impl Observed {
             previous: SecretSourceStatus::default(),
             cluster_domain,
             state: Stored::Missing,
+            state_was_deleted: false,
             secrets: BTreeMap::new(),
             targets: BTreeMap::new(),
             workloads: BTreeMap::new(),

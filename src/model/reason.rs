@@ -26,6 +26,7 @@ pub enum Reason {
     SecretRefused,
     AdoptionFailed,
     Conflict,
+    ForeignOwner,
 
     // Certificates and their targets.
     #[strum(serialize = "InvalidCA")]
@@ -91,6 +92,9 @@ pub enum Reason {
     Adopted,
     Restarted,
     StateRecovered,
+    StateMoved,
+    StartedOver,
+    ValueReplaced,
     RequestIgnored,
     RequestRefused,
     RevocationFailed,

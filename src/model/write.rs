@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
 
-use super::{Mark, Meta, ObjectRef, Owner, state::State};
+use super::{Kind, Mark, Meta, ObjectRef, Owner, state::State};
 use crate::material::Hidden;
 
 #[derive(Clone, Debug)]
@@ -57,6 +57,10 @@ impl MetaPatch {
 
 /// Lets go of what `owner` holds on an object, and leaves the data as it stands.
 pub fn release(object: &ObjectRef, meta: &Meta, owner: &Owner, owners: Option<Vec<Value>>) -> Option<Write> {
+    // A Secret in another namespace has the mark only because it is somebody's copy.
+    if object.kind == Kind::Secret && object.namespace != owner.namespace {
+        return None;
+    }
     let mark = meta.mark_of(owner)?;
     let mut patch = MetaPatch { owners, ..MetaPatch::default() };
     if !mark.keys.is_empty() {

@@ -75,7 +75,7 @@ impl Applier<'_, '_> {
         false
     }
 
-    /// Makes every write, even if one fails, and announces `events` once the state is written. A refusal goes into
+    /// Makes every write, even if one fails, and announces the `events` that follow from each. A refusal goes into
     /// the snapshot for the planner to see. Any other failure ends the reconcile.
     async fn write_all(&mut self, writes: Vec<Write>, events: &[Event]) -> Result<(), Failure> {
         let cluster = self.cluster;
@@ -96,9 +96,8 @@ impl Applier<'_, '_> {
                     if lacks_owner {
                         self.snapshot.observed.disowned.insert(write.object.clone());
                     }
-                    if matches!(write.change, Change::State { .. }) {
-                        self.source.announce(events).await;
-                    }
+                    let happened: Vec<_> = events.iter().filter(|event| event.follows(&write)).cloned().collect();
+                    self.source.announce(&happened).await;
                     self.snapshot.record(write.object, live, Some(write.change));
                 }
                 Err(Failure::Refused(fault)) => {

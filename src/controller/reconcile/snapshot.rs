@@ -27,6 +27,8 @@ pub struct Reads {
     pub objects: BTreeSet<ObjectRef>,
     /// Secrets, perhaps the state among them, that the watch has not seen. They are taken for absent without a request.
     pub absent: Vec<ObjectRef>,
+    /// See [`Observed::state_was_deleted`].
+    pub state_was_deleted: bool,
 }
 
 pub struct Snapshot {
@@ -38,7 +40,8 @@ pub struct Snapshot {
 impl Snapshot {
     /// Reads the objects, and the state after them, as [`Observed::state`] requires.
     pub async fn read(cluster: &Cluster, observed: Observed, reads: Reads) -> Result<Self, Failure> {
-        let Reads { mut objects, absent } = reads;
+        let Reads { mut objects, absent, state_was_deleted } = reads;
+        let observed = Observed { state_was_deleted, ..observed };
         let read = async |object: ObjectRef| {
             let live = if absent.contains(&object) { Ok(None) } else { cluster.read(&object).await };
             (object, live)

@@ -14,7 +14,7 @@ fn input(object: &Value) -> Input {
         owner: owner("web"),
         spec: source.spec(),
         source,
-        reads: Reads { objects: BTreeSet::new(), absent: Vec::new() },
+        reads: Reads { objects: BTreeSet::new(), absent: Vec::new(), state_was_deleted: false },
         previous: Vec::new(),
         rivals: Vec::new(),
         memory: Memory { leases, ..Memory::default() },

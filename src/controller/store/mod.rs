@@ -2,6 +2,7 @@
 //!
 //! All of it can be lost without harm: a restart builds it again from lists and reads.
 
+mod deleted;
 mod events;
 mod index;
 mod loops;
@@ -18,6 +19,7 @@ use tokio::time::Instant;
 
 pub use self::events::{Change, Origin};
 use self::{
+    deleted::DeletedStates,
     events::{Cursor, EventLog, ObjectEvent},
     index::Index,
 };
@@ -51,6 +53,7 @@ pub struct Store {
     tracked: HashMap<Owner, Box<Tracked>>,
     index: Index,
     log: EventLog,
+    deleted_states: DeletedStates,
     started: Instant,
     /// Until the first lists are complete, events are recorded and wake nobody.
     synced: bool,
@@ -122,7 +125,14 @@ impl Tracked {
 
 impl Store {
     pub fn new(now: Instant) -> Self {
-        Self { tracked: HashMap::new(), index: Index::default(), log: EventLog::default(), started: now, synced: false }
+        Self {
+            tracked: HashMap::new(),
+            index: Index::default(),
+            log: EventLog::default(),
+            deleted_states: DeletedStates::default(),
+            started: now,
+            synced: false,
+        }
     }
 
     pub fn is_synced(&self) -> bool {
@@ -224,6 +234,9 @@ impl Store {
     /// Records the marks that an object has now, and wakes those to whom the event is news.
     fn object_changed(&mut self, event: ObjectEvent, mark_owners: Vec<Owner>) -> Vec<Effect> {
         let object = &event.object;
+        if !matches!(event.change, Change::Present { .. }) {
+            self.deleted_states.note(object);
+        }
         let mark_owners: Vec<_> = mark_owners.into_iter().map(|owner| self.shared(owner)).collect();
         let former_owners = self.index.set_marks(object, &mark_owners);
         let mut effects = Vec::new();
@@ -302,7 +315,7 @@ impl Store {
             .partition(|object| object.namespace == owner.namespace || named.contains(object));
         let mut objects = named;
         objects.extend(own.into_iter().chain(foreign.into_iter().take(RELEASES_AT_ONCE)).cloned());
-        Reads { objects, absent }
+        Reads { objects, absent, state_was_deleted: self.deleted_states.contains(&owner.state_secret()) }
     }
 
     /// Takes in what a reconcile or a cleanup has learnt, and says who needs another look because of it.

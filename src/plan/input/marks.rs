@@ -1,20 +1,39 @@
 //! Who owns which part of one object.
 
-use crate::model::{Mark, Meta, ObjectRef, Observed};
+use crate::{
+    api::{
+        Adopt,
+        annotations::{ALLOW, grants},
+    },
+    model::{Kind, Mark, Meta, ObjectRef, Observed, Stored},
+};
 
 pub struct Marks {
     pub ours: Option<Mark>,
     /// The marks of other SecretSources, including those that somebody has just wiped.
     pub rivals: Vec<Mark>,
+    /// The marks that came with a copy from another namespace, and give way to ours.
+    pub superseded: Vec<Mark>,
 }
 
 impl Marks {
     pub fn on(observed: &Observed, object: &ObjectRef, meta: Option<&Meta>) -> Self {
-        let mut marks = Self { ours: None, rivals: Vec::new() };
+        let mut marks = Self { ours: None, rivals: Vec::new(), superseded: Vec::new() };
         for mark in meta.into_iter().flat_map(Meta::marks) {
             if mark.owner == observed.owner {
                 marks.ours = Some(mark);
+            } else if object.namespace != observed.owner.namespace || !came_with_copy(object, meta, &mark) {
+                marks.rivals.push(mark);
+            } else if is_restored(observed, object, &mark) {
+                marks.ours.get_or_insert_with(|| Mark { owner: observed.owner.clone(), ..mark.clone() });
+                marks.superseded.push(mark);
+            } else if object.kind == Kind::Secret && adopts(observed, meta) {
+                // The mark of another name stays, since a SecretSource of that name may have been restored too.
+                if mark.owner.name == observed.owner.name {
+                    marks.superseded.push(mark);
+                }
             } else {
+                // It may be a replicator's copy, which only `adopt` may take.
                 marks.rivals.push(mark);
             }
         }
@@ -27,4 +46,27 @@ impl Marks {
         }
         marks
     }
+}
+
+/// Whether a mark's owner cannot have written it there. No SecretSource writes a Secret outside its namespace, and
+/// another object only with its consent.
+fn came_with_copy(object: &ObjectRef, meta: Option<&Meta>, mark: &Mark) -> bool {
+    let owner = &mark.owner;
+    let allow = meta.and_then(|meta| meta.annotations.get(ALLOW)).map_or("", String::as_str);
+    let is_granted = |key: &String| grants(allow, &owner.namespace, &owner.name, Some(key), true);
+    owner.namespace != object.namespace && (object.kind == Kind::Secret || !mark.keys.iter().any(is_granted))
+}
+
+/// A Secret that was adopted stays ours when `adopt` leaves the spec.
+fn adopts(observed: &Observed, meta: Option<&Meta>) -> bool {
+    let our_mark = meta.and_then(|meta| meta.mark_of(&observed.owner));
+    observed.spec.adopt() != Adopt::Never || our_mark.is_some_and(|mark| mark.adopted)
+}
+
+/// Whether a copied mark was written from our own state, before both were restored into this namespace.
+fn is_restored(observed: &Observed, object: &ObjectRef, mark: &Mark) -> bool {
+    let (Stored::Found { state, .. }, Some(id)) = (&observed.state, &mark.state) else { return false };
+    mark.owner.name == observed.owner.name
+        && (*id == state.id || state.former_ids.contains(id))
+        && (object.kind != Kind::Secret || state.claims.contains_key(&*object.name))
 }

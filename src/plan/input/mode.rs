@@ -17,6 +17,8 @@ impl Mode {
     /// Fails if the state can be neither written nor believed.
     pub fn of(observed: &Observed, stored: Option<&State>, marks_ahead: &[&Mark]) -> Result<Self, Fault> {
         match observed.state_refusal() {
+            // A state from another namespace is not ours before it has been written.
+            Some(fault) if observed.state_moved_from().is_some() => Err(fault),
             None if marks_ahead.is_empty() => Ok(Self::Normal),
             None => Ok(Self::Recovering),
             Some(_) if stored.is_some() && marks_ahead.is_empty() => Ok(Self::Frozen),

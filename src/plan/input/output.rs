@@ -17,6 +17,10 @@ pub struct Output<'a> {
     pub mark: Option<Mark>,
     /// Other owners of the Secret or of keys in it.
     pub rivals: Vec<Mark>,
+    /// The marks that came with a copy of it from another namespace, and give way to ours.
+    pub superseded: Vec<Mark>,
+    /// What the last status said of it.
+    pub last_reported: Option<SecretState>,
     /// How we own it already, by its mark or by our own record.
     pub claim: Option<Claim>,
     /// Why we may not write it now.
@@ -38,15 +42,19 @@ impl<'a> Output<'a> {
     pub fn new(observed: &'a Observed, stored: Option<&State>, spec: &'a SecretSpec) -> Self {
         let object = observed.owner.object(Kind::Secret, spec.name(&observed.owner.name));
         let live = observed.secrets.get(&object);
-        let Marks { ours: mark, rivals } = Marks::on(observed, &object, live.map(|live| &live.meta));
+        let Marks { ours: mark, rivals, superseded } = Marks::on(observed, &object, live.map(|live| &live.meta));
+        let reported = observed.previous.secrets.iter().find(|secret| secret.name == *object.name);
+        let last_reported = reported.map(|secret| secret.state);
+        let was_ours = last_reported.is_some_and(|state| state != SecretState::Unpublished);
         let claim = match (&mark, stored) {
             (Some(mark), _) => Some(Claim { whole: mark.whole, adopted: mark.adopted }),
             (None, Some(state)) => state.claims.get(&*object.name).copied(),
-            (None, None) => claim_in_status(observed, spec, &object.name),
+            (None, None) => was_ours.then(|| claim_by_status(observed, spec, live)),
         };
         let uses = uses(observed, spec);
         let recipe = digests::recipe(&observed.spec, spec, &uses.iter().map(|used| used.source).collect());
-        let mut output = Self { spec, object, live, mark, rivals, claim, blocker: None, uses, recipe };
+        let mut output =
+            Self { spec, object, live, mark, rivals, superseded, last_reported, claim, blocker: None, uses, recipe };
         output.blocker = output.check_writable(observed.spec.adopt()).err();
         output
     }
@@ -54,8 +62,7 @@ impl<'a> Output<'a> {
     fn check_writable(&self, adopt: Adopt) -> Result<(), Fault> {
         let wants_whole = !self.spec.merges();
         if wants_whole && let Some(rival) = self.rivals.iter().find(|rival| rival.whole && !rival.keys.is_empty()) {
-            let message = format!("it belongs to SecretSource {}; give it another name", rival.owner);
-            return Err(Fault::stalled(Reason::Conflict, message));
+            return Err(self.conflict("it", rival, "give it another name"));
         }
         self.check_keys_are_free(self.spec.data.keys().chain(self.uses.iter().flat_map(|used| &used.key)))?;
 
@@ -87,11 +94,23 @@ impl<'a> Output<'a> {
     pub fn check_keys_are_free<'k>(&self, keys: impl Iterator<Item = &'k String>) -> Result<(), Fault> {
         for key in keys {
             if let Some(rival) = self.rivals.iter().find(|rival| rival.keys.contains(key)) {
-                let message = format!("key {key} belongs to SecretSource {}; use another key", rival.owner);
-                return Err(Fault::stalled(Reason::Conflict, message));
+                return Err(self.conflict(&format!("key {key}"), rival, "use another key"));
             }
         }
         Ok(())
+    }
+
+    fn conflict(&self, part: &str, rival: &Mark, advice: &str) -> Fault {
+        let owner = &rival.owner;
+        let message = if owner.namespace == self.object.namespace {
+            format!("{part} belongs to SecretSource {owner}; {advice}")
+        } else {
+            format!(
+                "{part} is a copy from SecretSource {owner}; after a restore, bring its state too or set adopt: \
+                 IfPresent, and otherwise {advice}"
+            )
+        };
+        Fault::stalled(Reason::Conflict, message)
     }
 
     pub fn is_wholly_ours(&self) -> bool {
@@ -117,12 +136,13 @@ impl<'a> Output<'a> {
     }
 }
 
-/// Without a state and without a mark, only the last status remembers that a Secret was ours.
-fn claim_in_status(observed: &Observed, spec: &SecretSpec, name: &str) -> Option<Claim> {
-    let status = &observed.previous;
-    let was_ours = status.secrets.iter().any(|secret| secret.name == name && secret.state != SecretState::Unpublished);
-    let whole = !spec.merges() && status.observed_generation == observed.generation;
-    was_ours.then_some(Claim { whole, adopted: false })
+/// Without a state and without a mark, only the last status remembers that a Secret was ours. It does not say how. So
+/// after an edit of the spec, which may have dropped `merge`, it stands for our keys alone.
+fn claim_by_status(observed: &Observed, spec: &SecretSpec, live: Option<&LiveSecret>) -> Claim {
+    let whole = !spec.merges() && observed.previous.observed_generation == observed.generation;
+    // The tool that has replaced an adopted Secret has also wiped the annotations that keep it from pruning it.
+    let adopted = whole && live.is_some() && observed.spec.adopt() != Adopt::Never;
+    Claim { whole, adopted }
 }
 
 fn uses<'a>(observed: &'a Observed, spec: &'a SecretSpec) -> Vec<Use<'a>> {
@@ -148,7 +168,8 @@ fn uses<'a>(observed: &'a Observed, spec: &'a SecretSpec) -> Vec<Use<'a>> {
 mod tests {
     use serde_json::json;
 
-    use crate::{model::Reason, plan::fixture::Fixture};
+    use super::*;
+    use crate::plan::fixture::Fixture;
 
     #[test]
     fn a_secret_is_written_only_if_it_is_ours_new_adopted_or_shared() {
@@ -161,6 +182,10 @@ mod tests {
             ("IfPresent", false, UNMARKED, None),
             ("IfPresent", false, Some("owner=apps/other keys=x whole=true"), Some(Reason::Conflict)),
             ("IfPresent", false, Some("owner=apps/other released=x whole=true"), None),
+            ("Never", false, Some("owner=old/web keys=pw whole=true"), Some(Reason::Conflict)),
+            ("Never", false, Some("owner=old/web released=pw whole=true"), Some(Reason::SecretRefused)),
+            ("IfPresent", false, Some("owner=old/web keys=pw whole=true"), None),
+            ("Never", true, Some("owner=old/web keys=pw"), Some(Reason::Conflict)),
             ("Never", true, ABSENT, Some(Reason::SecretMissing)),
             ("Never", true, Some("owner=apps/other keys=x whole=true"), None),
             ("Never", true, Some("owner=apps/other keys=pw"), Some(Reason::Conflict)),
@@ -174,6 +199,29 @@ mod tests {
             }
             let blocker = fixture.step(|input, _| input.outputs[0].blocker.clone());
             assert_eq!(blocker.map(|fault| fault.reason), expected, "{adopt}, merge: {merge}, {mark:?}");
+        }
+    }
+
+    #[test]
+    fn a_mark_from_another_namespace_is_ours_only_if_our_state_wrote_it_on_that_secret() {
+        // The columns: the mark, the Secret that the state claims, and whether the mark is ours.
+        let cases = [
+            ("owner=old/web state=current", "web", true),
+            ("owner=old/web state=former", "web", true),
+            ("owner=old/web state=current", "another", false),
+            ("owner=old/web state=unknown", "web", false),
+            ("owner=old/other state=current", "web", false),
+            ("owner=old/web", "web", false),
+        ];
+        for (mark, claimed, is_ours) in cases {
+            let mut fixture = Fixture::new(json!({"sources": {"pw": {"password": {}}}}));
+            fixture.secret("web", &[], Some(&format!("{mark} keys=pw whole=true")));
+            fixture.store(|state| {
+                state.former_ids = ["former".into()].into();
+                state.claims.insert(claimed.into(), Claim { whole: true, adopted: false });
+            });
+            let found = fixture.step(|input, _| [input.outputs[0].mark.is_some(), input.outputs[0].blocker.is_none()]);
+            assert_eq!(found, [is_ours; 2], "{mark}, claiming {claimed}");
         }
     }
 }

@@ -71,7 +71,7 @@ pub(super) fn resolve(observed: &Observed) -> Vec<Target<'_>> {
         let root = observed.spec.root_of(source).unwrap_or_default();
         let object = observed.owner.target(spec);
         let live = observed.targets.get(&object);
-        let Marks { ours: mark, rivals } = Marks::on(observed, &object, live.map(|live| &live.meta));
+        let Marks { ours: mark, rivals, .. } = Marks::on(observed, &object, live.map(|live| &live.meta));
         let is_foreign = spec.kind.shape() == TargetShape::Keys && object.namespace != observed.owner.namespace;
         let mut target =
             Target { spec, object, source, root, live, mark, is_foreign, slots: Vec::new(), obstacle: None };

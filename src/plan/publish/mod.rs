@@ -1,10 +1,14 @@
 //! From the state and the values of sources to writes: of the state, of targets, of Secrets and of workloads.
 
+mod applied;
 mod checks;
+mod detach;
 mod metadata;
+mod previous_owner;
 mod release;
 mod render;
 pub mod restart;
+mod secret_type;
 pub mod secrets;
 mod state;
 pub mod targets;

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::{
+    applied, detach,
     metadata::{Collect, changed_owners, keep_annotations},
+    previous_owner,
     render::{Completeness, Rendered, render},
-    trust_gate,
+    secret_type, trust_gate,
 };
 use crate::{
-    api::{TLS_CRT, TLS_KEY},
     material::{Fields, Hidden},
     model::{
         Change, Fault, Mark, MetaPatch, Reason, Write,
@@ -73,9 +74,14 @@ pub fn run<'i>(
     for output in &input.outputs {
         let rendered = render(input, state, &mut effects, &sources, output);
         let update = match &rendered {
-            Ok(rendered) => update(input, state, output, rendered),
+            Ok(rendered) => update(input, state, &mut effects, output, rendered),
             Err(fault) => Update::Blocked(fault.clone()),
         };
+        if output.is_wholly_ours()
+            && let Some(fault) = previous_owner::other_controller(output)
+        {
+            effects.notes.degraded.push(fault);
+        }
         secrets.push(Secret { output, rendered, update });
     }
     if input.mode != Mode::Frozen {
@@ -124,14 +130,23 @@ fn next_claim(output: &Output) -> Claim {
     Claim { whole, adopted: whole && (is_taken_over || was_adopted) }
 }
 
-fn update(input: &Input, state: &State, output: &Output, rendered: &Rendered) -> Update {
+fn update(input: &Input, state: &State, effects: &mut Effects, output: &Output, rendered: &Rendered) -> Update {
     let data = data_patch(output, &rendered.data);
     let mut meta = meta_patch(input, output);
-    let mark = next_mark(input, output, rendered);
+    let mut mark = next_mark(input, output, rendered);
     let bears_trust = output.uses.iter().any(|used| input.spec.root_of(used.source).is_some());
     let is_marked = output.mark.as_ref().is_some_and(|old| old.says_the_same_as(&mark))
         && (!bears_trust || input.is_fenced(output.mark.as_ref()));
-    if data.is_empty() && meta.is_empty() && is_marked {
+    let is_published = data.is_empty() && meta.is_empty() && is_marked;
+
+    // What other tools have left on it.
+    if mark.adopted {
+        mark.detaching = detach::run(input, effects, output, &mut meta);
+    }
+    for annotation in applied::outdated_copies(output, &rendered.data, &data) {
+        meta.annotations.insert(annotation, None);
+    }
+    if is_published && meta.is_empty() {
         return Update::Unneeded;
     }
 
@@ -148,11 +163,16 @@ fn update(input: &Input, state: &State, output: &Output, rendered: &Rendered) ->
         }
     }
     meta.annotations.insert(Mark::annotation(&mark.owner), Some(mark.to_string()));
-    Update::Write(Box::new(Write {
-        object: output.object.clone(),
-        version: output.live.map(|live| live.meta.version.clone()),
-        change: Change::Secret { type_: secret_type(output, &rendered.data), data, meta },
-    }))
+    if let Some(warning) = previous_owner::replaced_values(input, output, &data) {
+        effects.events.push(warning);
+    }
+    let change = if is_published {
+        Change::Meta(meta)
+    } else {
+        Change::Secret { type_: secret_type::of(input.observed, output, &rendered.data).into(), data, meta }
+    };
+    let version = output.live.map(|live| live.meta.version.clone());
+    Update::Write(Box::new(Write { object: output.object.clone(), version, change }))
 }
 
 fn data_patch(output: &Output, wanted: &Fields) -> BTreeMap<String, Option<Hidden>> {
@@ -174,12 +194,13 @@ fn meta_patch(input: &Input, output: &Output) -> MetaPatch {
     annotations.extend(output.spec.annotations.clone());
     let collect = if claim.whole { Collect::by_policy(input.spec) } else { Collect::Never };
     let mark = output.mark.as_ref();
+    let copied_marks: Vec<_> = output.superseded.iter().map(|copied| Mark::annotation(&copied.owner)).collect();
     MetaPatch {
         labels: patch(meta.map(|meta| &meta.labels), &output.spec.labels, mark.iter().flat_map(|mark| &mark.labels)),
         annotations: patch(
             meta.map(|meta| &meta.annotations),
             &annotations,
-            mark.iter().flat_map(|mark| &mark.annotations),
+            mark.iter().flat_map(|mark| &mark.annotations).chain(&copied_marks),
         ),
         owners: changed_owners(input.observed, &output.object, meta.map_or(&[], |meta| &meta.owners), collect),
     }
@@ -219,15 +240,8 @@ fn next_mark(input: &Input, output: &Output, rendered: &Rendered) -> Mark {
         recipe: recipe.clone(),
         whole,
         adopted,
+        detaching: output.mark.as_ref().and_then(|old| old.detaching),
         ..input.new_mark()
-    }
-}
-
-fn secret_type(output: &Output, data: &Fields) -> String {
-    match &output.spec.type_ {
-        Some(type_) => type_.clone(),
-        None if data.contains_key(TLS_CRT) && data.contains_key(TLS_KEY) => "kubernetes.io/tls".into(),
-        None => "Opaque".into(),
     }
 }
 

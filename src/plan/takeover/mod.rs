@@ -6,6 +6,7 @@
 mod blocking;
 mod certificates;
 mod lost;
+mod moved;
 mod read_back;
 mod recovery;
 mod values;
@@ -31,27 +32,35 @@ pub fn run(input: &Input, state: &mut State) -> Effects {
     } else {
         blocking::block_sources(input, state, &mut effects.problems);
     }
+    if let Some(original) = input.observed.state_moved_from() {
+        effects.events.push(moved::settle_in(input, state, &original));
+    }
     // A source that now comes from elsewhere has nothing left to lose.
     state.lost.retain(|name| {
         input.spec.sources.get(name).is_none_or(|source| source.is_made_here() && source.persist_path().is_none())
     });
-    if !input.is_recovering() && input.spec.adopt() == Adopt::Never {
-        return effects;
+    if input.is_recovering() || input.spec.adopt() != Adopt::Never {
+        take_over_sources(input, state, &mut effects);
     }
+    if let Some(warning) = recovery::starting_over(input, state, &effects.problems) {
+        effects.events.push(warning);
+    }
+    effects
+}
 
+fn take_over_sources(input: &Input, state: &mut State, effects: &mut Effects) {
     for (name, source) in &input.spec.sources {
         if let Role::Generated(kind) = source.role()
-            && may_take_over(input, state, &effects, name)
+            && may_take_over(input, state, effects, name)
         {
             let outcome = values::take_over(input, state, name, kind, source.persist_path());
-            record(input, state, &mut effects, name, outcome);
+            record(input, state, effects, name, outcome);
         }
     }
     for root in input.spec.roots() {
-        certificates::take_over(input, state, &mut effects, root);
+        certificates::take_over(input, state, effects, root);
     }
     blocking::block_issuers(input, state, &mut effects.problems);
-    effects
 }
 
 /// Whether published values may become this source's.

@@ -1,14 +1,22 @@
-//! The start of a recovery: the state catches up with the marks that are ahead of it.
+//! A state that is lost or behind: it catches up with the marks that are ahead of it, or else we start over.
 
 use std::collections::BTreeSet;
 
 use crate::{
+    api::Source,
     model::{Event, HIGHEST_REVISION, Reason, digests, state::State},
-    plan::input::{Input, marks_ahead},
+    plan::{
+        effects::Problems,
+        input::{Input, marks_ahead},
+        sources::has_material,
+    },
 };
 
 /// How many ids from earlier recoveries are kept.
 const FORMER_IDS: usize = 16;
+/// A restore beside a running controller is skipped or undone, one object at a time. This is how it succeeds.
+const WAY_BACK: &str = "to go back to the values in a backup, set spec.suspend, delete the state and the Secrets, \
+                        restore them all, and unset spec.suspend";
 
 /// Gives the warning that tells users about it.
 pub fn begin(input: &Input, state: &mut State) -> Event {
@@ -39,7 +47,32 @@ pub fn begin(input: &Input, state: &mut State) -> Event {
     state.persisted.clear();
     state.slots.clear();
 
-    let what = if input.stored.is_none() { "is missing" } else { "is older than what is published" };
-    let message = format!("{} {what}; the published values were taken over", input.observed.owner.state_secret());
-    Event::warning(Reason::StateRecovered, message)
+    let what = match input.stored {
+        None => "is missing",
+        Some(stored) if ahead.iter().all(|mark| mark.state.as_ref() == Some(&stored.id)) => {
+            "is older than what is published"
+        }
+        Some(_) => "is not the state that the published values come from",
+    };
+    let secret = input.observed.owner.state_secret();
+    Event::warning(Reason::StateRecovered, format!("{secret} {what}; the published values were taken over; {WAY_BACK}"))
+}
+
+/// The warning that values are about to be made anew, because the state was deleted and nothing published is left.
+pub fn starting_over(input: &Input, state: &State, problems: &Problems) -> Option<Event> {
+    if input.stored.is_some() || input.is_recovering() || !input.observed.state_was_deleted {
+        return None;
+    }
+    let is_made_anew = |name: &String, source: &Source| {
+        source.is_made_here()
+            && source.persist_path().is_none()
+            && input.users_of(name).any(|output| output.may_serve(name))
+            && !has_material(input, state, name)
+            && problems.may_make(state, name)
+    };
+    if !input.spec.sources.iter().any(|(name, source)| is_made_anew(name, source)) {
+        return None;
+    }
+    let secret = input.observed.owner.state_secret();
+    Some(Event::warning(Reason::StartedOver, format!("{secret} was deleted, so new values were generated; {WAY_BACK}")))
 }
