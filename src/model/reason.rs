@@ -98,6 +98,8 @@ pub enum Reason {
     RequestIgnored,
     RequestRefused,
     RevocationFailed,
+    WorkloadMissing,
+    WorkloadUnrelated,
 }
 
 impl Reason {

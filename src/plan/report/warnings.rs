@@ -2,7 +2,10 @@
 
 use super::clip;
 use crate::{
-    api::{Condition, DEGRADED, Outcome, READY, SecretSourceStatus, TargetState, annotations::REQUEST_PREFIX},
+    api::{
+        Condition, DEGRADED, Outcome, READY, SecretSourceStatus, TargetState, WorkloadState,
+        annotations::REQUEST_PREFIX,
+    },
     model::{Event, Reason},
 };
 
@@ -30,6 +33,13 @@ pub fn warnings(previous: &SecretSourceStatus, status: &SecretSourceStatus) -> V
             let why = target.message.as_deref().unwrap_or_default();
             warn(Reason::TargetMissing, format!("{} {}: {why}", target.kind, target.name));
         }
+    }
+    for workload in status.workloads.iter().filter(|workload| !previous.workloads.contains(workload)) {
+        let reason = match workload.state {
+            WorkloadState::Missing => Reason::WorkloadMissing,
+            WorkloadState::Unrelated => Reason::WorkloadUnrelated,
+        };
+        warn(reason, format!("{} {}: {}", workload.kind.name(), workload.name, workload.message));
     }
     for request in status.requests.iter().filter(|request| !previous.requests.contains(request)) {
         if let Some(message) = &request.message {
