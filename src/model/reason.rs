@@ -31,6 +31,7 @@ pub enum Reason {
     // Certificates and their targets.
     #[strum(serialize = "InvalidCA")]
     InvalidCa,
+    InvalidCertificate,
     IssuerExpiring,
     Expired,
     TargetMissing,
