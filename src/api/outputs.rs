@@ -21,7 +21,7 @@ pub struct SecretSpec {
     /// Default: the SecretSource's name.
     #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
     pub name: Option<String>,
-    /// Default: kubernetes.io/tls when the keys hold tls.crt and tls.key, else Opaque. An existing Secret keeps its type.
+    /// Default: the built-in type that the keys imply, such as kubernetes.io/tls, else Opaque. An existing Secret keeps its type.
     #[serde(rename = "type")]
     #[schemars(length(min = 1, max = 253))]
     pub type_: Option<String>,

@@ -7,6 +7,7 @@ pub mod digests;
 mod event;
 pub mod expiry;
 mod fault;
+mod home;
 mod live;
 mod mark;
 mod objects;
@@ -17,4 +18,6 @@ pub mod tasks;
 mod values;
 mod write;
 
-pub use self::{event::*, fault::*, live::*, mark::*, objects::*, observed::*, reason::*, values::*, write::*};
+pub use self::{
+    event::*, fault::*, home::*, live::*, mark::*, objects::*, observed::*, reason::*, values::*, write::*,
+};

@@ -1,13 +1,10 @@
 //! Everything that a plan is made from.
 
-mod home;
-
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
-pub use self::home::*;
 use super::{Fault, LiveSecret, LiveTarget, LiveWorkload, Mark, Meta, ObjectRef, Owner, state::State, tasks::Replies};
 use crate::{
     api::{SecretSourceSpec, SecretSourceStatus},

@@ -109,7 +109,8 @@ fn are_gone(input: &Input, effects: &mut Effects, task: &FindOldPods) -> bool {
 /// What to revoke once the SecretSource is deleted. Under `Retain` its Secrets stay in use, so their leases run out.
 pub fn final_revocations(observed: &Observed) -> Option<Vec<RevokeLease>> {
     let Stored::Found { state, .. } = &observed.state else { return None };
-    if !observed.spec.deletes() {
+    // The leases in a state from another namespace belong to the SecretSource there.
+    if !observed.spec.deletes() || observed.state_moved_from().is_some() {
         return None;
     }
     let leases = state.leases.values().map(Lease::reference).chain(state.replaced.iter().map(Replaced::reference));

@@ -90,8 +90,11 @@ fn a_late_restore_that_is_skipped_or_undone_gets_a_warning_whose_advice_brings_t
         t.delete(kind, name);
     }
     t.controller().signal("CONT");
+    // A repair of another Secret shows that the watch has brought those deletions.
     t.source("later", "{sources: {pw: {password: {}}}}");
     t.ready("later");
+    t.delete("Secret", "later");
+    t.secret("later");
     t.source("web", SPEC);
     let new = t.secret_where("web", |data| data["admin"] != old["admin"]);
     assert_healthy(&t);

@@ -62,6 +62,7 @@ mod tests {
             state::{Claim, LeaseMethod, Replaced},
         },
         plan::{
+            final_revocations,
             fixture::{Fixture, grant},
             takeover,
         },
@@ -94,6 +95,7 @@ mod tests {
             if let (Some(home), Stored::Found { meta, .. }) = (home, &mut fixture.observed.state) {
                 meta.annotations.insert(HOME.into(), home.into());
             }
+            assert_eq!(final_revocations(&fixture.observed).is_none(), has_moved, "{home:?}, {mark:?}");
             fixture.step(|input, state| {
                 let events = takeover::run(input, state).events;
                 let outcome = [!events.is_empty(), state.replaced.is_empty(), state.former_ids.contains("current")];

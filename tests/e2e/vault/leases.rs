@@ -4,6 +4,7 @@ use super::{
     front::{Act, Front},
     *,
 };
+use crate::restores::{copy_of, create};
 
 pub const CREDS: &str = "$NS/creds/app";
 const SPEC: &str = "rotation: {settle: 2s}, sources: {db: {vaultLease: {path: $NS/creds/app}}}";
@@ -384,4 +385,37 @@ fn a_post_without_a_lease_is_repeated_before_its_expiration_and_not_at_each_refr
     let first = t.secret("short");
     t.secret_where("short", |data| data["private_key"] != first["private_key"]);
     assert_eq!(t.audited("$NS/issue/long").len(), 1);
+}
+
+#[test]
+fn a_copy_restored_into_another_namespace_takes_a_lease_of_its_own_and_never_touches_the_originals() {
+    let original = Tenant::of(Sandbox::cluster_wide(), Vault::shared());
+    let postgres = database(&original, "default_ttl: 1h");
+    // The copy has the very same rights in Vault, so only the controller can keep it from the original's lease.
+    original.write("auth/$NS/role/$NS", "{bound_service_account_namespaces: '*'}");
+    let spec = original.text(
+        "
+vaultAuth: {connection: $NS, role: $NS}
+deletionPolicy: Delete
+rotation: {settle: 0s}
+sources: {db: {vaultLease: {path: $NS/creds/app}}}",
+    );
+    original.source("db", &spec);
+    original.ready("db");
+    let (credentials, leases) = (original.secret("db"), original.leases("$NS/creds/app"));
+
+    let copy = original.neighbour();
+    create(&copy, &copy_of(&original, "Secret", "db-secretsource-state")).ok();
+    copy.source("db", &spec);
+    copy.ready("db");
+    let own = copy.secret("db");
+    assert_ne!(own["username"], credentials["username"]);
+    opens(&postgres, &own).unwrap();
+
+    copy.delete("SecretSource", "db");
+    eventually("only the original's lease", || {
+        let alive = original.leases("$NS/creds/app");
+        ensure(alive == leases, format_args!("{alive:?}"))
+    });
+    opens(&postgres, &credentials).unwrap();
 }

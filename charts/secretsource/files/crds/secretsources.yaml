@@ -238,7 +238,7 @@ spec:
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
                     type:
-                      description: "Default: kubernetes.io/tls when the keys hold tls.crt and tls.key, else Opaque. An existing Secret keeps its type."
+                      description: "Default: the built-in type that the keys imply, such as kubernetes.io/tls, else Opaque. An existing Secret keeps its type."
                       maxLength: 253
                       minLength: 1
                       type: string

@@ -3,7 +3,7 @@
 //! The state's format names no owner, so an annotation of its Secret does. A backup keeps that annotation, which is
 //! how a state that was restored into another namespace is recognised.
 
-use crate::model::{Mark, Observed, Owner, Stored, state::State};
+use super::{Mark, Observed, Owner, Stored, state::State};
 
 pub const HOME: &str = "secretsource.dev/home";
 
