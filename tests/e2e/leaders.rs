@@ -77,6 +77,34 @@ fn a_leader_that_cannot_renew_its_lease_stops_writing_until_it_leads_again() {
 }
 
 #[test]
+fn a_leader_whose_watches_stay_silent_says_so_and_hands_the_lease_over_until_they_work_again() {
+    let t = Sandbox::on(Cluster::shared());
+    let relay = Relay::start(&t.cluster);
+    // No test waits this long, so only a hand-over can pass.
+    let first = replica(&t, "first", "1h").behind(&relay).start();
+    t.source("web", "sources: {admin: {password: {}}}");
+    t.ready("web");
+    let published = t.secret("web");
+    let mut second = replica(&t, "second", "1h").start();
+
+    relay.swallow(is_watch);
+    relay.silence(is_watch);
+    t.delete("Secret", "web");
+    assert_eq!(t.secret("web"), published);
+    led_by(&t, "second");
+    first.wait_for_visibility("secrets", false);
+    assert_eq!(first.http.get("/readyz").status, 503);
+    assert_eq!(first.http.get("/healthz").status, 200);
+
+    assert!(second.terminate().success());
+    assert!(t.api.get(&lease_path(&t)).ok()["spec"]["holderIdentity"].is_null());
+    relay.swallow(|_| false);
+    led_by(&t, "first");
+    eventually("it to be ready", || first.http.get("/readyz").result());
+    first.wait_for_visibility("secrets", true);
+}
+
+#[test]
 fn a_leader_whose_lease_is_taken_stands_by_and_leaves_that_lease_alone_when_it_ends() {
     let t = Sandbox::on(Cluster::shared());
     let mut leader = replica(&t, "first", "5s").start();
