@@ -16,7 +16,7 @@ const CRATE: [&str; 11] = [
     "template",
     "material",
 ];
-const PLAN: [&str; 14] = [
+const PLAN: [&str; 15] = [
     "simulation",
     "format_tests",
     "report",
@@ -26,6 +26,7 @@ const PLAN: [&str; 14] = [
     "requests",
     "publish",
     "sources",
+    "capacity",
     "input",
     "encodings",
     "effects",

@@ -7,6 +7,7 @@
 //! A plan is made by a pipeline of *steps*. Each step reads the [`Input`], may edit a draft of the next state,
 //! and returns its [`Effects`]. What a step needs from an earlier one is among its arguments.
 
+mod capacity;
 mod effects;
 mod encodings;
 #[cfg(test)]
@@ -57,15 +58,15 @@ pub struct Plan {
 
 pub fn plan(observed: &Observed, now: Timestamp) -> Plan {
     let secret_specs = observed.spec.outputs();
-    Input::new(observed, &secret_specs, now).and_then(|input| run_steps(&input)).unwrap_or_else(|fault| {
+    let plan_from = |input: Input| capacity::plan_within(&input, |effects| run_steps(&input, effects));
+    Input::new(observed, &secret_specs, now).and_then(plan_from).unwrap_or_else(|fault| {
         let status = report::halted(&observed.previous, observed.generation, &fault, now);
         Plan { status: Some(status), ..Plan::default() }
     })
 }
 
-fn run_steps(input: &Input) -> Result<Plan, Fault> {
+fn run_steps(input: &Input, mut effects: Effects) -> Result<Plan, Fault> {
     let mut state = input.draft()?;
-    let mut effects = Effects::default();
 
     // What each source holds.
     if input.mode != Mode::Frozen {
@@ -75,7 +76,7 @@ fn run_steps(input: &Input) -> Result<Plan, Fault> {
         effects.add(pki::roots::run(input, &mut state, &effects.problems));
         effects.add(pki::issue::run(input, &mut state, &effects.problems));
         effects.add(sources::leased::run(input, &mut state));
-        publish::targets::record_slots(input, &mut state);
+        publish::targets::record_slots(input, &mut state, &effects.problems);
         effects.add(takeover::confirm_lost(input, &mut state, &effects.problems));
     }
 

@@ -41,9 +41,9 @@ impl<'a> Verdict<'a> {
     }
 }
 
-fn judge<'a>(spec: &'a SecretSourceSpec, request: &str) -> Verdict<'a> {
+fn judge<'a>(spec: &'a SecretSourceSpec, state: &State, request: &str) -> Verdict<'a> {
     if let Some(source) = request.strip_prefix(ROTATE_SOURCE) {
-        return judge_one_source(spec, source);
+        return judge_one_source(spec, state, source);
     }
     let is_own = |root: &&str| spec.sources.get(*root).is_some_and(|source| source.is_made_here());
     let (own, supplied): (Vec<_>, Vec<_>) = spec.roots().partition(is_own);
@@ -69,13 +69,17 @@ fn judge<'a>(spec: &'a SecretSourceSpec, request: &str) -> Verdict<'a> {
     verdict
 }
 
-fn judge_one_source<'a>(spec: &'a SecretSourceSpec, name: &str) -> Verdict<'a> {
+fn judge_one_source<'a>(spec: &'a SecretSourceSpec, state: &State, name: &str) -> Verdict<'a> {
     let Some((name, source)) = spec.sources.get_key_value(name) else {
         return Verdict::declined(Outcome::Refused, format!("there is no source called {name}"));
     };
     match source.role() {
         Role::X509(X509::Ca(ca)) if ca.issuer.is_none() => Verdict::accepted(vec![name], Vec::new()),
         Role::X509(_) | Role::Generated(_) | Role::Leased(_) => Verdict::accepted(Vec::new(), vec![name]),
+        // The request lets it rotate to a CA that it has had before, if that is what it holds now.
+        Role::Fetched(_) | Role::RemoteIssuer(_) if state.has_former_cas(name) => {
+            Verdict::accepted(Vec::new(), vec![name])
+        }
         Role::Fetched(_) | Role::RemoteIssuer(_) => {
             let advice = format!("change it there, and set {REQUEST_PREFIX}{REFRESH} to read it now");
             Verdict::declined(Outcome::Ignored, format!("source {name} is made elsewhere; {advice}"))
@@ -111,7 +115,7 @@ pub fn accept(input: &Input, state: &mut State) {
             recent.push(PastRequest::Recovery);
         }
 
-        let verdict = judge(spec, request);
+        let verdict = judge(spec, state, request);
         let is_affected = |name: &&String| spec.lineage(name).any(|source| verdict.names(source));
         let affected: Vec<_> = spec.sources.keys().filter(is_affected).collect();
         for source in &affected {
@@ -149,7 +153,7 @@ pub fn statuses(input: &Input, state: &State) -> Vec<RequestStatus> {
     for (request, value) in &input.observed.requests {
         let recent = state.requests.get(request).map_or(&[][..], Vec::as_slice);
         let past = PastRequest::from(remembered(value));
-        let Verdict { outcome, message, .. } = match judge(input.spec, request) {
+        let Verdict { outcome, message, .. } = match judge(input.spec, state, request) {
             _ if request == REFRESH => Verdict::accepted(Vec::new(), Vec::new()),
             verdict if verdict.outcome != Outcome::Accepted || recent.last() == Some(&past) => verdict,
             _ if recent.contains(&past) => {
@@ -198,7 +202,7 @@ mod tests {
         ];
         for (sources, request, outcome, roots, others) in cases {
             let spec = serde_json::from_value(spec(&Vec::from_iter(sources.split(' ')))).unwrap();
-            let verdict = judge(&spec, request);
+            let verdict = judge(&spec, &State::new().unwrap(), request);
             let found = (verdict.outcome, verdict.roots.join(" "), verdict.others.join(" "));
             assert_eq!(found, (outcome, roots.into(), others.into()), "{request} on {sources}");
         }

@@ -27,6 +27,18 @@ impl Chain {
         Ok(Self { text: String::from_utf8_lossy(text).into(), first, all: all.into() })
     }
 
+    /// The same text, followed by `more`.
+    pub fn with(&self, more: &[Certificate]) -> Self {
+        let mut text = self.text.to_string();
+        for certificate in more {
+            if !text.ends_with('\n') {
+                text.push('\n');
+            }
+            text.push_str(certificate.pem());
+        }
+        Self { text: text.into(), first: self.first.clone(), all: [self.all(), more].concat().into() }
+    }
+
     pub fn text(&self) -> Hidden {
         Hidden::new(self.text.as_bytes())
     }

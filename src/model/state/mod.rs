@@ -2,9 +2,11 @@
 
 mod chain;
 mod empty_as_none;
+mod former;
 mod leases;
 mod pki;
 mod records;
+mod size;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -70,7 +72,7 @@ pub struct State {
     /// What each workload was last rolled out with: a keyed digest by Secret name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub restarts: BTreeMap<String, BTreeMap<String, String>>,
-    /// The recent values of each request annotation, oldest first.
+    /// The recent values of each request annotation, oldest first. [`Self::former_cas`] keeps its lists here too.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub requests: BTreeMap<String, Vec<PastRequest>>,
     /// The value of the last request that a source took up.

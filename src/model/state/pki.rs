@@ -48,7 +48,8 @@ pub struct Root {
     pub anchors: Vec<Certificate>,
     /// What signs. In a supplied CA that may be an intermediate.
     pub pair: Pair,
-    /// All keys of a supplied source, which are published only once their root is trusted.
+    /// The keys of a supplied source, which are published only once their root is trusted. A large `ca.crt` is
+    /// left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub values: Option<Arc<Values>>,
 }
@@ -56,6 +57,16 @@ pub struct Root {
 impl Root {
     pub fn not_after(&self) -> Timestamp {
         self.anchors.iter().map(Certificate::not_after).max().unwrap_or(Timestamp::MIN)
+    }
+
+    /// Whether it has every anchor of `other`.
+    pub fn covers(&self, other: &Self) -> bool {
+        other.anchors.iter().all(|anchor| self.anchors.contains(anchor))
+    }
+
+    /// Whether one SecretSource has published both in one place, so that the later one is its verdict on the other.
+    pub fn has_same_publisher(&self, other: &Self) -> bool {
+        matches!(self.pair.made_for, MadeFor::Published(_)) && self.pair.made_for == other.pair.made_for
     }
 }
 
@@ -90,14 +101,21 @@ pub enum MadeFor {
     PrivateRoot,
     /// A root that somebody else makes.
     Supplied,
+    /// A root that another SecretSource publishes and rotates. The text names its state and its Secret.
+    Published(String),
     /// The root of an adopted certificate, before its supplied issuer has been read.
     Adopted,
     /// A certificate that was published for another source.
     Unknown,
 }
 
+const PUBLISHED: &str = "published:";
+
 impl From<String> for MadeFor {
     fn from(text: String) -> Self {
+        if let Some(publisher) = text.strip_prefix(PUBLISHED) {
+            return Self::Published(publisher.into());
+        }
         match text.as_str() {
             "private" => Self::PrivateRoot,
             "supplied" => Self::Supplied,
@@ -114,6 +132,7 @@ impl From<MadeFor> for String {
             MadeFor::Settings(digest) => digest,
             MadeFor::PrivateRoot => "private".into(),
             MadeFor::Supplied => "supplied".into(),
+            MadeFor::Published(publisher) => format!("{PUBLISHED}{publisher}"),
             MadeFor::Adopted => "adopted".into(),
             MadeFor::Unknown => Self::new(),
         }
@@ -128,6 +147,16 @@ pub struct Retiring {
     /// When `overlap` started.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<Timestamp>,
+}
+
+impl Retiring {
+    /// Format 1 has no field for a withdrawal, so it is stored as an `overlap` that ended long ago.
+    const WITHDRAWN: Timestamp = Timestamp::UNIX_EPOCH;
+
+    /// Whether its publisher has dropped it, so that it gets no `overlap` here.
+    pub fn is_withdrawn(&self) -> bool {
+        self.since == Some(Self::WITHDRAWN)
+    }
 }
 
 /// A leaf or an intermediate.
@@ -230,7 +259,12 @@ impl Authority {
 
     pub fn activate(&mut self, root: Root) {
         let old = std::mem::replace(&mut self.active, root);
-        self.retire(old.anchors);
+        self.retire(old.anchors.iter().cloned());
+        if old.has_same_publisher(&self.active) {
+            for retiring in self.retiring.iter_mut().filter(|retiring| old.anchors.contains(&retiring.anchor)) {
+                retiring.since = Some(Retiring::WITHDRAWN);
+            }
+        }
     }
 }
 

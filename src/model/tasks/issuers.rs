@@ -9,6 +9,8 @@ use crate::{api::RemoteIssuer, material::Profile};
 pub struct ReadIssuer {
     pub issuer: RemoteIssuer,
     pub epoch: u64,
+    /// Stands for the stored CA, if this read is to confirm that the provider has another.
+    pub replaces: Option<String>,
 }
 
 /// Has a certificate signed. The answer is the leaf, followed by its issuers.

@@ -5,6 +5,7 @@
 //! [`issue`] makes the certificates below the active one. [`rotation`] is the state machine whose steps are
 //! [`stage`], [`trust`], [`switch`] and [`retire`].
 
+mod cross_signed;
 mod evidence;
 pub mod issue;
 mod own_member;
@@ -17,6 +18,7 @@ mod sign;
 mod signer;
 mod stage;
 mod succession;
+mod supplied;
 mod switch;
 mod trust;
 

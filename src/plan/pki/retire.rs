@@ -94,6 +94,10 @@ pub fn after_overlap(input: &Input, effects: &mut Effects, mut old: Set, members
         return Ok(());
     }
     let switched = await_switch(members)?;
+    if old.iter_mut().any(|root| root.is_withdrawn()) {
+        old.retain(|root| !root.is_withdrawn());
+        old.announce(effects, "withdrawn by its publisher");
+    }
 
     // Each old root has a clock of its own.
     let ends: BTreeSet<_> = old.iter_mut().map(|root| after(start_clock(&mut root.since, now), overlap)).collect();

@@ -5,23 +5,19 @@ use super::{
     settings::{Settings, is_from_the_future},
     sign,
     stage::{self, Sharing},
+    supplied,
 };
 use crate::{
-    api::{Fetched, RemoteIssuer, Role, Source, TLS_KEY},
-    material::{BACKDATE, Fields},
+    api::{Role, Source, TLS_KEY},
+    material::Fields,
     model::{
-        Fault, Reason,
-        state::{Authority, MadeFor, Root, State},
-        tasks::ReadIssuer,
+        Fault,
+        state::{Authority, Root, State},
     },
     plan::{
         effects::{Effects, Problems},
         input::Input,
-        sources::{
-            fetched,
-            persist::{self, Persist, Want},
-        },
-        time::after,
+        sources::persist::{self, Persist, Want},
     },
 };
 
@@ -33,10 +29,8 @@ pub fn run(input: &Input, state: &mut State, problems: &Problems) -> Effects {
             _ if problems.blocked.contains_key(name) => Ok(()),
             Role::X509(_) if state.lost.contains(name) => Ok(()),
             Role::X509(_) => update_own(input, state, &mut effects, name, source),
-            Role::Fetched(from) => read_fetched(input, state, &mut effects, name, from)
-                .and_then(|root| take_supplied(input, state, &mut effects, name, root)),
-            Role::RemoteIssuer(issuer) => read_remote(input, state, &mut effects, name, issuer)
-                .and_then(|root| take_supplied(input, state, &mut effects, name, root)),
+            Role::Fetched(from) => supplied::follow_fetched(input, state, &mut effects, name, from),
+            Role::RemoteIssuer(issuer) => supplied::follow_remote(input, state, &mut effects, name, issuer),
             Role::Leased(_) | Role::Generated(_) => Ok(()),
         };
         if let Err(fault) = result {
@@ -149,54 +143,4 @@ fn self_signed(
 
 fn persisted_fields(root: &Root) -> Option<Fields> {
     parse::persisted_fields(&root.pair, root.anchors.first()?)
-}
-
-/// The root in a fetched source: a CA if something names it as its issuer, else whatever its `ca.crt` holds.
-fn read_fetched(input: &Input, state: &State, effects: &mut Effects, name: &str, from: Fetched) -> Result<Root, Fault> {
-    let values = fetched::read(input, effects, name, from)?;
-    let signs = input.spec.is_issuer(name);
-    if let Some(known) = state.authorities.get(name).map(Authority::newest)
-        && known.values.as_ref() == Some(&values)
-        && known.pair.key.is_some() == signs
-    {
-        return Ok(known.clone());
-    }
-    let root = if signs {
-        parse::signing_root(&values.fields, MadeFor::Supplied)?
-    } else {
-        parse::bundle_root(&values.fields)?
-    };
-    Ok(Root { values: Some(values), ..root })
-}
-
-fn read_remote(
-    input: &Input,
-    state: &State,
-    effects: &mut Effects,
-    name: &str,
-    issuer: RemoteIssuer,
-) -> Result<Root, Fault> {
-    let provider = issuer.provider();
-    // The epoch moves on when the issuer signs under a root that we have not seen, so it is read again at once.
-    let chain = effects.ask(input.observed, ReadIssuer { issuer, epoch: state.epoch(name) })?;
-    let signer = chain.first().ok_or_else(|| parse::invalid_ca(format!("{provider} has no CA for it")))?;
-    Ok(parse::root_above(signer, chain, None, MadeFor::Supplied))
-}
-
-fn take_supplied(input: &Input, state: &mut State, effects: &mut Effects, name: &str, root: Root) -> Result<(), Fault> {
-    if input.spec.is_issuer(name) {
-        let signer = root.pair.certificate();
-        let end = signer.not_after().min(root.not_after());
-        if effects.is_due_else_wake(end, input.now) {
-            return Err(parse::invalid_ca(format!("its CA expired at {end}; replace it")));
-        }
-        if !effects.is_due_else_wake(after(signer.not_before(), -BACKDATE), input.now) {
-            return Err(Fault::waiting(
-                Reason::InvalidCa,
-                format!("its CA is not valid before {}", signer.not_before()),
-            ));
-        }
-    }
-    stage::offer(state, effects, name, root, Sharing::Shared);
-    Ok(())
 }

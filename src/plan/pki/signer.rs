@@ -56,9 +56,10 @@ impl Signer {
         self.pair.certificate().fingerprint().into()
     }
 
-    /// No certificate from it is valid for longer than this.
+    /// No certificate from it is valid for longer than this. A cross-signed certificate in its chain does not count.
     pub fn not_after(&self) -> Timestamp {
-        self.pair.chain.all().iter().map(Certificate::not_after).fold(self.anchor.not_after(), Timestamp::min)
+        let path = self.pair.certificate().path(&[self.pair.chain.all(), std::slice::from_ref(&self.anchor)].concat());
+        path.iter().map(Certificate::not_after).fold(self.anchor.not_after(), Timestamp::min)
     }
 
     pub fn has_key(&self) -> bool {
@@ -75,9 +76,10 @@ pub fn ready(input: &Input, state: &mut State, problems: &Problems, name: &str) 
         Some(authority) if !problems.is_denied(issuer) => authority,
         _ => return Err(issuer_fault(problems, issuer)),
     };
+    let has_gone_back = problems.failed.get(issuer).is_some_and(|fault| fault.reason == Reason::WentBack);
     let can_sign = |signer: &Signer| match signer.remote {
         // A provider signs under its newest root, so that must be our active one.
-        Some(_) => authority.staged.is_none() && signer.pair.made_for != MadeFor::Adopted,
+        Some(_) => authority.staged.is_none() && signer.pair.made_for != MadeFor::Adopted && !has_gone_back,
         None => signer.pair.key.is_some(),
     };
     let Some(signer) = Signer::of(input.spec, state, name).filter(can_sign) else {

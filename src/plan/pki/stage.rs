@@ -31,18 +31,23 @@ pub fn offer(state: &mut State, effects: &mut Effects, name: &str, root: Root, s
         return replace_adopted(state, name, root);
     }
     let Some(authority) = state.authorities.get_mut(name) else { return };
-    if let Some(staged) = authority.staged.as_mut().filter(|staged| staged.anchors == root.anchors) {
-        *staged = root;
+    // A root that its publisher has dropped from the staged set is served by nobody.
+    let is_publishers_word = authority.newest().has_same_publisher(&root);
+    let is_trusted_already = authority.active.covers(&root);
+    let goes_on = |staged: &Root| {
+        staged.anchors == root.anchors || (is_publishers_word && staged.covers(&root) && !is_trusted_already)
+    };
+    if authority.staged.as_ref().is_some_and(goes_on) {
+        authority.staged = Some(root);
         return;
     }
 
     let overtaken = match authority.staged.take() {
-        Some(staged) if sharing == Sharing::Shared => staged.anchors,
+        Some(staged) if sharing == Sharing::Shared && !is_publishers_word => staged.anchors,
         _ => Vec::new(),
     };
     authority.retire(overtaken);
     authority.trusted_since = None;
-    let is_trusted_already = root.anchors.iter().all(|anchor| authority.active.anchors.contains(anchor));
     if is_trusted_already {
         authority.activate(root);
     } else {

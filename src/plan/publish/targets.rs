@@ -8,17 +8,22 @@ use crate::{
         Change, Mark, Write, digests,
         state::{Authority, Retiring, SlotRecord, State, bundle_pem},
     },
-    plan::input::{Input, Mode, Slot, Target},
+    plan::{
+        capacity,
+        effects::Problems,
+        input::{Input, Mode, Slot, Target},
+    },
 };
 
 /// Records each slot in the state before its first write, with the certificates that it trusts already.
-pub fn record_slots(input: &Input, state: &mut State) {
+pub fn record_slots(input: &Input, state: &mut State, problems: &Problems) {
     let mut earlier = std::mem::take(&mut state.slots);
     for target in &input.targets {
         let Some(authority) = state.authorities.get(target.root) else { continue };
         for slot in &target.slots {
             let mut record = match earlier.remove(&slot.id) {
                 Some(record) if record.root == target.root => record,
+                None if capacity::is_refused(problems, target.root) => continue,
                 other => {
                     let inherited = inherited_roots(state, authority, slot, other.as_ref());
                     SlotRecord { root: target.root.into(), service: None, inherited }

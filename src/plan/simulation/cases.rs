@@ -217,6 +217,7 @@ pub fn deposed_before_a_revert(planner: Planner) -> (World, Sent) {
     world.pause_before(1, &HOOK);
     let late = world.replicas[1].queue.pop().unwrap();
     world.upset(Upset::EditRoot).unwrap();
+    world.accept_supplied_ca();
     (world, late)
 }
 

@@ -18,6 +18,7 @@ mod replica;
 mod sabotage;
 mod scenario;
 mod schedule;
+mod supplied_faults;
 mod vault;
 mod vault_cases;
 mod vault_faults;

@@ -50,6 +50,7 @@ impl World {
         };
         self.storm(lengths[seed as usize % lengths.len()]);
         if self.broken.is_none() {
+            self.supply_new_ca();
             self.calm();
         }
     }
@@ -91,6 +92,9 @@ impl World {
             if self.broken.is_none() && self.upset(upset).is_some() {
                 self.log(|| format!("UPSET {upset:?}"));
                 self.coverage.note_upset(upset, phase);
+                if upset == Upset::EditRoot && self.scenario.issuer == Issuer::Supplied {
+                    self.accept_supplied_ca();
+                }
                 return;
             }
         }

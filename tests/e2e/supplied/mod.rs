@@ -1,5 +1,7 @@
 //! `secret` sources, a CA that somebody else makes, and moves between issuers.
 
+mod changes;
+
 use std::path::PathBuf;
 
 use serde_json::json;
