@@ -2,11 +2,27 @@
 
 use std::fs;
 
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+
 use super::*;
+
+/// The claims of the token with which Vault calls the TokenReview API.
+fn reviewer_claims(vault: &Vault) -> Value {
+    let log = fs::read_to_string(vault.dir.join("audit.log")).unwrap();
+    let entry: Value =
+        serde_json::from_str(log.lines().find(|line| line.contains("token_reviewer_jwt")).unwrap()).unwrap();
+    let token = entry["request"]["data"]["token_reviewer_jwt"].as_str().unwrap();
+    serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1).unwrap()).unwrap()).unwrap()
+}
 
 #[test]
 fn the_commands_and_manifests_of_the_vault_page_work() {
-    let (cluster, vault, postgres) = (Cluster::start(), Vault::start_tls(), Postgres::start());
+    // Managed clusters cap the life of the tokens that they issue on request.
+    let cluster = Cluster::bare(&["--service-account-max-token-expiration=24h"]);
+    cluster.install_rbac();
+    cluster.install_crds();
+    cluster.controller_manager_with("serviceaccount-token");
+    let (vault, postgres) = (Vault::start_tls(), Postgres::start());
     let t = Sandbox::named(cluster.clone(), "apps");
     let (dir, clients) = (scratch("manual"), Authority::new("clients"));
     let client = clients.issue(&["controller"]);
@@ -36,6 +52,8 @@ fn the_commands_and_manifests_of_the_vault_page_work() {
         run(&mut shell);
     };
 
+    // Vault does not show the reviewer's token again, but its audit log has it.
+    vault.audit();
     let page = fs::read_to_string(repository().join("docs/vault.md")).unwrap();
     for block in page.split("```").skip(1).step_by(2) {
         match block.split_once('\n').unwrap() {
@@ -44,6 +62,7 @@ fn the_commands_and_manifests_of_the_vault_page_work() {
             (language, _) => panic!("a block in {language:?} would go untested"),
         }
     }
+    assert_eq!(reviewer_claims(&vault)["exp"], Value::Null, "the reviewer's token ends");
     let _controller = Launch::new(&cluster).start();
 
     assert_eq!(t.secret("db")["password"], "example");
@@ -56,6 +75,14 @@ fn the_commands_and_manifests_of_the_vault_page_work() {
         t.source(connection, &format!("{{vaultAuth: {{connection: {connection}}}, {sources}}}"));
         assert_eq!(t.secret(connection)["password"], "example");
     }
+
+    // A further namespace needs nothing new in Vault, and gets only its own paths.
+    let other = Sandbox::named(cluster.clone(), "other");
+    vault.put("other/db", json!({"password": "theirs"}));
+    other.source("db", "sources: {db: {vault: {path: secret/other/db}}}");
+    assert_eq!(other.secret("db")["password"], "theirs");
+    other.source("foreign", "sources: {db: {vault: {path: secret/apps/db}}}");
+    other.complaint("foreign", &["secret/apps/db", "denie"]);
 
     let login = t.secret("db-login");
     postgres.open(&login["username"], &login["password"]).unwrap();
