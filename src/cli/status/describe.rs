@@ -17,15 +17,33 @@ use crate::{
     },
 };
 
+/// The messages that a tree holds so far. One fault can be in several conditions, and in the status of its Secret.
+#[derive(Default)]
+struct Messages<'s>(Vec<&'s str>);
+
+impl<'s> Messages<'s> {
+    /// Records `message` and returns it, unless it is a part of an earlier one.
+    fn record_if_new(&mut self, message: &'s str) -> Option<&'s str> {
+        if self.0.iter().any(|earlier| earlier.contains(message)) {
+            return None;
+        }
+        self.0.push(message);
+        Some(message)
+    }
+}
+
 pub fn status_tree(live: &LiveSecretSource, now: Timestamp) -> Tree {
     let status = &live.status;
-    let mut children: Vec<_> =
-        status.conditions.iter().filter(|condition| needs_attention(condition)).map(condition_line).collect();
+    let mut messages = Messages::default();
+    let mut children = Vec::new();
+    for condition in status.conditions.iter().filter(|condition| needs_attention(condition)) {
+        children.push(condition_line(condition, &mut messages));
+    }
     let sources = live.spec.iter().flat_map(|spec| &spec.sources);
     let sections = [
         Tree::new("Sources", sources.map(|(name, source)| source_tree(name, source, status, now))),
-        Tree::new("Secrets", status.secrets.iter().map(secret_line)),
-        Tree::new("Trusted by", status.targets.iter().map(target_line)),
+        Tree::new("Secrets", status.secrets.iter().map(|secret| secret_line(secret, &mut messages))),
+        Tree::new("Trusted by", status.targets.iter().map(|target| target_line(target, &mut messages))),
         Tree::new("Not restarted", status.workloads.iter().map(workload_line)),
         Tree::new("Requests", status.requests.iter().map(request_line)),
     ];
@@ -56,10 +74,14 @@ fn needs_attention(condition: &Condition) -> bool {
     if condition.type_ == READY { !is_true } else { is_true }
 }
 
-fn condition_line(Condition { type_, reason, message, .. }: &Condition) -> Tree {
+fn condition_line<'s>(condition: &'s Condition, messages: &mut Messages<'s>) -> Tree {
+    let Condition { type_, reason, message, .. } = condition;
     let name = if type_ == READY { "Not ready" } else { type_ };
     let title = styled(BAD, sanitise(&format!("{name} ({reason})")));
-    Tree::leaf(format!("{title}: {}", sanitise(message)))
+    match messages.record_if_new(message) {
+        Some(message) => Tree::leaf(format!("{title}: {}", sanitise(message))),
+        None => Tree::leaf(title),
+    }
 }
 
 fn source_tree(name: &str, source: &Source, status: &SecretSourceStatus, now: Timestamp) -> Tree {
@@ -111,12 +133,16 @@ pub fn describe_rotation(RotationStatus { phase, waiting_for, .. }: &RotationSta
     }
 }
 
-fn secret_line(SecretStatus { name, state, message }: &SecretStatus) -> Tree {
+fn secret_line<'s>(secret: &'s SecretStatus, messages: &mut Messages<'s>) -> Tree {
+    let SecretStatus { name, state, message } = secret;
+    let message = message.as_deref().and_then(|message| messages.record_if_new(message));
     let style = if *state == SecretState::Published { GOOD } else { BAD };
-    state_line(name, state, style, message.as_deref())
+    state_line(name, state, style, message)
 }
 
-fn target_line(TargetStatus { kind, namespace, name, source, entries, state, message }: &TargetStatus) -> Tree {
+fn target_line<'s>(target: &'s TargetStatus, messages: &mut Messages<'s>) -> Tree {
+    let TargetStatus { kind, namespace, name, source, entries, state, message } = target;
+    let message = message.as_deref().and_then(|message| messages.record_if_new(message));
     let mut subject = match namespace {
         Some(namespace) => format!("{kind} {namespace}/{name}"),
         None => format!("{kind} {name}"),
@@ -130,7 +156,7 @@ fn target_line(TargetStatus { kind, namespace, name, source, entries, state, mes
         TargetState::Pending | TargetState::Missing => PENDING,
         _ => BAD,
     };
-    state_line(&subject, state, style, message.as_deref())
+    state_line(&subject, state, style, message)
 }
 
 fn workload_line(WorkloadStatus { kind, name, state, message }: &WorkloadStatus) -> Tree {

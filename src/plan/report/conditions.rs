@@ -30,7 +30,9 @@ impl Summary {
         faults.sort_by_key(|fault| Reverse(fault.class));
         let mut messages: Vec<&str> = Vec::new();
         for fault in &faults {
+            // A source's fault comes again with the name of each Secret that it holds up.
             if messages.iter().all(|earlier| !earlier.contains(&fault.message)) {
+                messages.retain(|earlier| !fault.message.contains(earlier));
                 messages.push(&fault.message);
             }
         }
@@ -57,10 +59,15 @@ impl Faults {
         let degraded = Summary::of(&self.degraded);
         let stalled =
             Summary::of(self.unready.iter().chain(&self.degraded).filter(|fault| fault.class == Class::Stalled));
-        let published = || Summary { reason: Reason::Published, message: "every Secret is published".into() };
+        // `kubectl get` shows only the message of `Ready`, which must therefore not hide a fault.
+        let message = match &degraded {
+            Some(degraded) => clip(format!("published, but degraded: {}", degraded.message)),
+            None => "every Secret is published".into(),
+        };
+        let published = Summary { reason: Reason::Published, message };
         let as_expected = || Summary { reason: Reason::AsExpected, message: String::new() };
         vec![
-            condition(READY, unready.is_none(), unready.unwrap_or_else(published)),
+            condition(READY, unready.is_none(), unready.unwrap_or(published)),
             condition(DEGRADED, degraded.is_some(), degraded.unwrap_or_else(as_expected)),
             condition(STALLED, stalled.is_some(), stalled.unwrap_or_else(as_expected)),
         ]
@@ -110,6 +117,15 @@ mod tests {
                 vec![waiting().at("a"), waiting()],
                 vec![],
                 ["False KeyMissing: a: no key", "False AsExpected: ", "False AsExpected: "],
+            ),
+            (
+                vec![],
+                vec![waiting(), waiting().at("a")],
+                [
+                    "True Published: published, but degraded: a: no key",
+                    "True KeyMissing: a: no key",
+                    "False AsExpected: ",
+                ],
             ),
             (
                 vec![waiting()],
