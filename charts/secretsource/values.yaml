@@ -87,7 +87,7 @@ rbac:
   # Add SecretSources to the built-in view, edit and admin roles.
   aggregate: true
 
-# Made when `spec` is not empty.
+# Made when `spec` is not empty. After a first install it appears once the controller has started.
 vaultConnection:
   name: default
   spec: {}

@@ -55,6 +55,9 @@ pub struct Args {
     /// What the full DNS name of a Service ends with.
     #[arg(long, value_name = "DOMAIN", default_value = "cluster.local")]
     cluster_domain: String,
+    /// At the start, apply the VaultConnection that the chart has put into this ConfigMap of the Lease's namespace.
+    #[arg(long, value_name = "CONFIGMAP")]
+    apply_connection: Option<String>,
     #[arg(long, value_enum, default_value = "json")]
     log_format: LogFormat,
     /// error, warn, info, debug or trace.
@@ -96,8 +99,12 @@ impl Args {
         }
     }
 
+    fn lease_namespace(&self, config: &kube::Config) -> String {
+        self.lease_namespace.clone().unwrap_or_else(|| config.default_namespace.clone())
+    }
+
     fn elector(&self, config: kube::Config) -> Result<Elector, Error> {
-        let namespace = self.lease_namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
+        let namespace = self.lease_namespace(&config);
         let host =
             std::env::var("POD_NAME").or_else(|_| std::env::var("HOSTNAME")).unwrap_or_else(|_| "secretsource".into());
         let identity = format!("{host}_{}", material::hex(material::random(4)?.expose()));
@@ -122,6 +129,7 @@ async fn serve(args: &Args, cluster: &ClusterArgs) -> Result<(), Error> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let config = cluster.config().await?;
     let cluster = Cluster::connect(config.clone())?;
+    let own_namespace = args.lease_namespace(&config);
     let mut elector = args.leader_election.then(|| args.elector(config)).transpose()?;
     let listener = tokio::net::TcpListener::bind(args.http_addr)
         .await
@@ -135,6 +143,7 @@ async fn serve(args: &Args, cluster: &ClusterArgs) -> Result<(), Error> {
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
         () = lead(args, elector.as_mut(), &mut context, &health) => Err("a task of the controller has died".into()),
+        error = apply_connection(args, &cluster, &own_namespace) => Err(error),
         _ = server => Err("the HTTP server has died".into()),
     };
     health.ready.store(false, Ordering::Relaxed);
@@ -143,6 +152,16 @@ async fn serve(args: &Args, cluster: &ClusterArgs) -> Result<(), Error> {
     // A token that is not revoked in time runs out by itself.
     timeout(SHUTDOWN_DEADLINE, context.providers.shut_down()).await.ok();
     result
+}
+
+/// Returns only if the chart's connection is invalid. Stopping for that fails a release that waits for its Pods.
+async fn apply_connection(args: &Args, cluster: &Cluster, namespace: &str) -> Error {
+    if let Some(config_map) = &args.apply_connection
+        && let Err(error) = cluster.apply_chart_connection(namespace, config_map).await
+    {
+        return error.into();
+    }
+    std::future::pending().await
 }
 
 /// Why a replica stops the controller that it runs.

@@ -3,6 +3,7 @@
 //! `request` builds a request, `client` sends it, and `failure` says what an error means. [`targets`] and
 //! [`workloads`] hold all that differs from one kind of object to the next.
 
+mod chart_connection;
 #[cfg(test)]
 mod chart_tests;
 mod client;

@@ -100,6 +100,11 @@ impl Collection {
         self.build(|builder| builder.patch(name, &patch_params(), &patch))
     }
 
+    /// A server-side apply. It is not for targets: see [`PatchType`].
+    pub fn apply(&self, name: &str, object: &Value) -> Request {
+        self.build(|builder| builder.patch(name, &patch_params(), &Patch::Apply(object)))
+    }
+
     /// Applies the `operations` of a JSON patch to the status. The reply holds only the object's metadata.
     pub fn patch_status(&self, name: &str, operations: &Value) -> Request {
         self.build(|builder| {

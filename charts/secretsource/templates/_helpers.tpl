@@ -63,3 +63,35 @@ admissionregistration.k8s.io/v1
 admissionregistration.k8s.io/v1beta1
 {{- end -}}
 {{- end -}}
+
+{{/* The annotations of the VaultConnection in the cluster, as JSON, if this release made it. */}}
+{{- define "secretsource.liveConnectionAnnotations" -}}
+{{- $live := lookup "secretsource.dev/v1" "VaultConnection" "" .Values.vaultConnection.name -}}
+{{- $annotations := dig "metadata" "annotations" dict $live -}}
+{{- $isOurs := and
+      (eq (get $annotations "meta.helm.sh/release-name") .Release.Name)
+      (eq (get $annotations "meta.helm.sh/release-namespace") .Release.Namespace) -}}
+{{- toJson (ternary $annotations dict $isOurs) -}}
+{{- end -}}
+
+{{/*
+"true" if the controller applies the VaultConnection, and nothing if it is an ordinary object of the release.
+
+Helm refuses a release that holds a kind which the cluster does not serve yet, and Flux also refuses such a hook. So the
+controller makes the first connection. It then stays in charge, since Helm 3 adopts a custom resource without applying
+its changes. For the same reason it takes over one that an uninstall left behind, and one that chart 0.1.0 made with a
+hook. That chart adopted its hook in revision 2. From then on it must stay in the manifest, or Helm would delete it.
+*/}}
+{{- define "secretsource.controllerAppliesConnection" -}}
+{{- if not .Values.vaultConnection.spec -}}
+{{- else if not (.Capabilities.APIVersions.Has "secretsource.dev/v1") -}}
+true
+{{- else -}}
+{{- $live := include "secretsource.liveConnectionAnnotations" . | fromJson -}}
+{{- $isLeftOver := and $live .Release.IsInstall -}}
+{{- $isStillAHook := and (hasKey $live "helm.sh/hook") (eq .Release.Revision 2) -}}
+{{- if or (hasKey $live "secretsource.dev/applied-by") $isLeftOver $isStillAHook -}}
+true
+{{- end -}}
+{{- end -}}
+{{- end -}}

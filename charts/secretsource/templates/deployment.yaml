@@ -1,3 +1,9 @@
+{{- $appliesConnection := include "secretsource.controllerAppliesConnection" . }}
+{{- $podAnnotations := deepCopy (.Values.podAnnotations | default dict) }}
+{{- /* A replica applies the connection when it starts, so a change must replace the Pods. */}}
+{{- if $appliesConnection }}
+{{- $_ := set $podAnnotations "checksum/connection" (toJson .Values.vaultConnection | sha256sum) }}
+{{- end }}
 {{- range include "secretsource.shards" . | fromJsonArray }}
 ---
 apiVersion: apps/v1
@@ -13,7 +19,7 @@ spec:
   template:
     metadata:
       labels: {{- merge (dict) .labels $.Values.podLabels (include "secretsource.labels" $ | fromYaml) | toYaml | nindent 8 }}
-      {{- with $.Values.podAnnotations }}
+      {{- with $podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
@@ -38,10 +44,14 @@ spec:
             {{- with .selector }}
             - {{ printf "--selector=%s" . | quote }}
             {{- end }}
+            {{- if $appliesConnection }}
+            - --apply-connection={{ include "secretsource.fullname" $ }}-connection
+            {{- end }}
             {{- range $.Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
-          {{- $env := list }}
+          {{- $memoryLimit := dict "resourceFieldRef" (dict "resource" "limits.memory" "divisor" "1") }}
+          {{- $env := list (dict "name" "SECRETSOURCE_MEMORY_LIMIT" "valueFrom" $memoryLimit) }}
           {{- range $name, $value := dict
                 "OTEL_EXPORTER_OTLP_ENDPOINT" $.Values.otlpEndpoint
                 "HTTP_PROXY" $.Values.proxy.httpProxy

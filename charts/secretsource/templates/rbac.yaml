@@ -73,6 +73,20 @@
   verbs: [create]
 {{- end -}}
 
+{{- define "secretsource.rules.connection" -}}
+- apiGroups: [secretsource.dev]
+  resources: [vaultconnections]
+  resourceNames: [{{ quote .Values.vaultConnection.name }}]
+  verbs: [get, create, update, patch]
+{{- end -}}
+
+{{- define "secretsource.rules.connectionManifest" -}}
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [{{ include "secretsource.fullname" . }}-connection]
+  verbs: [get]
+{{- end -}}
+
 {{- if .Values.rbac.create }}
 {{- $name := include "secretsource.fullname" . }}
 {{- $cluster := include "secretsource.rules.cluster" . }}
@@ -83,6 +97,11 @@
 {{- $roles = append $roles (dict "name" $name "namespace" .Values.watchNamespace "rules" $namespaced) }}
 {{- else }}
 {{- $roles = append $roles (dict "name" $name "rules" (printf "%s\n%s" $cluster $namespaced)) }}
+{{- end }}
+{{- if include "secretsource.controllerAppliesConnection" . }}
+{{- $connection := printf "%s-connection" $name }}
+{{- $roles = append $roles (dict "name" $connection "rules" (include "secretsource.rules.connection" .)) }}
+{{- $roles = append $roles (dict "name" $connection "namespace" .Release.Namespace "rules" (include "secretsource.rules.connectionManifest" .)) }}
 {{- end }}
 {{- range $roles }}
 {{- $kind := ternary "Role" "ClusterRole" (hasKey . "namespace") }}

@@ -1,26 +1,33 @@
-{{- /*
-Helm refuses a release that holds a kind which the cluster does not serve yet. So the connection starts
-as a hook, which runs after the CRD is made, and carries what lets the first upgrade adopt it. Helm 3
-adopts a custom resource without applying its changes, so there that upgrade runs the hook once more.
-*/ -}}
 {{- if .Values.vaultConnection.spec }}
-{{- $served := .Capabilities.APIVersions.Has "secretsource.dev/v1" }}
-{{- $adopting := and (hasPrefix "v3" .Capabilities.HelmVersion.Version) (eq .Release.Revision 2) }}
-{{- range $form, $wanted := dict "hook" (or (not $served) $adopting) "resource" $served }}
-{{- if $wanted }}
----
-apiVersion: secretsource.dev/v1
-kind: VaultConnection
+{{- $name := include "secretsource.fullname" . }}
+{{- $labels := include "secretsource.labels" . | fromYaml }}
+{{- $connection := dict "apiVersion" "secretsource.dev/v1" "kind" "VaultConnection" "spec" .Values.vaultConnection.spec }}
+{{- if include "secretsource.controllerAppliesConnection" . }}
+{{- /* Helm's own annotations let any version of the chart adopt it. The labels for the instance and the version are
+       left out: Argo CD may prune by the first, and the second would make that adoption conflict. */}}
+{{- $_ := set $connection "metadata" (dict
+      "name" .Values.vaultConnection.name
+      "labels" (omit $labels "app.kubernetes.io/instance" "app.kubernetes.io/version")
+      "annotations" (dict
+        "secretsource.dev/applied-by" "controller"
+        "helm.sh/resource-policy" "keep"
+        "meta.helm.sh/release-name" .Release.Name
+        "meta.helm.sh/release-namespace" .Release.Namespace)) }}
+apiVersion: v1
+kind: ConfigMap
 metadata:
-  name: {{ $.Values.vaultConnection.name | quote }}
-  labels: {{- include "secretsource.labels" $ | nindent 4 }}
-  {{- if eq $form "hook" }}
-  annotations:
-    helm.sh/hook: post-install,post-upgrade
-    meta.helm.sh/release-name: {{ $.Release.Name | quote }}
-    meta.helm.sh/release-namespace: {{ $.Release.Namespace | quote }}
-  {{- end }}
-spec: {{- toYaml $.Values.vaultConnection.spec | nindent 2 }}
+  name: {{ $name }}-connection
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- toYaml $labels | nindent 4 }}
+data:
+  connection.json: {{ toJson $connection | toJson }}
+{{- else }}
+{{- $metadata := dict "name" .Values.vaultConnection.name "labels" $labels }}
+{{- /* One that began as a hook is missing from the release's first revision, so a rollback to that would delete it. */}}
+{{- $live := include "secretsource.liveConnectionAnnotations" . | fromJson }}
+{{- if or (hasKey $live "helm.sh/hook") (hasKey $live "helm.sh/resource-policy") }}
+{{- $_ := set $metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
 {{- end }}
+{{ set $connection "metadata" $metadata | toYaml }}
 {{- end }}
 {{- end }}

@@ -1,5 +1,6 @@
 //! The chart. `make test-node` also runs it under a kubelet.
 
+mod connection;
 mod rights;
 
 use std::fs;
@@ -117,8 +118,11 @@ fn helm_3_and_4_install_and_upgrade_the_crds_and_leave_them_behind() {
         let release =
             |verb, values: &str| run(chart_command(helm, verb, values).env("KUBECONFIG", &t.cluster.kubeconfig));
         assert!(release("install", EVERYTHING).contains("Pin:   on"));
-        let address = || t.get("VaultConnection", "default").unwrap()["spec"]["address"].take();
-        assert_eq!(address(), "https://vault.example.com");
+        let roll_out = |address: &str| {
+            let _controller = Launch::new(&t.cluster).with_flags_of(&t.list("Deployment")[0]).start();
+            t.wait("VaultConnection", "default", |connection| connection["spec"]["address"] == address);
+        };
+        roll_out("https://vault.example.com");
         t.source("web", "sources: {admin: {password: {}}}");
         let deployments = t.list("Deployment");
         assert_eq!(deployments.len(), 2);
@@ -130,7 +134,7 @@ fn helm_3_and_4_install_and_upgrade_the_crds_and_leave_them_behind() {
         for version in ["2", "3"] {
             release("upgrade", &EVERYTHING.replace("007", version).replace("example.com", &format!("v{version}")));
             assert_eq!(t.get("CustomResourceDefinition", crd).unwrap()["metadata"]["labels"]["team"], version);
-            assert_eq!(address(), format!("https://vault.v{version}"), "{helm}");
+            roll_out(&format!("https://vault.v{version}"));
         }
 
         run(t.cluster.client(helm).args(["uninstall", "secretsource", "--namespace", &t.ns]));

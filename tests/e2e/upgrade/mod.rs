@@ -3,6 +3,7 @@
 //! To have a further SecretSource carried through both, add it to `sources.yaml`.
 
 mod compatibility;
+mod connection;
 mod installation;
 mod rotations;
 mod snapshot;
