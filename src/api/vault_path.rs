@@ -1,8 +1,20 @@
 //! What a Vault path in a spec may look like.
 
+use serde::{Deserialize, Deserializer};
+
 use super::limits;
 
 const REFUSED_PREFIXES: [&str; 4] = ["sys", "auth", "identity", "cubbyhole"];
+
+/// Reads a path as the `vault` command does, without slashes at its ends. Nothing sees another spelling after this,
+/// so the rules of a connection cannot be passed by one.
+pub(super) fn trimmed<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    Ok(String::deserialize(deserializer)?.trim_matches('/').into())
+}
+
+pub(super) fn trimmed_if_set<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(Option::<String>::deserialize(deserializer)?.map(|path| path.trim_matches('/').into()))
+}
 
 /// Refuses every spelling that a server or proxy might read as another path, so that
 /// an allow-list compares the path that is really used.
@@ -28,7 +40,30 @@ pub fn check_vault_path(path: &str) -> Result<(), &'static str> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{Value, json};
+
     use super::check_vault_path;
+    use crate::api::SecretSourceSpec;
+
+    #[test]
+    fn slashes_at_the_ends_of_any_path_make_no_difference() {
+        let spec = |path: &str| -> SecretSourceSpec {
+            let sources: Value = json!({
+                "kv": {"vault": {"path": path}},
+                "lease": {"vaultLease": {"path": path}},
+                "pki": {"vaultPki": {"mount": path, "role": "web"}},
+                "pw": {"password": {"persist": path}},
+                "key": {"key": {"persist": path}},
+                "ca": {"ca": {"persist": path}},
+            });
+            serde_json::from_value(json!({"sources": sources, "secrets": []})).unwrap()
+        };
+        assert_eq!(spec("//secret/apps/db/"), spec("secret/apps/db"));
+        assert!(spec("/secret/apps/db").check("web").is_ok());
+        for path in ["/", "/sys/mounts", "/secret//db", "/../secret"] {
+            assert!(spec(path).check("web").is_err(), "{path}");
+        }
+    }
 
     #[test]
     fn a_path_that_could_mean_another_is_refused() {

@@ -19,6 +19,7 @@ pub struct KeySource {
     pub format: Option<KeyFormat>,
     /// A KV v2 path that keeps the pair, so that it outlives the cluster.
     #[schemars(length(min = 1, max = limits::PATH_BYTES))]
+    #[serde(default, deserialize_with = "crate::api::vault_path::trimmed_if_set")]
     pub persist: Option<String>,
 }
 

@@ -34,6 +34,7 @@ pub struct PasswordSource {
     pub encoding: Option<Encoding>,
     /// A KV v2 path that keeps the value, so that it outlives the cluster.
     #[schemars(length(min = 1, max = limits::PATH_BYTES))]
+    #[serde(default, deserialize_with = "crate::api::vault_path::trimmed_if_set")]
     pub persist: Option<String>,
 }
 

@@ -13,6 +13,7 @@ use crate::api::{SecretSourceSpec, crds::free_object, limits, validate::Checker}
 pub struct VaultSource {
     /// The path as `vault kv get` takes it, such as secret/apps/db.
     #[schemars(length(min = 1, max = limits::PATH_BYTES))]
+    #[serde(deserialize_with = "crate::api::vault_path::trimmed")]
     pub path: String,
     /// A fixed KV v2 version. Default: the newest.
     #[schemars(range(min = 1))]
@@ -46,6 +47,7 @@ impl SourceKind for VaultSource {
 pub struct LeaseSource {
     /// The path that issues credentials, such as database/creds/app.
     #[schemars(length(min = 1, max = limits::PATH_BYTES))]
+    #[serde(deserialize_with = "crate::api::vault_path::trimmed")]
     pub path: String,
     /// Sent as the JSON body, which makes the request a POST.
     #[schemars(schema_with = "free_object")]
@@ -83,6 +85,7 @@ impl SourceKind for LeaseSource {
 pub struct PkiSource {
     /// Where the PKI engine is mounted.
     #[schemars(length(min = 1, max = limits::PATH_BYTES))]
+    #[serde(deserialize_with = "crate::api::vault_path::trimmed")]
     pub mount: String,
     /// The role that signs.
     #[schemars(length(min = 1, max = 253))]

@@ -47,6 +47,7 @@ pub struct CaSource {
     pub issuer: Option<String>,
     /// A KV v2 path that keeps the CA, so that it outlives the cluster.
     #[schemars(length(min = 1, max = limits::PATH_BYTES))]
+    #[serde(default, deserialize_with = "crate::api::vault_path::trimmed_if_set")]
     pub persist: Option<String>,
 }
 

@@ -86,7 +86,8 @@ fn with_a_shared_login_the_connections_rules_hold_by_any_spelling() {
             ("{vault: {path: 'secret/$NS/%252E%252E/$OTHER/db'}}", "must not"),
             (r"{vault: {path: 'secret/$NS/..\$OTHER/db'}}", "must not"),
             ("{vault: {path: secret/$NS//db}}", "must not"),
-            ("{vault: {path: /secret/$OTHER/db}}", "must not"),
+            ("{vault: {path: /secret/$OTHER/db}}", "allowedPaths"),
+            ("{password: {persist: /secret/$OTHER/db/}}", "allowedWritePaths"),
             ("{vault: {path: 'secret/$NS/db?version=1'}}", "no secret is there"),
             ("{vaultLease: {path: secret/data/$OTHER/db}}", "allowedPaths"),
             ("{vaultLease: {path: secret/$NS/db, parameters: {a: b}}}", "allowedWritePaths"),
@@ -109,6 +110,7 @@ fn with_a_shared_login_the_connections_rules_hold_by_any_spelling() {
         &[
             ("{vault: {path: cubbyhole/x}}", "must not"),
             ("{vaultLease: {path: sys/mounts}}", "must not"),
+            ("{vaultLease: {path: /sys/mounts}}", "must not"),
             ("{vaultLease: {path: auth/token/create, parameters: {}}}", "must not"),
             ("{vaultLease: {path: identity/oidc/token/x}}", "must not"),
             ("{vaultLease: {path: secret/data/$OTHER/db, parameters: {data: {v: overwritten}}}}", "is a KV engine"),
