@@ -34,9 +34,10 @@ pub struct Persistence {
     pub path: String,
     /// The version last seen at the path; 0 before the first.
     pub version: u64,
-    /// The value came from a running Secret, so another one at the path must not replace it unasked.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub adopted: bool,
+    /// Another value at the path must not replace ours unasked. Ours came from a running Secret, or the path has
+    /// gone back.
+    #[serde(rename = "adopted", default, skip_serializing_if = "std::ops::Not::not")]
+    pub disputed: bool,
     /// What is being written over `version`. It is published only once the provider has it.
     #[serde(rename = "draft", skip_serializing_if = "Option::is_none")]
     pub pending: Option<Fields>,

@@ -183,8 +183,13 @@ fn take_persisted(
     };
     let source = subject.name;
     let local = state.issued.get(source).and_then(|issued| parse::persisted_fields(&issued.pair, &issued.anchor));
-    let held =
-        persist::sync(input, state, effects, Persist { source, path, local: local.clone(), want: want.clone() }, make)?;
+    let settled = settled_anchor(state, subject).cloned();
+    let takes_at_once = &|held: &Fields| {
+        let found = parse::signing_root(held, subject.settings.made_for.clone());
+        found.is_ok_and(|found| settled.as_ref().is_some_and(|anchor| found.anchors.contains(anchor)))
+    };
+    let job = Persist { source, path, local: local.clone(), want: want.clone(), takes_at_once };
+    let held = persist::sync(input, state, effects, job, make)?;
     if parse::is_same_ca(local.as_ref(), &held.fields) {
         if held.is_wanted {
             state.requested.remove(source);
@@ -204,10 +209,17 @@ fn take_persisted(
         return Ok(Some(Signed { pair: found.pair, anchor }));
     }
     if want != Want::Nothing {
-        let replace = Persist { source, path, local: Some(held.fields), want: Want::Another };
+        let replace = Persist { source, path, local: Some(held.fields), want: Want::Another, takes_at_once };
         persist::sync(input, state, effects, replace, make)?;
     }
     Ok(None)
+}
+
+/// The root of an intermediate, if that is still the active one. Otherwise the path may rightly hold an intermediate
+/// that was left there for its root.
+fn settled_anchor<'s>(state: &'s State, subject: &Subject) -> Option<&'s Certificate> {
+    let anchor = &state.issued.get(subject.name)?.anchor;
+    state.authorities.get(subject.root)?.active.anchors.contains(anchor).then_some(anchor)
 }
 
 #[cfg(test)]

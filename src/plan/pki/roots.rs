@@ -69,7 +69,8 @@ fn update_own(
         }
         Some(path) => {
             let local = authority.and_then(|authority| persisted_fields(authority.newest()));
-            let job = Persist { source: name, path, local: local.clone(), want };
+            let takes_at_once = &|held: &Fields| parse::signing_root(held, settings.made_for.clone()).is_ok();
+            let job = Persist { source: name, path, local: local.clone(), want, takes_at_once };
             let held = persist::sync(input, state, effects, job, |state, effects, _| {
                 Ok(persisted_fields(&self_signed(input, state, effects, name, &settings)?).unwrap_or_default())
             })?;

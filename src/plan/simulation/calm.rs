@@ -99,6 +99,7 @@ impl World {
     /// Gives whether anything happened. A Pod is restarted only when the status asks for that.
     fn let_others_act(&mut self, late: &mut Vec<Sent>) -> bool {
         let mut moved = self.finish_rollout();
+        moved |= self.follow_advice_after_restore();
         if self.status().phase != Some(Phase::Trusting) {
             for sent in late.drain(..) {
                 moved |= self.deliver(&sent);

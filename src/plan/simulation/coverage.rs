@@ -17,6 +17,7 @@ pub enum Situation {
     CheckAndSetLost,
     RequestHandledElsewhere,
     DeletedVersionRead,
+    StalledAfterRestore,
     SignedUnderUnknownRoot,
     PlanFromStaleRead,
     AnswerLostInCrash,

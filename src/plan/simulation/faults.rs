@@ -62,6 +62,8 @@ pub enum Upset {
     OtherClusterIsFirst,
     DeleteVersion,
     UndeleteVersion,
+    /// A `persist` path loses its newest versions, or all of them.
+    RestoreVault,
 }
 
 use Upset::*;
@@ -188,6 +190,8 @@ impl World {
                     .edit_resource(|resource| (resource.uid, resource.status) = (uid, SecretSourceStatus::default()));
             }
             LoseState | RestoreOldState => {
+                // Only the state knows that Vault has gone back.
+                only_if(!self.vault.kv.was_restored())?;
                 only_if(self.outputs().iter().all(|output| self.is_intact(output)))?;
                 let moment = if upset == LoseState { 0 } else { self.rng.usize(..self.cluster.moment()) };
                 self.restore_state(moment);
@@ -217,6 +221,7 @@ impl World {
             OtherClusterIsFirst => self.handle_request_in_other_cluster()?,
             DeleteVersion => self.delete_version()?,
             UndeleteVersion => self.undelete_version()?,
+            RestoreVault => self.restore_vault()?,
         }
         Some(())
     }

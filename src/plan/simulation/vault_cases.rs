@@ -36,3 +36,24 @@ fn deleting_the_secretsource_revokes_the_current_and_the_replaced_lease_unless_i
         assert_eq!(numbers, expected, "{role:?}, {policy:?}");
     }
 }
+
+#[test]
+fn a_root_for_a_revocation_is_not_served_if_the_root_for_a_later_rotation_will_drop_it() {
+    let mut world = running(Scenario { family: Family::Vault, issuer: Issuer::Persisted, ..Scenario::default() });
+    let first = world.vault.kv.versions(CA_PATH).len();
+    world.annotate("revoke");
+    while world.vault.kv.versions(CA_PATH).len() == first {
+        assert!(world.step(0));
+    }
+    // Vault has the root for `revoke`. It goes down before it gets the one for `rotate`.
+    world.annotate("rotate");
+    world.vault.is_down = true;
+    world.work();
+    world.work_after(SETTLE);
+    world.reload_pods();
+
+    world.vault.is_down = false;
+    world.work_after(SETTLE);
+    world.work_after(SETTLE);
+    world.finish();
+}

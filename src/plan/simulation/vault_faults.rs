@@ -8,6 +8,7 @@ use super::{
     world::World,
 };
 use crate::{
+    api::STALLED,
     material::{Fields, Hidden},
     model::tasks::Persisted,
 };
@@ -16,7 +17,7 @@ use crate::{
 const REQUESTS: &str = "secretsource.dev/requests";
 
 /// The upsets that only [`Family::Vault`](super::family::Family::Vault) has, with their weights.
-pub const VAULT_UPSETS: [(Upset, usize); 11] = [
+pub const VAULT_UPSETS: [(Upset, usize); 12] = [
     (Upset::Pause, 4),
     (Upset::CallTimesOut, 4),
     (Upset::LateCall, 5),
@@ -28,6 +29,7 @@ pub const VAULT_UPSETS: [(Upset, usize); 11] = [
     (Upset::OtherClusterIsFirst, 6),
     (Upset::DeleteVersion, 6),
     (Upset::UndeleteVersion, 5),
+    (Upset::RestoreVault, 6),
 ];
 
 impl World {
@@ -85,6 +87,30 @@ impl World {
         Some(())
     }
 
+    pub fn restore_vault(&mut self) -> Option<()> {
+        only_if(!self.ledger.state_was_lost)?;
+        let path = self.pick_persist_path()?;
+        let versions = self.rng.choice(0..self.vault.kv.versions(path).len())?;
+        self.vault.kv.restore(path, versions);
+        // The requests that the lost versions listed may be handled again.
+        self.note_cause_at(path);
+        Some(())
+    }
+
+    /// After a restore, a person asks for the new values that the status advises. Gives whether there were any.
+    pub fn follow_advice_after_restore(&mut self) -> bool {
+        let advice = self.status().condition(STALLED).map(|stalled| stalled.message.clone()).unwrap_or_default();
+        let mut has_asked = false;
+        for request in ["rotate.admin", "rotate.shared"] {
+            if self.vault.kv.was_restored() && advice.contains(request) {
+                self.coverage.note(Situation::StalledAfterRestore);
+                self.annotate(request);
+                has_asked = true;
+            }
+        }
+        has_asked
+    }
+
     fn note_cause_at(&mut self, path: &str) {
         if path == PASSWORD_PATH {
             self.ledger.password_causes += 1;
@@ -96,12 +122,11 @@ impl World {
     pub fn write_from_other_cluster(&mut self) -> Option<()> {
         only_if(!self.vault.is_down)?;
         let path = self.pick_persist_path()?;
-        let versions = self.vault.kv.versions(path).len();
-        if versions == 0 {
+        if self.vault.kv.versions(path).is_empty() {
             self.write_version(path, Vec::new());
         } else {
             let mut requests = self.handled_requests(path);
-            requests.push(format!("{}=elsewhere-{versions}", annotation_for(path)));
+            requests.push(format!("{}=elsewhere-{}", annotation_for(path), self.vault.kv.all_versions().count()));
             self.write_version(path, requests);
             self.note_cause_at(path);
         }
@@ -136,7 +161,7 @@ impl World {
     fn write_version(&mut self, path: &str, requests: Vec<String>) {
         let versions = self.vault.kv.versions(path);
         let mut fields = if path == PASSWORD_PATH {
-            let value = Hidden::new(format!("elsewhere-{}", versions.len()));
+            let value = Hidden::new(format!("elsewhere-{}", self.vault.kv.all_versions().count()));
             let previous = versions.last().map_or(&value, |newest| &newest.fields["value"]).clone();
             Fields::from([("value".into(), value), ("previous".into(), previous)])
         } else {

@@ -165,6 +165,21 @@ fn repeating_a_request_that_another_cluster_has_handled_is_caught() {
 }
 
 #[test]
+fn following_a_vault_that_went_back_is_caught() {
+    for fits in [persists_password, persists_ca] {
+        assert_caught(Promise::NeverBackwards, fits, |seen, now| {
+            let mut plan = plan(seen, now);
+            for write in &mut plan.writes {
+                if let Change::State { state, .. } = &mut write.change {
+                    Arc::make_mut(state).persisted.retain(|_, record| !record.disputed);
+                }
+            }
+            plan
+        });
+    }
+}
+
+#[test]
 fn not_following_another_clusters_password_is_caught() {
     assert_caught(Promise::AgreeWithVault, persists_password, |seen, now| {
         if seen.secrets.contains_key(&CONFIG) { seeing(seen, now, forget_persist) } else { plan(seen, now) }

@@ -42,7 +42,8 @@ fn update(
             fields
         }
         Some(path) => {
-            let job = Persist { source: name, path, local: current.clone(), want };
+            let takes_at_once = &|held: &Fields| matches!(complete(kind, held), Ok(Some(_)));
+            let job = Persist { source: name, path, local: current.clone(), want, takes_at_once };
             let held = persist::sync(input, state, effects, job, |state, effects, old| {
                 generate(input, state, effects, name, kind, old)
             })?;

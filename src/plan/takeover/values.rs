@@ -36,7 +36,9 @@ pub(super) fn take_over(
     if let Some(path) = persist_path
         && !input.is_recovering()
     {
-        state.persisted.insert(name.into(), Persistence { path: path.into(), adopted: true, ..Persistence::default() });
+        state
+            .persisted
+            .insert(name.into(), Persistence { path: path.into(), disputed: true, ..Persistence::default() });
     }
     Ok(Takeover::Taken)
 }

@@ -50,6 +50,8 @@ pub enum Promise {
     PersistBeforeUse,
     /// A `persist` path gets no more versions than there were causes, and a request is one cause for all clusters.
     RotateOnce,
+    /// A value with `persist` never gives way to one that it has replaced, whatever Vault holds.
+    NeverBackwards,
     /// In calm, what is published is what Vault holds, or comes from the root that Vault has.
     AgreeWithVault,
 }
@@ -208,13 +210,6 @@ impl Ledger {
                 self.note_root(anchor, seen_at);
             }
         }
-        // A limit of the planner: `revoke` stays open until Vault holds a root for the newest request. A root that
-        // comes from Vault meanwhile is dropped without overlap, even one that was made for that very `revoke`.
-        if state.authorities.values().any(|set| set.requested.as_ref().is_some_and(|request| request.revoke)) {
-            for root in self.roots.iter_mut().filter(|root| root.is_persisted) {
-                root.revoked = true;
-            }
-        }
         let leased = state.leases.get("login").map(|lease| &lease.values.fields);
         if let Some(fields) = leased {
             self.leases.note_stored(fields);
@@ -262,7 +257,8 @@ impl World {
             Change::State { state, .. } => {
                 self.judge_round_trip(state)?;
                 let before = before.state.as_ref().map(|(_, state)| &**state);
-                return self.ledger.note_state(before, state, sent.seen_at.secrets.min(sent.seen_at.targets));
+                self.ledger.note_state(before, state, sent.seen_at.secrets.min(sent.seen_at.targets))?;
+                return self.judge_direction(before, state);
             }
             Change::Secret { .. } if *object == *WEB => self.judge_pair(sent, &before)?,
             Change::Secret { .. } if *object == *CONFIG => return self.judge_config(),

@@ -9,12 +9,12 @@ use super::{
 };
 use crate::{
     material::{Certificate, Hidden},
-    model::ObjectRef,
+    model::{ObjectRef, state::State},
 };
 
 impl World {
     pub(super) fn judge_persisted_password(&self, password: &Hidden) -> Verdict {
-        let was_held = self.vault.kv.versions(PASSWORD_PATH).iter().any(|version| version.fields["value"] == *password);
+        let was_held = self.vault.kv.has_held("value", password);
         let how = || "a password was published that Vault has not held".into();
         ensure(was_held || !self.scenario.persisted_password, Promise::PersistBeforeUse, how)
     }
@@ -24,12 +24,27 @@ impl World {
         for (number, root) in self.ledger.roots.iter().enumerate() {
             if root.is_persisted && trusts(held, &root.certificate) {
                 let text = Hidden::new(root.certificate.pem());
-                let was_held = self.vault.kv.versions(CA_PATH).iter().any(|version| version.fields["tls.crt"] == text);
+                let was_held = self.vault.kv.has_held("tls.crt", &text);
                 let how = || format!("{object} trusts root {number}, which Vault has not held");
                 ensure(was_held, Promise::PersistBeforeUse, how)?;
             }
         }
         Ok(())
+    }
+
+    /// Neither a password nor a root from Vault is replaced by one that the state has held before it.
+    pub(super) fn judge_direction(&self, before: Option<&State>, after: &State) -> Verdict {
+        let Some(before) = before.filter(|_| !self.ledger.state_was_lost) else { return Ok(()) };
+        let password = |state: &State| {
+            let value = &state.passwords.get("admin")?["value"];
+            self.ledger.stored.iter().position(|stored| stored == value)
+        };
+        ensure(password(after) >= password(before), Promise::NeverBackwards, || "an old password is back".into())?;
+        let root = |state: &State| {
+            let newest = state.authorities.get("shared")?.newest();
+            self.ledger.roots.iter().position(|root| newest.anchors.contains(&root.certificate))
+        };
+        ensure(root(after) >= root(before), Promise::NeverBackwards, || "an old root is back".into())
     }
 
     /// The versions that the other cluster wrote count too.

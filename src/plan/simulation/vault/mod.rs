@@ -1,6 +1,6 @@
 //! Vault, as the controller sees it through `providers::vault`. Nothing here knows what the planner needs.
 //!
-//! It never goes back: there is no restore from a backup, no standby that lags, and no cache in front of it.
+//! Its `persist` paths can be restored from a backup. There is no standby that lags, and no cache in front of it.
 
 mod kv;
 mod leases;
