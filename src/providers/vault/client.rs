@@ -8,6 +8,7 @@ use std::{
 
 use super::{
     auth::{Account, Authenticator, Login, LoginMethod, TokenManager},
+    engines::kv::NewestVersions,
     http::{CaBundle, Settings, Transport},
     identity::Identity,
 };
@@ -28,6 +29,7 @@ pub struct Client {
     pub credentials: ClientCredentials,
     method: Arc<dyn LoginMethod>,
     transport: Arc<Transport>,
+    newest_versions: Arc<NewestVersions>,
     /// The key is `None` for the one identity that all namespaces share.
     identities: Mutex<HashMap<Option<Account>, CachedIdentity>>,
 }
@@ -43,6 +45,7 @@ impl Client {
         spec: &VaultConnectionSpec,
         method: Arc<dyn LoginMethod>,
         credentials: ClientCredentials,
+        newest_versions: Arc<NewestVersions>,
     ) -> Result<Self, Fault> {
         let transport = Transport::new(Settings {
             connection,
@@ -52,7 +55,7 @@ impl Client {
             ca: credentials.ca.clone(),
             client_certificate: method.client_certificate(&credentials.secret),
         })?;
-        Ok(Self { credentials, method, transport: Arc::new(transport), identities: Mutex::default() })
+        Ok(Self { credentials, method, transport: Arc::new(transport), newest_versions, identities: Mutex::default() })
     }
 
     /// Finds or makes the identity of `account`. A new one does not log in until it sends a request.
@@ -66,7 +69,8 @@ impl Client {
                 transport: self.transport.clone(),
             };
             let authenticator = Authenticator::new(self.method.clone(), login, tokens.clone());
-            CachedIdentity { identity: Arc::new(Identity::new(authenticator)), last_used: Instant::now() }
+            let identity = Identity::new(authenticator, self.newest_versions.clone());
+            CachedIdentity { identity: Arc::new(identity), last_used: Instant::now() }
         });
         cached.last_used = Instant::now();
         cached.identity.clone()

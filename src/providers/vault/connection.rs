@@ -11,6 +11,7 @@ use std::{
 use super::{
     auth::{self, LoginMethod},
     client::{Client, ClientCredentials},
+    engines::kv::NewestVersions,
     http::CaBundle,
 };
 use crate::{
@@ -31,6 +32,8 @@ pub struct Connection {
     ca_object: Option<ObjectKeys>,
     login_secret: Option<ObjectKeys>,
     cache: Arc<ClientCache>,
+    /// They outlive the client, because a restore of Vault often calls for new credentials.
+    newest_versions: Arc<NewestVersions>,
 }
 
 #[derive(Default)]
@@ -56,7 +59,15 @@ impl Connection {
             name: object.name.clone(),
             keys: vec![object.key.as_deref().unwrap_or(CA_CRT).into()],
         });
-        Self { name: name.into(), spec, ca_object, login_secret: method.secret(), method, cache: Arc::default() }
+        Self {
+            name: name.into(),
+            spec,
+            ca_object,
+            login_secret: method.secret(),
+            method,
+            cache: Arc::default(),
+            newest_versions: Arc::default(),
+        }
     }
 
     /// This connection with a new spec. Its client and logins carry over if only the rules differ.
@@ -64,6 +75,9 @@ impl Connection {
         let mut edited = Self::new(&self.name, spec);
         if without_rules(&edited.spec) == without_rules(&self.spec) {
             edited.cache = self.cache.clone();
+        }
+        if edited.spec.address == self.spec.address && edited.spec.namespace == self.spec.namespace {
+            edited.newest_versions = self.newest_versions.clone();
         }
         edited
     }
@@ -93,7 +107,10 @@ impl Connection {
         let old_client = latest.take().and_then(|cached| cached.client.ok());
         let client = match (credentials, old_client) {
             (Ok(credentials), Some(old)) if old.credentials == credentials => Ok(old),
-            (Ok(credentials), _) => Client::new(&self.name, &self.spec, self.method.clone(), credentials).map(Arc::new),
+            (Ok(credentials), _) => {
+                Client::new(&self.name, &self.spec, self.method.clone(), credentials, self.newest_versions.clone())
+                    .map(Arc::new)
+            }
             // An outage of the API server is no reason to stop using Vault.
             (Err(fault), Some(old)) if fault.class == Class::Retry => Ok(old),
             (Err(fault), _) => Err(fault),
@@ -117,6 +134,7 @@ impl Connection {
 
     /// Does nothing while the credentials are being read; the next sweep will do.
     pub fn sweep(&self) {
+        self.newest_versions.sweep(Instant::now());
         if let Ok(latest) = self.cache.latest.try_lock()
             && let Some(CachedClient { client: Ok(client), .. }) = &*latest
         {

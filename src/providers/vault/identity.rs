@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use super::{
-    auth::{Authenticator, Token, TokenManager},
-    engines::{MountCache, Reads},
+    auth::{Authenticator, Token, TokenManager, shows_invalid_token},
+    engines::{MountCache, Reads, kv::NewestVersions},
     http::{Request, Response, Transport},
 };
-use crate::model::Fault;
+use crate::model::{Fault, Reason};
 
 pub struct Identity {
     pub mounts: MountCache,
     pub reads: Reads,
+    /// Shared with the other identities of the connection.
+    pub newest_versions: Arc<NewestVersions>,
     authenticator: Authenticator,
 }
 
@@ -29,8 +31,8 @@ enum OnDenial {
 }
 
 impl Identity {
-    pub fn new(authenticator: Authenticator) -> Self {
-        Self { mounts: MountCache::default(), reads: Reads::default(), authenticator }
+    pub fn new(authenticator: Authenticator, newest_versions: Arc<NewestVersions>) -> Self {
+        Self { mounts: MountCache::default(), reads: Reads::default(), newest_versions, authenticator }
     }
 
     pub fn transport(&self) -> &Transport {
@@ -52,13 +54,18 @@ impl Identity {
 
     /// Does as [`Self::send`], and also tells which token was used.
     pub async fn send_for_lease(&self, request: &Request) -> Result<Exchange, Fault> {
-        self.exchange(request, OnDenial::TryNewToken).await
+        let exchange = self.exchange(request, OnDenial::TryNewToken).await?;
+        if exchange.response.has_error("had one use left") {
+            let message = "Vault revokes the lease at once, because its token has no use left; raise or remove the role's token_num_uses";
+            return Err(Fault::stalled(Reason::VaultRefused, message));
+        }
+        Ok(exchange)
     }
 
     /// A request that gets a 403 has had no effect in Vault, so any request may be sent again after one.
     async fn exchange(&self, request: &Request, on_denial: OnDenial) -> Result<Exchange, Fault> {
         let first = self.send_once(request).await?;
-        if first.response.is_invalid_token() {
+        if shows_invalid_token(&first.response, &first.token).await? {
             self.authenticator.discard_invalid(&first.token).await;
         } else {
             let worth_new_token = first.response.is_denied() && on_denial == OnDenial::TryNewToken;
@@ -68,7 +75,7 @@ impl Identity {
         }
 
         let second = self.send_once(request).await?;
-        if second.response.is_invalid_token() {
+        if shows_invalid_token(&second.response, &second.token).await? {
             self.authenticator.discard_invalid(&second.token).await;
             return Err(self.authenticator.invalid_token());
         }
@@ -80,7 +87,7 @@ impl Identity {
 
     async fn send_once(&self, request: &Request) -> Result<Exchange, Fault> {
         let token = self.authenticator.token().await?;
-        let response = self.transport().send(request, Some(&token.header)).await?;
+        let response = token.send(request).await?;
         Ok(Exchange { response, token })
     }
 }

@@ -13,7 +13,7 @@ use super::{
         kv::{SecretPath, Stored},
         mounts::{self, Engine, Mount},
     },
-    http::{Advice, CaBundle, RawObject, Request, Response, Settings, Transport, to_values},
+    http::{Advice, Bearer, CaBundle, RawObject, Request, Response, Settings, Transport, to_values},
 };
 use crate::{
     material::{Fields, Hidden},
@@ -172,7 +172,7 @@ impl UserClient {
         let response = self.send(&request).await?;
         match Stored::from_v2(&request, &response)? {
             Stored::Absent => Ok(Secret::new(path, Version::Newest(0), RawObject::new())),
-            Stored::Present { version, data } => Ok(Secret::new(path, Version::Newest(version), data)),
+            Stored::Present { version, data, .. } => Ok(Secret::new(path, Version::Newest(version), data)),
             Stored::Deleted { .. } => Err(Fault::stalled(
                 Reason::NotFound,
                 "its newest version is deleted; undelete it, or delete its metadata",
@@ -185,7 +185,7 @@ impl UserClient {
     }
 
     async fn send(&self, request: &Request) -> Result<Response, Fault> {
-        self.transport.send(request, Some(&self.token)).await.map_err(name_variables)
+        self.transport.send(request, &Bearer::of(&self.token)).await.map_err(name_variables)
     }
 }
 

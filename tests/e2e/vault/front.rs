@@ -14,6 +14,10 @@ use crate::support::*;
 #[derive(Clone, Debug)]
 pub enum Act {
     Pass,
+    /// Adds this header to the reply.
+    PassWith(&'static str, String),
+    /// Gives no reason for a 403.
+    PassWithPlainDenials,
     Answer(u16, String),
     /// Lets Vault do the work, and then answers as a gateway that has lost the reply.
     Lose,
@@ -100,17 +104,26 @@ impl State {
             vault.send(&seen.method, &seen.target, "application/json", seen.body.clone())
         };
         let act = self.script.lock().unwrap()(&seen);
-        let (status, location, body) = match act {
-            Act::Pass => match pass() {
-                Reply { status: 204, .. } => (204, None, String::new()),
-                reply => (reply.status, None, reply.body.to_string()),
+        let text = |reply: &Reply| if reply.status == 204 { String::new() } else { reply.body.to_string() };
+        let (status, header, body) = match act {
+            Act::Pass => {
+                let reply = pass();
+                (reply.status, None, text(&reply))
+            }
+            Act::PassWith(name, value) => {
+                let reply = pass();
+                (reply.status, Some(format!("{name}: {value}\r\n")), text(&reply))
+            }
+            Act::PassWithPlainDenials => match pass() {
+                Reply { status: 403, .. } => (403, None, r#"{"errors": ["permission denied"]}"#.into()),
+                reply => (reply.status, None, text(&reply)),
             },
             Act::Answer(status, body) => (status, None, body),
             Act::Lose => (504, None, format!("<html>lost a {}</html>", pass().status)),
             Act::Redirect(origin) => (307, Some(format!("location: {origin}{}\r\n", seen.target)), String::new()),
         };
-        let (location, length) = (location.unwrap_or_default(), body.len());
-        let head = format!("HTTP/1.1 {status} -\r\n{location}content-length: {length}\r\nconnection: close\r\n\r\n");
+        let (header, length) = (header.unwrap_or_default(), body.len());
+        let head = format!("HTTP/1.1 {status} -\r\n{header}content-length: {length}\r\nconnection: close\r\n\r\n");
         stream.write_all((head + &body).as_bytes())?;
         stream.flush()
     }

@@ -2,16 +2,16 @@
 
 use super::{front::Front, *};
 
-const SHARED: &str = "secretRef: {namespace: $NS, name: login}";
+pub(super) const SHARED: &str = "secretRef: {namespace: $NS, name: login}";
 
 /// Replaces the connection's method by one with a single identity.
-fn switch_to(t: &Tenant, method: &str) {
+pub(super) fn switch_to(t: &Tenant, method: &str) {
     let mut auth = json!({"kubernetes": null, "jwt": null, "appRole": null, "cert": null, "token": null});
     auth.as_object_mut().unwrap().extend(yaml(method).as_object().unwrap().clone());
     t.connection(&json!({"auth": auth, "allowedPaths": ["secret/{namespace}/*"]}).to_string());
 }
 
-fn new_token(t: &Tenant, settings: &str) -> String {
+pub(super) fn new_token(t: &Tenant, settings: &str) -> String {
     let created = t.write("auth/token/create-orphan", &format!("{{policies: [$NS], {settings}}}"));
     created["auth"]["client_token"].as_str().unwrap().into()
 }
@@ -21,7 +21,7 @@ fn is_alive(t: &Tenant, token: &str) -> bool {
 }
 
 /// Makes an AppRole with the role id `id`, and returns a secret id.
-fn app_role(t: &Tenant) -> Value {
+pub(super) fn app_role(t: &Tenant) -> Value {
     t.write("sys/auth/$NS-approle", "{type: approle}");
     t.write("auth/$NS-approle/role/r", "{token_policies: $NS, role_id: id}");
     t.write("auth/$NS-approle/role/r/secret-id", "{}")["data"]["secret_id"].take()

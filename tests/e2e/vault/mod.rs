@@ -1,16 +1,21 @@
 //! Vault in full: logins, tenancy, outages, PKI, leases and `persist`.
 
 mod front;
+mod stored;
 
 mod ends;
 mod kv;
 mod leases;
+mod limits;
 mod logins;
 mod manual;
 mod outages;
 mod persist;
 mod pki;
+mod restore;
+mod standby;
 mod tenancy;
+mod transport;
 
 use std::ops::Deref;
 use std::sync::Arc;

@@ -7,7 +7,7 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{Login, LoginMethod, Token, TokenManager, pauses::Pauses, token::Origin};
+use super::{Login, LoginMethod, Token, TokenManager, pauses::Pauses};
 use crate::{
     model::{Class, Fault, Reason},
     providers::vault::http::Transport,
@@ -67,23 +67,22 @@ impl Authenticator {
         &self.tokens
     }
 
-    /// The token to send a request with, after a login if one is needed.
+    /// The token to send one request with, after a login if one is needed. That use of it is counted.
     pub async fn token(&self) -> Result<Arc<Token>, Fault> {
         let mut state = self.state.lock().await;
         if let Some(token) = &state.token
             && token.is_fresh(Timestamp::now())
+            && token.uses.take()
         {
             return Ok(token.clone());
         }
-        let result = self.log_in(&mut state).await;
-        // While logins fail, an ageing token is better than none.
-        if result.is_err()
-            && let Some(token) = &state.token
-            && !token.has_ended(Timestamp::now())
-        {
-            return Ok(token.clone());
+        let failure = self.log_in(&mut state).await.err();
+        match (&state.token, failure) {
+            (Some(new), None) if new.uses.take() => Ok(new.clone()),
+            // While logins fail, an ageing token is better than none.
+            (Some(old), Some(_)) if !old.has_ended(Timestamp::now()) && old.uses.take() => Ok(old.clone()),
+            (_, failure) => Err(failure.unwrap_or_else(|| self.invalid_token())),
         }
-        result
     }
 
     /// Drops a token that Vault no longer knows.
@@ -112,7 +111,7 @@ impl Authenticator {
             return true;
         }
         let too_young = denied.obtained.elapsed() < AGE_FOR_NEW_LOGIN.after(state.logins_after_denial);
-        if denied.origin == Origin::User || too_young {
+        if !self.method.logs_in_after_denial() || too_young {
             return false;
         }
         if self.log_in(&mut state).await.is_err() {
@@ -131,7 +130,7 @@ impl Authenticator {
         self.method.invalid_token(&self.login)
     }
 
-    async fn log_in(&self, state: &mut State) -> Result<Arc<Token>, Fault> {
+    async fn log_in(&self, state: &mut State) -> Result<(), Fault> {
         if let Some(paused) = &state.paused
             && Instant::now() < paused.until
         {
@@ -139,11 +138,10 @@ impl Authenticator {
         }
         match self.method.log_in(&self.login).await {
             Ok(token) => {
-                let token = self.tokens.manage(token);
-                state.token = Some(token.clone());
+                state.token = Some(self.tokens.manage(token));
                 state.paused = None;
                 state.failed_logins = 0;
-                Ok(token)
+                Ok(())
             }
             Err(fault) => {
                 state.paused = Some(self.pause(fault.clone(), state.failed_logins));

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::{
     Account, Token,
     token::{IssuedToken, Life, Origin, token_header, token_name},
+    uses::Uses,
 };
 use crate::{
     api::{ServiceAccountAuth, check_vault_path},
@@ -14,7 +15,7 @@ use crate::{
     model::{Fault, Reason},
     providers::{
         credentials::service_account_token,
-        vault::http::{Advice, Request, Response, Transport, malformed},
+        vault::http::{Advice, Bearer, Request, Response, Transport, malformed},
     },
 };
 
@@ -65,7 +66,7 @@ impl Login {
     pub async fn send(&self, request: Request) -> Result<Token, Fault> {
         let request = request.not_repeatable();
         let asked = Timestamp::now();
-        let response = self.transport.send(&request, None).await?;
+        let response = self.transport.send(&request, &Bearer::default()).await?;
         if !response.is_success() {
             return Err(self.failure(&request, &response));
         }
@@ -73,13 +74,16 @@ impl Login {
         let header = token_header(issued.client_token.as_bytes()).filter(|header| !header.is_empty());
         let header = header.ok_or_else(malformed)?;
         let life = Life::of(&issued, asked);
-        Ok(Token::new(header, token_name(&issued.accessor, asked), Origin::Login, life, self.transport.clone()))
+        let name = token_name(&issued.accessor, asked);
+        let token = Token::new(header, name, Origin::Login, life, Uses::of(issued.num_uses), self.transport.clone());
+        token.note_index(&response);
+        Ok(token)
     }
 
     /// The fault for a login that works, but gives tokens that do not.
     pub fn short_lived_tokens(&self) -> Fault {
         let message = format!(
-            "the tokens of connection {} stop working at once; check the role's token_num_uses and token_ttl",
+            "the tokens of connection {} stop working at once; check the role's token_ttl and token_bound_cidrs",
             self.transport.connection
         );
         Fault::waiting(Reason::TokenInvalid, message)

@@ -10,6 +10,8 @@ mod methods;
 mod pauses;
 mod token;
 mod token_manager;
+mod uses;
+mod validity;
 
 pub use self::{
     account::Account,
@@ -18,4 +20,5 @@ pub use self::{
     methods::{LoginMethod, Tenancy, login_method},
     token::{Token, expiry, token_header},
     token_manager::TokenManager,
+    validity::shows_invalid_token,
 };

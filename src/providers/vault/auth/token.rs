@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use http::HeaderValue;
@@ -11,12 +11,13 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use vaultrs::api::token::requests::{RenewTokenSelfRequest, RevokeTokenSelfRequest};
 
+use super::uses::Uses;
 use crate::{
     material::public_digest,
     model::Fault,
     providers::{
         lock,
-        vault::http::{Request, Response, Transport},
+        vault::http::{Bearer, Request, Response, Transport},
     },
 };
 
@@ -28,16 +29,27 @@ const RENEWAL_DUE_TENTHS: i32 = 8;
 /// With more, a renewal is skipped, so that renewing many of its leases renews it only once.
 const JUST_RENEWED_TENTHS: i32 = 9;
 
+/// How long requests wait for a write to reach their node. A restored Vault may never reach that index again.
+const INDEX_KEPT: Duration = Duration::from_secs(15);
+
 pub struct Token {
     pub header: HeaderValue,
     /// Names it in a tenant's state, as a grant's `login`.
     pub name: String,
     pub origin: Origin,
     pub obtained: Instant,
+    pub uses: Uses,
     transport: Arc<Transport>,
+    last_write: Mutex<Option<LastWrite>>,
     life: Mutex<Life>,
     leases: Mutex<Leases>,
     renewing: tokio::sync::Mutex<()>,
+}
+
+/// The last `X-Vault-Index` that a token has got.
+struct LastWrite {
+    index: HeaderValue,
+    received: Instant,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -95,6 +107,8 @@ pub struct IssuedToken {
     pub client_token: String,
     #[serde(default)]
     pub accessor: String,
+    #[serde(default)]
+    pub num_uses: u32,
     lease_duration: u32,
     renewable: bool,
 }
@@ -135,16 +149,51 @@ pub fn token_name(accessor: &str, obtained: Timestamp) -> String {
 }
 
 impl Token {
-    pub fn new(header: HeaderValue, name: String, origin: Origin, life: Life, transport: Arc<Transport>) -> Self {
+    pub fn new(
+        header: HeaderValue,
+        name: String,
+        origin: Origin,
+        life: Life,
+        uses: Uses,
+        transport: Arc<Transport>,
+    ) -> Self {
         Self {
             header,
             name,
             origin,
             obtained: Instant::now(),
+            uses,
             transport,
+            last_write: Mutex::default(),
             life: Mutex::new(life),
             leases: Mutex::default(),
             renewing: tokio::sync::Mutex::default(),
+        }
+    }
+
+    pub fn transport(&self) -> &Transport {
+        &self.transport
+    }
+
+    /// Sends a request for which one of its `uses` has been taken. No node answers it that lacks the token's last write.
+    pub async fn send(&self, request: &Request) -> Result<Response, Fault> {
+        let bearer =
+            Bearer { token: Some(&self.header), index: self.recent_index(), has_use_limit: self.uses.is_limited() };
+        let response = self.transport.send(request, &bearer).await?;
+        self.note_index(&response);
+        Ok(response)
+    }
+
+    fn recent_index(&self) -> Option<HeaderValue> {
+        match &*lock(&self.last_write) {
+            Some(last) if last.received.elapsed() < INDEX_KEPT => Some(last.index.clone()),
+            _ => None,
+        }
+    }
+
+    pub(super) fn note_index(&self, response: &Response) {
+        if let Some(index) = &response.index {
+            *lock(&self.last_write) = Some(LastWrite { index: index.clone(), received: Instant::now() });
         }
     }
 
@@ -182,8 +231,12 @@ impl Token {
         if !old.renewable || old.has_more_tenths_left(JUST_RENEWED_TENTHS, asked) {
             return Ok(());
         }
+        if !self.uses.take() {
+            lock(&self.life).renewable = false;
+            return Ok(());
+        }
         let request = Request::from_endpoint("renew-token", &RenewTokenSelfRequest::default())?;
-        let response = self.transport.send(&request, Some(&self.header)).await?;
+        let response = self.send(&request).await?;
         if matches!(response.status, 400 | 403) {
             lock(&self.life).renewable = false;
             return Ok(());
@@ -197,7 +250,7 @@ impl Token {
     /// Only an outage is a fault. A refusal means that the token is gone already, or cannot be revoked.
     pub async fn revoke(&self) -> Result<(), Fault> {
         let request = Request::from_endpoint("revoke-token", &RevokeTokenSelfRequest::default())?;
-        self.transport.send(&request, Some(&self.header)).await?;
+        self.send(&request).await?;
         Ok(())
     }
 

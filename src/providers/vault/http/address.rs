@@ -39,6 +39,11 @@ impl Address {
         self.base.scheme() == "http"
     }
 
+    /// Whether it seems to hold the `/v1` that each request adds. A proxy's prefix may rightly look so.
+    pub fn has_api_prefix(&self) -> bool {
+        self.base.path().split('/').any(|part| part == "v1")
+    }
+
     pub fn url(&self, request: &Request) -> Url {
         let mut url = self.base.clone();
         let prefix = self.base.path().trim_end_matches('/');

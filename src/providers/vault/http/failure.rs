@@ -1,10 +1,10 @@
 //! The ways in which a request can end without a response to act on.
 
-use std::{error::Error, io};
+use std::{error::Error, io, time::Duration};
 
 use rustls::CertificateError;
 
-use super::{Request, Response};
+use super::Response;
 use crate::model::{Fault, Reason};
 
 /// A Secret holds 1 MiB. The rest is room for JSON escapes and for keys that are not published.
@@ -20,8 +20,10 @@ pub enum Failure {
     Sealed,
     /// 412: this node has not yet caught up with a write that the request depends on.
     NodeBehind,
-    /// 429: a quota on requests or on leases is used up.
-    RateLimited,
+    /// 429: a quota on requests or on leases is used up. The server may say for how long.
+    RateLimited {
+        retry_after: Option<Duration>,
+    },
     /// 502 to 504, which may come after Vault has done the work.
     Gateway(u16),
     Redirect(&'static str),
@@ -30,10 +32,10 @@ pub enum Failure {
 
 impl Failure {
     /// The failure that a response stands for, if it is no verdict on the request.
-    pub fn of_response(response: &Response) -> Option<Self> {
+    pub fn of_response(response: &Response, retry_after: Option<Duration>) -> Option<Self> {
         match response.status {
             412 => Some(Self::NodeBehind),
-            429 => Some(Self::RateLimited),
+            429 => Some(Self::RateLimited { retry_after }),
             503 if response.has_error("vault is sealed") => Some(Self::Sealed),
             502..=504 => Some(Self::Gateway(response.status)),
             _ => None,
@@ -48,6 +50,9 @@ impl Failure {
                     "its certificate is not for the host in address"
                 }
                 CertificateError::Expired | CertificateError::ExpiredContext { .. } => "its certificate has expired",
+                CertificateError::NotValidYet | CertificateError::NotValidYetContext { .. } => {
+                    "its certificate is not valid yet"
+                }
                 _ => "its certificate is not trusted; set caBundle or caBundleRef to its CA",
             }),
             Some(_) => Self::Tls("check that it serves https, and whether it wants a client certificate"),
@@ -57,12 +62,15 @@ impl Failure {
         }
     }
 
-    /// Whether sending the request again at once is safe, and may help.
-    pub fn allows_retry(self, request: &Request) -> bool {
+    /// How often to send the request again on the spot. Unless `may_repeat`, it must not arrive twice.
+    pub fn retries(self, may_repeat: bool) -> usize {
         match self {
-            Self::Unreachable | Self::NodeBehind | Self::RateLimited => true,
-            Self::Disconnected | Self::Gateway(_) => request.repeatable,
-            Self::Tls(_) | Self::Timeout | Self::Sealed | Self::Redirect(_) | Self::TooLarge => false,
+            // The pauses add up to 1.5 s or more, in which a standby has usually caught up.
+            Self::NodeBehind => 4,
+            Self::Unreachable | Self::RateLimited { .. } => 2,
+            Self::Disconnected | Self::Gateway(_) if may_repeat => 2,
+            Self::Disconnected | Self::Gateway(_) => 0,
+            Self::Tls(_) | Self::Timeout | Self::Sealed | Self::Redirect(_) | Self::TooLarge => 0,
         }
     }
 
@@ -77,8 +85,8 @@ impl Failure {
             Self::Timeout => "does not answer in time".into(),
             Self::Disconnected => "closes the connection without an answer".into(),
             Self::Sealed => "is sealed; unseal it".into(),
-            Self::NodeBehind => "is unavailable (HTTP 412)".into(),
-            Self::RateLimited => "is limiting requests (HTTP 429); check its rate limit quotas".into(),
+            Self::NodeBehind => "has a node that lags behind (HTTP 412)".into(),
+            Self::RateLimited { .. } => "is limiting requests (HTTP 429); check its rate limit quotas".into(),
             Self::Gateway(status) => format!("is unavailable (HTTP {status})"),
             Self::Redirect(why) => format!("redirects to an address that {why}; check its api_addr"),
         };

@@ -4,14 +4,18 @@
 //! of any size, turns numbers into floats, and puts responses into its errors and logs.
 
 mod address;
+mod bearer;
 mod failure;
 mod json;
+mod rate_limit;
 mod request;
 mod response;
 mod settings;
+mod tls;
 mod transport;
 
 pub use self::{
+    bearer::Bearer,
     json::{RawObject, to_values},
     request::Request,
     response::{Advice, Response, malformed},

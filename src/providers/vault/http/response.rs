@@ -1,5 +1,6 @@
 //! Vault's responses. No text of theirs gets into a fault, because it may hold a value and may differ each time.
 
+use http::HeaderValue;
 use serde::Deserialize;
 use vaultrs::api::EndpointError;
 use zeroize::Zeroizing;
@@ -10,6 +11,8 @@ use crate::model::{Fault, Reason};
 pub struct Response {
     pub status: u16,
     pub body: Zeroizing<Vec<u8>>,
+    /// `X-Vault-Index`, with which a replicated Vault names the state of its storage after a write.
+    pub index: Option<HeaderValue>,
 }
 
 /// Pairs of a phrase that Vault uses in its errors, in lower case, and what to tell the user in its place.
@@ -24,7 +27,7 @@ impl Response {
         self.status == 403
     }
 
-    /// Whether the denial is for a token that Vault does not know, and not for a lack of policy.
+    /// Whether the denial says that Vault does not know the token. Older servers do not say so.
     pub fn is_invalid_token(&self) -> bool {
         self.is_denied() && self.has_error("invalid token")
     }
@@ -103,7 +106,7 @@ mod tests {
     use crate::{model::Class, providers::vault::http::to_values};
 
     fn response(status: u16, body: &str) -> Response {
-        Response { status, body: body.as_bytes().to_vec().into() }
+        Response { status, body: body.as_bytes().to_vec().into(), index: None }
     }
 
     fn read() -> Request {

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderValue};
+use rustls::pki_types::CertificateDer;
 
-use super::address::Address;
+use super::{address::Address, tls};
 use crate::{
     material::Hidden,
     model::{Fault, Reason},
@@ -12,6 +13,8 @@ use crate::{
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 const IDLE_CONNECTION_KEPT: Duration = Duration::from_secs(30);
+/// A connection is probed after this much silence, and closed when two probes at this pace get no answer.
+const KEEPALIVE: Duration = Duration::from_secs(5);
 
 pub struct Settings<'a> {
     /// Names this Vault in messages, metrics and traces.
@@ -24,7 +27,7 @@ pub struct Settings<'a> {
     pub client_certificate: Option<ClientCertificate>,
 }
 
-/// The PEM certificates that Vault's must chain to. Where they come from decides the fault if they are unusable.
+/// The PEM certificates that Vault's must be among, or chain to. Where they come from decides the fault if they are unusable.
 #[derive(Clone, PartialEq, Eq)]
 pub enum CaBundle {
     Inline(Hidden),
@@ -53,14 +56,16 @@ impl Settings<'_> {
             .user_agent("secretsource")
             .default_headers(self.headers()?)
             .redirect(reqwest::redirect::Policy::none())
+            // A request that passes its deadline takes its connection with it. HTTP/2 would go on using that.
+            .http1_only()
             .connect_timeout(CONNECT_DEADLINE)
+            .tcp_keepalive(KEEPALIVE)
+            .tcp_keepalive_interval(KEEPALIVE)
+            .tcp_keepalive_retries(2)
             .pool_idle_timeout(IDLE_CONNECTION_KEPT);
         if address.is_plaintext() {
             // A proxy would see the token. The system's roots are not needed, and may not exist.
             builder = builder.no_proxy().tls_certs_only([]);
-        }
-        if let Some(ca) = &self.ca {
-            builder = builder.tls_certs_only(ca.roots()?);
         }
         if let Some(ClientCertificate { pem, setting }) = &self.client_certificate {
             if address.is_plaintext() {
@@ -70,9 +75,18 @@ impl Settings<'_> {
                 .map_err(|_| unusable(format!("{setting}.secretRef does not hold a PEM certificate and key")))?;
             builder = builder.identity(identity);
         }
-        builder.build().map_err(|_| {
-            unusable("TLS cannot be set up; check that caBundle is set and whole, and that any client key fits its certificate")
-        })
+        let cannot_set_up = || {
+            unusable(
+                "TLS cannot be set up; check that caBundle is set and whole, and that any client key fits its certificate",
+            )
+        };
+        if let Some(ca) = &self.ca {
+            // This takes the place of all that the builder knows of TLS.
+            let client = self.client_certificate.as_ref().map(|client| client.pem.expose());
+            builder =
+                builder.tls_backend_preconfigured(tls::config(ca.certificates()?, client).ok_or_else(cannot_set_up)?);
+        }
+        builder.build().map_err(|_| cannot_set_up())
     }
 
     fn headers(&self) -> Result<HeaderMap, Fault> {
@@ -87,13 +101,9 @@ impl Settings<'_> {
 }
 
 impl CaBundle {
-    fn roots(&self) -> Result<Vec<reqwest::Certificate>, Fault> {
+    fn certificates(&self) -> Result<Vec<CertificateDer<'static>>, Fault> {
         let (Self::Inline(pem) | Self::Referenced(pem)) = self;
-        let roots = reqwest::Certificate::from_pem_bundle(pem.expose()).unwrap_or_default();
-        if !roots.is_empty() {
-            return Ok(roots);
-        }
-        Err(match self {
+        tls::certificates(pem.expose()).ok_or_else(|| match self {
             Self::Inline(_) => invalid("caBundle is not PEM certificates"),
             Self::Referenced(_) => unusable("what caBundleRef names is not PEM certificates"),
         })

@@ -1,23 +1,25 @@
-//! Sends requests to one Vault. From the outside in: the breaker, short retries, a deadline, and redirects.
+//! Sends requests to one Vault. From the outside in: rate limits, the breaker, short retries, a deadline, and redirects.
 
 use std::{
     hash::{BuildHasher, RandomState},
     time::{Duration, Instant},
 };
 
-use backon::{ExponentialBuilder, Retryable};
-use http::{HeaderValue, Method, header};
+use backon::{BackoffBuilder, ExponentialBuilder};
+use http::{Method, header};
+use jiff::Timestamp;
 use tracing::Instrument;
 use vaultrs::api::token::requests::LookupTokenSelfRequest;
 use zeroize::Zeroizing;
 
 use super::{
-    Request, Response, Settings,
+    Bearer, Request, Response, Settings,
     address::Address,
     failure::{Failure, MAX_RESPONSE_MIB},
+    rate_limit::{Holds, parse_retry_after},
 };
 use crate::{
-    model::Fault,
+    model::{Fault, Reason},
     providers::breaker::{Breaker, Scope},
     telemetry::metrics,
 };
@@ -25,8 +27,11 @@ use crate::{
 const DEADLINE: Duration = Duration::from_secs(10);
 const BACKEND_DEADLINE: Duration = Duration::from_secs(30);
 const MAX_REDIRECTS: usize = 3;
-const RETRIES: ExponentialBuilder =
-    ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_times(2).with_jitter();
+const RETRY_PAUSES: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).without_max_times().with_jitter();
+/// A request waits this long for a rate limit to end. If that takes longer, it fails without being sent.
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
+const INDEX: &str = "x-vault-index";
 
 pub struct Transport {
     pub connection: String,
@@ -35,6 +40,7 @@ pub struct Transport {
     address: Address,
     http: reqwest::Client,
     breaker: Breaker,
+    holds: Holds,
 }
 
 impl Transport {
@@ -46,6 +52,7 @@ impl Transport {
             http: settings.http_client(&address)?,
             address,
             breaker: Breaker::default(),
+            holds: Holds::default(),
         })
     }
 
@@ -55,19 +62,43 @@ impl Transport {
     }
 
     /// An outage is a fault. Any other status is for the caller to judge.
-    pub async fn send(&self, request: &Request, token: Option<&HeaderValue>) -> Result<Response, Fault> {
+    pub async fn send(&self, request: &Request, bearer: &Bearer<'_>) -> Result<Response, Fault> {
         if request.waits_for_backend && self.breaker.is_open() {
             // As the breaker's probe, this request could keep everybody waiting for a system that is not Vault.
+            // A denial is an answer too, so the probe need not spend a use of the token.
             let probe = Request::from_endpoint("lookup-token", &LookupTokenSelfRequest {})?;
-            self.send_through_breaker(&probe, token).await?;
+            let prober = if bearer.has_use_limit { &Bearer::default() } else { bearer };
+            self.send_through_breaker(&probe, prober).await?;
         }
-        self.send_through_breaker(request, token).await
+        let response = self.send_through_breaker(request, bearer).await?;
+        if matches!(response.status, 400..=404) && self.address.has_api_prefix() {
+            self.check_address().await?;
+        }
+        Ok(response)
     }
 
-    async fn send_through_breaker(&self, request: &Request, token: Option<&HeaderValue>) -> Result<Response, Fault> {
+    /// Under a wrong prefix, Vault denies even what it tells everybody.
+    async fn check_address(&self) -> Result<(), Fault> {
+        let response =
+            self.send_through_breaker(&Request::get("status", "sys/seal-status"), &Bearer::default()).await?;
+        if response.is_success() {
+            return Ok(());
+        }
+        let message = format!("the address of connection {} must end before /v1; remove that part", self.connection);
+        Err(Fault::stalled(Reason::InvalidConnection, message))
+    }
+
+    async fn send_through_breaker(&self, request: &Request, bearer: &Bearer<'_>) -> Result<Response, Fault> {
+        let held = self.holds.remaining(&request.path, Instant::now());
+        if held > LONGEST_WAIT {
+            return Err(Failure::RateLimited { retry_after: Some(held) }.to_fault(&self.connection));
+        }
+        if !held.is_zero() {
+            tokio::time::sleep(held).await;
+        }
+
         let permit = self.breaker.admit(Instant::now())?;
-        let attempt = || self.attempt(request, token);
-        let result = attempt.retry(RETRIES).when(|failure| failure.allows_retry(request)).await;
+        let result = self.attempt_with_retries(request, bearer).await;
         let now = Instant::now();
         let failure = match result {
             Ok(response) => {
@@ -85,15 +116,37 @@ impl Transport {
             Failure::Timeout => permit.failed(&fault, Scope::Server, now),
             Failure::Disconnected
             | Failure::NodeBehind
-            | Failure::RateLimited
+            | Failure::RateLimited { .. }
             | Failure::Gateway(_)
             | Failure::Redirect(_) => permit.failed(&fault, Scope::Resource(&request.path), now),
         }
         Err(fault)
     }
 
+    async fn attempt_with_retries(&self, request: &Request, bearer: &Bearer<'_>) -> Result<Response, Failure> {
+        let may_repeat = request.repeatable && !bearer.has_use_limit;
+        let mut pauses = RETRY_PAUSES.build();
+        let mut retries = 0;
+        loop {
+            let failure = match self.attempt(request, bearer).await {
+                Ok(response) => return Ok(response),
+                Err(failure) => failure,
+            };
+            let mut pause = pauses.next().unwrap_or(LONGEST_WAIT);
+            if let Failure::RateLimited { retry_after: Some(wait) } = failure {
+                self.holds.hold(&request.path, wait, Instant::now());
+                pause = pause.max(wait);
+            }
+            if retries >= failure.retries(may_repeat) || pause > LONGEST_WAIT {
+                return Err(failure);
+            }
+            retries += 1;
+            tokio::time::sleep(pause).await;
+        }
+    }
+
     /// Makes one attempt within the deadline, and records it in traces and metrics.
-    async fn attempt(&self, request: &Request, token: Option<&HeaderValue>) -> Result<Response, Failure> {
+    async fn attempt(&self, request: &Request, bearer: &Bearer<'_>) -> Result<Response, Failure> {
         let Request { operation, path, .. } = request;
         let span = tracing::info_span!(
             "vault",
@@ -105,7 +158,7 @@ impl Transport {
         );
         let deadline = if request.waits_for_backend { BACKEND_DEADLINE } else { DEADLINE };
         let start = Instant::now();
-        let exchange = tokio::time::timeout(deadline, self.follow_redirects(request, token));
+        let exchange = tokio::time::timeout(deadline, self.follow_redirects(request, bearer));
         let result = exchange.instrument(span.clone()).await.unwrap_or(Err(Failure::Timeout));
         let outcome = outcome_label(&result);
         if !result.as_ref().is_ok_and(Response::is_success) {
@@ -117,15 +170,18 @@ impl Transport {
     }
 
     /// A standby that does not forward a request answers 307 with the address of the active node.
-    async fn follow_redirects(&self, request: &Request, token: Option<&HeaderValue>) -> Result<Response, Failure> {
+    async fn follow_redirects(&self, request: &Request, bearer: &Bearer<'_>) -> Result<Response, Failure> {
         let mut address = self.address.clone();
         for _ in 0..=MAX_REDIRECTS {
             let mut outgoing = self.http.request(request.method.clone(), address.url(request));
             // The cache of Vault Proxy and Vault Agent answers a request that it has seen before, headers and all,
             // with the lease or token that it got then.
             outgoing = outgoing.header("x-request-id", request_id());
-            if let Some(token) = token {
+            if let Some(token) = bearer.token {
                 outgoing = outgoing.header("x-vault-token", token);
+            }
+            if let Some(index) = &bearer.index {
+                outgoing = outgoing.header(INDEX, index);
             }
             if request.method != Method::GET {
                 outgoing = outgoing.header(header::CONTENT_TYPE, "application/json").body(request.body.to_vec());
@@ -156,8 +212,10 @@ async fn receive(mut incoming: reqwest::Response) -> Result<Response, Failure> {
         }
         body.extend_from_slice(&chunk);
     }
-    let response = Response { status: incoming.status().as_u16(), body };
-    match Failure::of_response(&response) {
+    let headers = incoming.headers();
+    let response = Response { status: incoming.status().as_u16(), body, index: headers.get(INDEX).cloned() };
+    let retry_after = headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok());
+    match Failure::of_response(&response, retry_after.and_then(|text| parse_retry_after(text, Timestamp::now()))) {
         Some(failure) => Err(failure),
         None => Ok(response),
     }

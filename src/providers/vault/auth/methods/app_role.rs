@@ -51,8 +51,14 @@ impl LoginMethod for AppRole {
         Pauses { first: Duration::from_secs(10), factor: 6, longest: Duration::from_secs(16 * 60) }
     }
 
-    fn keeps_idle_token(&self) -> bool {
+    fn logs_in_after_denial(&self) -> bool {
+        // The secret id may be good for only so many logins, and Vault does not say whether it is.
         false
+    }
+
+    fn keeps_idle_token(&self) -> bool {
+        // Another login would spend a use of the secret id.
+        true
     }
 
     fn invalid_token(&self, login: &Login) -> Fault {

@@ -50,6 +50,10 @@ impl LoginMethod for Cert {
         Pauses::USUAL
     }
 
+    fn logs_in_after_denial(&self) -> bool {
+        true
+    }
+
     fn keeps_idle_token(&self) -> bool {
         false
     }

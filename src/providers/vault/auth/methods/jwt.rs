@@ -48,6 +48,10 @@ impl LoginMethod for Jwt {
         Pauses::USUAL
     }
 
+    fn logs_in_after_denial(&self) -> bool {
+        true
+    }
+
     fn keeps_idle_token(&self) -> bool {
         false
     }

@@ -43,6 +43,9 @@ pub trait LoginMethod: Send + Sync {
     /// How long to wait after Vault has turned the credentials down.
     fn pauses_after_refusal(&self) -> Pauses;
 
+    /// Whether a denied path is worth a new login, in case the role has a new policy.
+    fn logs_in_after_denial(&self) -> bool;
+
     /// Whether a token that nobody uses is still renewed, in place of being given up.
     fn keeps_idle_token(&self) -> bool;
 

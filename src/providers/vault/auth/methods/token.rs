@@ -17,8 +17,10 @@ use crate::{
                 Login, Token,
                 pauses::Pauses,
                 token::{Life, Origin, expiry, token_header, token_name},
+                uses::Uses,
+                validity::lookup_shows_invalid_token,
             },
-            http::{ClientCertificate, Request},
+            http::{Bearer, ClientCertificate, Request},
         },
     },
 };
@@ -43,8 +45,8 @@ impl LoginMethod for UserToken {
             let header = token_header(login.secret.expose()).ok_or_else(|| self.invalid_token(login))?;
             let request = Request::from_endpoint("lookup-token", &LookupTokenSelfRequest {})?;
             let asked = Timestamp::now();
-            let response = login.transport.send(&request, Some(&header)).await?;
-            if response.is_invalid_token() {
+            let response = login.transport.send(&request, &Bearer::of(&header)).await?;
+            if lookup_shows_invalid_token(&response, &login.transport, &header).await? {
                 return Err(self.invalid_token(login));
             }
             let lookup = if response.is_denied() {
@@ -59,12 +61,18 @@ impl LoginMethod for UserToken {
                 ttl: SignedDuration::from_secs(lookup.creation_ttl.into()),
                 renewable: lookup.renewable,
             };
-            Ok(Token::new(header, token_name(&lookup.accessor, asked), Origin::User, life, login.transport.clone()))
+            // Counting its uses would not help, since there is no other token to go on with.
+            let name = token_name(&lookup.accessor, asked);
+            Ok(Token::new(header, name, Origin::User, life, Uses::Unlimited, login.transport.clone()))
         })
     }
 
     fn pauses_after_refusal(&self) -> Pauses {
         Pauses::USUAL
+    }
+
+    fn logs_in_after_denial(&self) -> bool {
+        false
     }
 
     fn keeps_idle_token(&self) -> bool {
@@ -74,7 +82,7 @@ impl LoginMethod for UserToken {
 
     fn invalid_token(&self, login: &Login) -> Fault {
         let message = format!(
-            "the token of connection {} is invalid or expired; replace it in Secret {}/{}",
+            "the token of connection {} is invalid or expired, or has no use left; replace it in Secret {}/{}",
             login.transport.connection, self.0.secret_ref.namespace, self.0.secret_ref.name
         );
         Fault::waiting(Reason::TokenInvalid, message)

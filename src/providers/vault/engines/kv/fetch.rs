@@ -4,7 +4,10 @@ use std::{sync::Arc, time::Instant};
 
 use serde::Deserialize;
 
-use super::{SecretPath, Stored};
+use super::{
+    SecretPath, Stored,
+    versions::{PAUSES_AFTER_STALE_READ, Version},
+};
 use crate::{
     api::VaultSource,
     model::{Fault, Reason, Values},
@@ -28,6 +31,8 @@ use crate::{
 };
 
 const NO_SECRET: &str = "no secret is there; write one, or correct the path";
+const WENT_BACK: &str =
+    "Vault went back, as after a restore, so its older version is not used; write a new version there";
 
 impl ValueStore<VaultSource> for Vault {
     async fn fetch(&self, caller: &Caller, source: &VaultSource, since: Instant) -> Result<Arc<Values>, Fault> {
@@ -66,7 +71,7 @@ async fn read(identity: &Identity, mount: Arc<Mount>, source: &VaultSource) -> R
         Engine::Kv1 => read_v1(identity, &mount, &source.path).await,
         Engine::Kv2 => {
             let secret = SecretPath::new(&mount, &source.path)?;
-            read_v2(identity, &secret, source.version).await.map_err(|fault| secret.add_data_hint(fault))
+            read_v2_unless_stale(identity, &secret, source).await.map_err(|fault| secret.add_data_hint(fault))
         }
         Engine::Reserved => Err(reserved_path()),
         Engine::Pki | Engine::Other => {
@@ -95,10 +100,29 @@ async fn read_v1(identity: &Identity, mount: &Mount, path: &str) -> Result<Value
     to_values(response.data()?)
 }
 
-async fn read_v2(identity: &Identity, secret: &SecretPath, pinned: Option<u32>) -> Result<Values, Fault> {
+async fn read_v2_unless_stale(identity: &Identity, secret: &SecretPath, source: &VaultSource) -> Result<Values, Fault> {
+    let mut result = read_v2(identity, secret, source).await;
+    for pause in PAUSES_AFTER_STALE_READ {
+        if !result.as_ref().is_err_and(|fault| fault.reason == Reason::WentBack) {
+            break;
+        }
+        tokio::time::sleep(pause).await;
+        result = read_v2(identity, secret, source).await;
+    }
+    result
+}
+
+async fn read_v2(identity: &Identity, secret: &SecretPath, source: &VaultSource) -> Result<Values, Fault> {
+    let pinned = source.version;
     let request = secret.read_v2(pinned)?;
     let response = identity.send(&request).await?;
     let message = match Stored::from_v2(&request, &response)? {
+        Stored::Present { version, created: Some(created), data } if pinned.is_none() => {
+            if identity.newest_versions.admit(&source.path, Version { number: version, created }, Instant::now()) {
+                return to_values(data);
+            }
+            return Err(Fault::waiting(Reason::WentBack, WENT_BACK));
+        }
         Stored::Present { data, .. } => return to_values(data),
         Stored::Absent => match pinned {
             Some(version) => format!("version {version} does not exist; correct version or the path"),

@@ -3,8 +3,10 @@
 mod fetch;
 mod persist;
 mod secret;
+mod versions;
 
 pub use self::{
     persist::PersistPath,
     secret::{SecretPath, Stored},
+    versions::NewestVersions,
 };

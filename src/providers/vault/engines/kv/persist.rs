@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Instant};
 
 use serde_json::Map;
 
-use super::{SecretPath, Stored, secret::Metadata};
+use super::{SecretPath, Stored, secret::Metadata, versions::PAUSES_AFTER_STALE_READ};
 use crate::{
     model::{
         Fault, Reason,
@@ -31,7 +31,17 @@ use crate::{
 
 impl PersistStore for Vault {
     async fn read_persisted(&self, caller: &Caller, task: &ReadPersisted, since: Instant) -> Result<Persisted, Fault> {
-        self.read(caller, &PersistPath(task.path.clone()), since).await
+        let path = PersistPath(task.path.clone());
+        let mut newest = self.read(caller, &path, since).await?;
+        for pause in PAUSES_AFTER_STALE_READ {
+            if newest.version() >= task.known_version {
+                break;
+            }
+            let stale_until = Instant::now();
+            tokio::time::sleep(pause).await;
+            newest = self.read(caller, &path, stale_until).await?;
+        }
+        Ok(newest)
     }
 
     async fn write_persisted(&self, caller: &Caller, task: &WritePersisted) -> Result<Persisted, Fault> {
@@ -96,7 +106,7 @@ async fn read_newest(identity: &Identity, secret: &SecretPath) -> Result<Persist
     Ok(match Stored::from_v2(&request, &response)? {
         Stored::Absent => Persisted::Absent,
         Stored::Deleted { version, .. } => Persisted::Deleted { version },
-        Stored::Present { version, data } => Persisted::Present { version, fields: to_values(data)?.fields },
+        Stored::Present { version, data, .. } => Persisted::Present { version, fields: to_values(data)?.fields },
     })
 }
 
@@ -113,11 +123,28 @@ async fn write(identity: &Identity, mount: Arc<Mount>, task: &WritePersisted) ->
     let request = SecretPath::new(&mount, &task.path)?.write_v2(data, task.over)?;
     let response = identity.send(&request).await?;
     if response.status == 400 && response.has_error("check-and-set") {
-        return read(identity, mount, &task.path).await;
+        return read_after_refusal(identity, mount, task).await;
     }
     response.check(&request, &[])?;
     let written: Metadata = response.data()?;
     Ok(Persisted::Present { version: written.version, fields: task.fields.clone() })
+}
+
+/// Reads the version that came before our write. A standby may not have it yet.
+async fn read_after_refusal(identity: &Identity, mount: Arc<Mount>, task: &WritePersisted) -> Result<Persisted, Fault> {
+    let mut newest = read(identity, mount.clone(), &task.path).await?;
+    for pause in PAUSES_AFTER_STALE_READ {
+        if newest.version() > task.over {
+            break;
+        }
+        tokio::time::sleep(pause).await;
+        newest = read(identity, mount.clone(), &task.path).await?;
+    }
+    if newest.version() == task.over {
+        let message = "Vault has a newer version than its reads show; check whether a standby lags";
+        return Err(Fault::retry(Reason::VaultUnavailable, message));
+    }
+    Ok(newest)
 }
 
 fn require_v2(mount: &Mount) -> Result<(), Fault> {

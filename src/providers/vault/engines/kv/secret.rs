@@ -1,6 +1,7 @@
 //! The requests for one KV secret, and what their responses mean. `vault` sources, `persist` and `migrate --push`
 //! share them.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use vaultrs::api::{kv1::requests as v1, kv2::requests as v2};
@@ -97,13 +98,15 @@ pub(super) struct Metadata {
     pub version: u64,
     #[serde(default)]
     destroyed: bool,
+    #[serde(default)]
+    created_time: String,
 }
 
 /// What a KV v2 engine holds at a path and version.
 pub enum Stored<'a> {
     Absent,
     Deleted { version: u64, destroyed: bool },
-    Present { version: u64, data: RawObject<'a> },
+    Present { version: u64, created: Option<Timestamp>, data: RawObject<'a> },
 }
 
 impl<'a> Stored<'a> {
@@ -126,7 +129,8 @@ impl<'a> Stored<'a> {
         }
         response.check(request, &[])?;
         let Version { data, metadata } = response.data()?;
-        Ok(Self::Present { version: metadata.version, data: data.ok_or_else(malformed)? })
+        let created = metadata.created_time.parse().ok();
+        Ok(Self::Present { version: metadata.version, created, data: data.ok_or_else(malformed)? })
     }
 }
 
