@@ -102,3 +102,35 @@ fn a_path_that_is_written_anew_changes_a_plain_source_and_no_persisted_value() {
     t.vault.api.delete(&t.text("/v1/secret/metadata/$NS/db")).ok();
     t.follows("plain");
 }
+
+#[test]
+fn an_intermediate_follows_its_root_and_is_kept_when_its_version_is_written_anew() {
+    let t = Tenant::new();
+    t.source(
+        "app",
+        "{refreshInterval: 1s, rotation: {settle: 0s, overlap: 0s}, secrets: [{include: [tls]}], sources: {
+            root: {ca: {persist: secret/$NS/root}},
+            middle: {ca: {issuer: root, persist: secret/$NS/middle}},
+            tls: {certificate: {issuer: middle, dnsNames: [a.example.com]}}}}",
+    );
+    t.secret("app");
+    t.annotate("app", "rotate", "1");
+    t.rotated("app", "1");
+    let replaced = stored(&t, "middle")["data"].take();
+    t.annotate("app", "rotate.middle", "2");
+    let newest = eventually("a new intermediate", || {
+        let newest = stored(&t, "middle");
+        ensure(newest["data"]["tls.crt"] != replaced["tls.crt"], "the same").map(|()| newest)
+    });
+    let current = t.secret_where("app", |data| data["tls.crt"].contains(newest["data"]["tls.crt"].as_str().unwrap()));
+    t.healthy("app");
+
+    t.controller().kill();
+    t.vault.api.delete(&t.text("/v1/secret/metadata/$NS/middle")).ok();
+    for _ in 0..newest["metadata"]["version"].as_u64().unwrap() {
+        t.vault.put(&t.text("$NS/middle"), replaced.clone());
+    }
+    t.controller().restart();
+    t.complaint("app", &["went back", "rotate.middle"]);
+    assert_eq!(t.secret("app"), current);
+}
