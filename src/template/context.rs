@@ -143,7 +143,7 @@ struct Scope {
     source: Option<String>,
     values: BTreeMap<String, Value>,
     /// Fields that can be asked for by name, and are not listed.
-    nulls: BTreeMap<String, Value>,
+    nulls: BTreeSet<String>,
     rendering: Arc<Rendering>,
 }
 
@@ -161,8 +161,13 @@ impl Scope {
             };
             values.insert(field.clone(), value);
         }
-        let nulls = source.nulls.iter().map(|field| (field.clone(), rendering.null(origin(field)))).collect();
+        let nulls = source.nulls.iter().cloned().collect();
         Self { source: Some(name.to_owned()), values, nulls, rendering: rendering.clone() }
+    }
+
+    fn null(&self, key: &str) -> Option<Value> {
+        let origin = Origin::Field { field: self.nulls.get(key)?.clone(), source: self.source.clone()? };
+        Some(self.rendering.null(origin))
     }
 
     fn miss(&self, key: &str) -> Option<Miss> {
@@ -185,7 +190,7 @@ impl fmt::Debug for Scope {
 impl Object for Scope {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         let key = key.as_str()?;
-        let found = self.values.get(key).or_else(|| self.nulls.get(key)).cloned();
+        let found = self.values.get(key).cloned().or_else(|| self.null(key));
         // The engine looks here for our own functions before it finds them elsewhere.
         let is_our_function = self.source.is_none() && key.starts_with('$');
         if found.is_none() && !is_our_function {
@@ -212,7 +217,7 @@ impl Context {
         for (name, source) in sources {
             values.insert(name.to_owned(), Value::from_object(Scope::of_source(name, source, &rendering)));
         }
-        Self(Arc::new(Scope { source: None, values, nulls: BTreeMap::new(), rendering }))
+        Self(Arc::new(Scope { source: None, values, nulls: BTreeSet::new(), rendering }))
     }
 
     pub fn value(&self) -> Value {

@@ -4,7 +4,6 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
 
 use minijinja::{Error, State, Value};
 use serde::Deserializer as _;
@@ -47,16 +46,17 @@ pub fn open(state: &State, value: &Value) -> Result<Value, Error> {
             not_json()
         }
     })?;
+    let null = rendering.null(Origin::Derived);
     let parts = match level {
         Level::List(items) => {
             charge(state, items.len() * BYTES_PER_PART)?;
-            Value::from(items.into_iter().map(|item| part(&rendering, item)).collect::<Result<Vec<_>, _>>()?)
+            Value::from(items.into_iter().map(|item| part(item, &null)).collect::<Result<Vec<_>, _>>()?)
         }
         Level::Map(entries) => {
             charge(state, entries.len() * 2 * BYTES_PER_PART)?;
             let mut map = BTreeMap::new();
             for (key, item) in entries {
-                map.insert(Value::from(key), part(&rendering, item)?);
+                map.insert(Value::from(key), part(item, &null)?);
             }
             Value::from_object(map)
         }
@@ -65,9 +65,9 @@ pub fn open(state: &State, value: &Value) -> Result<Value, Error> {
     Ok(parts)
 }
 
-fn part(rendering: &Arc<Rendering>, raw: &RawValue) -> Result<Value, Error> {
+fn part(raw: &RawValue, null: &Value) -> Result<Value, Error> {
     match raw.get() {
-        "null" => Ok(rendering.null(Origin::Derived)),
+        "null" => Ok(null.clone()),
         text if text.starts_with('"') => serde_json::from_str::<String>(text).map(Value::from).map_err(|_| not_json()),
         text => Ok(json(text)),
     }
