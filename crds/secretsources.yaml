@@ -63,8 +63,10 @@ spec:
                     key:
                       description: "The ConfigMap's key. Default: ca.crt."
                       maxLength: 253
-                      pattern: ^[-._a-zA-Z0-9]+$
                       type: string
+                      x-kubernetes-validations:
+                      - message: must have only letters, digits, '-', '_' and '.'
+                        rule: self.matches(r'^[-._a-zA-Z0-9]+$')
                     kind:
                       description: The kind of the target.
                       enum:
@@ -77,19 +79,32 @@ spec:
                     name:
                       description: The name of the target.
                       maxLength: 253
-                      pattern: ^[a-z0-9][-a-z0-9.]*$
                       type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          must have only lower-case letters, digits, '-' and '.', and start with a letter
+                          or digit
+                        rule: self.matches(r'^[a-z0-9][-a-z0-9.]*$')
                     namespace:
                       description: "The ConfigMap's namespace. Default: the SecretSource's."
                       maxLength: 63
-                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          must have only lower-case letters, digits and '-', and start and end with a
+                          letter or digit
+                        rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                     webhooks:
                       description: "The entries to fill, by name. Default: every entry that consents."
                       items:
                         maxLength: 253
-                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
+                        x-kubernetes-validations:
+                        - message: >-
+                            must have only lower-case letters, digits, '-' and '.', and each part between
+                            dots must start and end with a letter or digit
+                          rule: >-
+                            self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                       maxItems: 64
                       minItems: 1
                       type: array
@@ -116,8 +131,13 @@ spec:
                 description: "How often Vault is read again. Default: 5m."
                 maxLength: 40
                 minLength: 2
-                pattern: ^([0-9]{1,9}d)?([0-9]{1,9}h)?([0-9]{1,9}m)?([0-9]{1,9}s)?$
                 type: string
+                x-kubernetes-validations:
+                - message: >-
+                    a duration is written like 90s, 1h30m, 1.5h or 90d, with the units w, d, h, m,
+                    s and ms in that order; months and years vary in length, so write 30d or 365d
+                  rule: >-
+                    self.matches(r'^([0-9]{1,9}([.][0-9]{1,9})?w)?([0-9]{1,9}([.][0-9]{1,9})?d)?([0-9]{1,9}([.][0-9]{1,9})?h)?([0-9]{1,9}([.][0-9]{1,9})?m)?([0-9]{1,9}([.][0-9]{1,9})?s)?([0-9]{1,9}([.][0-9]{1,9})?ms)?$')
               restart:
                 description: Workloads to roll out when a Secret that they use changes.
                 items:
@@ -132,14 +152,24 @@ spec:
                     name:
                       description: The workload's name, in this namespace.
                       maxLength: 253
-                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          must have only lower-case letters, digits, '-' and '.', and each part between
+                          dots must start and end with a letter or digit
+                        rule: >-
+                          self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                     secrets:
                       description: "The Secrets whose changes roll it out. Default: those that its pod template refers to."
                       items:
                         maxLength: 253
-                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
+                        x-kubernetes-validations:
+                        - message: >-
+                            must have only lower-case letters, digits, '-' and '.', and each part between
+                            dots must start and end with a letter or digit
+                          rule: >-
+                            self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                       maxItems: 32
                       minItems: 1
                       type: array
@@ -156,14 +186,24 @@ spec:
                     description: "How long an old root stays trusted after the switch. Default: 24h."
                     maxLength: 40
                     minLength: 2
-                    pattern: ^([0-9]{1,9}d)?([0-9]{1,9}h)?([0-9]{1,9}m)?([0-9]{1,9}s)?$
                     type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        a duration is written like 90s, 1h30m, 1.5h or 90d, with the units w, d, h, m,
+                        s and ms in that order; months and years vary in length, so write 30d or 365d
+                      rule: >-
+                        self.matches(r'^([0-9]{1,9}([.][0-9]{1,9})?w)?([0-9]{1,9}([.][0-9]{1,9})?d)?([0-9]{1,9}([.][0-9]{1,9})?h)?([0-9]{1,9}([.][0-9]{1,9})?m)?([0-9]{1,9}([.][0-9]{1,9})?s)?([0-9]{1,9}([.][0-9]{1,9})?ms)?$')
                   settle:
                     description: "How long every target trusts a new root before its certificates are published. Default: 2m."
                     maxLength: 40
                     minLength: 2
-                    pattern: ^([0-9]{1,9}d)?([0-9]{1,9}h)?([0-9]{1,9}m)?([0-9]{1,9}s)?$
                     type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        a duration is written like 90s, 1h30m, 1.5h or 90d, with the units w, d, h, m,
+                        s and ms in that order; months and years vary in length, so write 30d or 365d
+                      rule: >-
+                        self.matches(r'^([0-9]{1,9}([.][0-9]{1,9})?w)?([0-9]{1,9}([.][0-9]{1,9})?d)?([0-9]{1,9}([.][0-9]{1,9})?h)?([0-9]{1,9}([.][0-9]{1,9})?m)?([0-9]{1,9}([.][0-9]{1,9})?s)?([0-9]{1,9}([.][0-9]{1,9})?ms)?$')
                   verify:
                     description: "Keep an old root while a Pod behind a target still serves it. Default: true."
                     type: boolean
@@ -235,8 +275,13 @@ spec:
                     name:
                       description: "Default: the SecretSource's name."
                       maxLength: 253
-                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          must have only lower-case letters, digits, '-' and '.', and each part between
+                          dots must start and end with a letter or digit
+                        rule: >-
+                          self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                     type:
                       description: "Default: the built-in type that the keys imply, such as kubernetes.io/tls, else Opaque. An existing Secret keeps its type."
                       maxLength: 253
@@ -280,16 +325,25 @@ spec:
                           description: DNS names in the CA's own certificate.
                           items:
                             maxLength: 253
-                            pattern: ^([*][.])?[A-Za-z0-9_-]{1,63}([.][A-Za-z0-9_-]{1,63})*$
                             type: string
+                            x-kubernetes-validations:
+                            - message: >-
+                                must be a DNS name such as web.example.com or *.example.com, with no scheme,
+                                port or space, and at most 63 characters between dots
+                              rule: self.matches(r'^([*][.])?([-\w\pL\pM]{1,63}([.]|$))+$')
                           maxItems: 100
                           type: array
                         duration:
                           description: "How long it is valid. Default: 3650d."
                           maxLength: 40
                           minLength: 2
-                          pattern: ^([0-9]{1,9}d)?([0-9]{1,9}h)?([0-9]{1,9}m)?([0-9]{1,9}s)?$
                           type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              a duration is written like 90s, 1h30m, 1.5h or 90d, with the units w, d, h, m,
+                              s and ms in that order; months and years vary in length, so write 30d or 365d
+                            rule: >-
+                              self.matches(r'^([0-9]{1,9}([.][0-9]{1,9})?w)?([0-9]{1,9}([.][0-9]{1,9})?d)?([0-9]{1,9}([.][0-9]{1,9})?h)?([0-9]{1,9}([.][0-9]{1,9})?m)?([0-9]{1,9}([.][0-9]{1,9})?s)?([0-9]{1,9}([.][0-9]{1,9})?ms)?$')
                         format:
                           description: PKCS8 (default) or PKCS1 (SEC1 for ECDSA).
                           enum:
@@ -315,8 +369,13 @@ spec:
                           description: "How long before its end it is rotated. Default: a third of its life."
                           maxLength: 40
                           minLength: 2
-                          pattern: ^([0-9]{1,9}d)?([0-9]{1,9}h)?([0-9]{1,9}m)?([0-9]{1,9}s)?$
                           type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              a duration is written like 90s, 1h30m, 1.5h or 90d, with the units w, d, h, m,
+                              s and ms in that order; months and years vary in length, so write 30d or 365d
+                            rule: >-
+                              self.matches(r'^([0-9]{1,9}([.][0-9]{1,9})?w)?([0-9]{1,9}([.][0-9]{1,9})?d)?([0-9]{1,9}([.][0-9]{1,9})?h)?([0-9]{1,9}([.][0-9]{1,9})?m)?([0-9]{1,9}([.][0-9]{1,9})?s)?([0-9]{1,9}([.][0-9]{1,9})?ms)?$')
                       type: object
                       x-kubernetes-validations:
                       - message: format PKCS1 does not exist for algorithm Ed25519
@@ -345,16 +404,25 @@ spec:
                           description: DNS names. The first label may be a wildcard.
                           items:
                             maxLength: 253
-                            pattern: ^([*][.])?[A-Za-z0-9_-]{1,63}([.][A-Za-z0-9_-]{1,63})*$
                             type: string
+                            x-kubernetes-validations:
+                            - message: >-
+                                must be a DNS name such as web.example.com or *.example.com, with no scheme,
+                                port or space, and at most 63 characters between dots
+                              rule: self.matches(r'^([*][.])?([-\w\pL\pM]{1,63}([.]|$))+$')
                           maxItems: 100
                           type: array
                         duration:
                           description: "How long it is valid. Default: 365d."
                           maxLength: 40
                           minLength: 2
-                          pattern: ^([0-9]{1,9}d)?([0-9]{1,9}h)?([0-9]{1,9}m)?([0-9]{1,9}s)?$
                           type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              a duration is written like 90s, 1h30m, 1.5h or 90d, with the units w, d, h, m,
+                              s and ms in that order; months and years vary in length, so write 30d or 365d
+                            rule: >-
+                              self.matches(r'^([0-9]{1,9}([.][0-9]{1,9})?w)?([0-9]{1,9}([.][0-9]{1,9})?d)?([0-9]{1,9}([.][0-9]{1,9})?h)?([0-9]{1,9}([.][0-9]{1,9})?m)?([0-9]{1,9}([.][0-9]{1,9})?s)?([0-9]{1,9}([.][0-9]{1,9})?ms)?$')
                         format:
                           description: PKCS8 (default) or PKCS1 (SEC1 for ECDSA).
                           enum:
@@ -385,22 +453,35 @@ spec:
                           description: "How long before its end it is renewed. Default: a third of its life."
                           maxLength: 40
                           minLength: 2
-                          pattern: ^([0-9]{1,9}d)?([0-9]{1,9}h)?([0-9]{1,9}m)?([0-9]{1,9}s)?$
                           type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              a duration is written like 90s, 1h30m, 1.5h or 90d, with the units w, d, h, m,
+                              s and ms in that order; months and years vary in length, so write 30d or 365d
+                            rule: >-
+                              self.matches(r'^([0-9]{1,9}([.][0-9]{1,9})?w)?([0-9]{1,9}([.][0-9]{1,9})?d)?([0-9]{1,9}([.][0-9]{1,9})?h)?([0-9]{1,9}([.][0-9]{1,9})?m)?([0-9]{1,9}([.][0-9]{1,9})?s)?([0-9]{1,9}([.][0-9]{1,9})?ms)?$')
                         services:
                           description: Services in this namespace. Each stands for its four cluster DNS names.
                           items:
                             maxLength: 63
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
+                            x-kubernetes-validations:
+                            - message: >-
+                                must have only lower-case letters, digits and '-', and start and end with a
+                                letter or digit
+                              rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                           maxItems: 100
                           type: array
                         uris:
                           description: URIs, such as SPIFFE ids.
                           items:
                             maxLength: 1024
-                            pattern: ^[A-Za-z][-A-Za-z0-9+.]*:[!-~]+$
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be a URI with a scheme, such as spiffe://example.com/web
+                              rule: self.matches(r'^\pL[^/]*:.')
+                            - message: must have no space and only ASCII; write other characters as %XX
+                              rule: self.matches(r'^[!-~]+$')
                           maxItems: 100
                           type: array
                         usages:
@@ -505,13 +586,22 @@ spec:
                         name:
                           description: The name of the Secret.
                           maxLength: 253
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              must have only lower-case letters, digits, '-' and '.', and each part between
+                              dots must start and end with a letter or digit
+                            rule: >-
+                              self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                         namespace:
                           description: "Default: the SecretSource's. A Secret elsewhere must consent with secretsource.dev/allow."
                           maxLength: 63
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              must have only lower-case letters, digits and '-', and start and end with a
+                              letter or digit
+                            rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                       required:
                       - name
                       type: object
@@ -589,8 +679,13 @@ spec:
                   connection:
                     description: "The VaultConnection to use. Default: default."
                     maxLength: 253
-                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        must have only lower-case letters, digits, '-' and '.', and each part between
+                        dots must start and end with a letter or digit
+                      rule: >-
+                        self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                   role:
                     description: "The Vault role, for kubernetes and jwt logins. Default: the connection's."
                     maxLength: 253
@@ -599,8 +694,13 @@ spec:
                   serviceAccount:
                     description: "The ServiceAccount in this namespace to log in as, for kubernetes and jwt logins. Default: the connection's."
                     maxLength: 253
-                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        must have only lower-case letters, digits, '-' and '.', and each part between
+                        dots must start and end with a letter or digit
+                      rule: >-
+                        self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                 type: object
             required:
             - sources

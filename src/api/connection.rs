@@ -26,7 +26,7 @@ use super::crds::*;
 ]))]
 pub struct VaultConnectionSpec {
     /// Vault's URL.
-    #[schemars(length(max = 1024), pattern("^https?://[^\\s?#@]+$"))]
+    #[schemars(length(max = 1024), pattern(ADDRESS))]
     pub address: String,
     /// Allows an http address that is not loopback.
     pub allow_plaintext: Option<bool>,

@@ -4,17 +4,11 @@ use kube::CustomResourceExt;
 use schemars::{Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value, json};
 
+pub(super) use super::patterns::{ADDRESS, DNS_LABEL, DNS_NAME, DNS_SUBDOMAIN, OBJECT_NAME, SECRET_KEY, URI};
 use super::{
-    SecretSource, VaultConnection,
+    SecretSource, VaultConnection, patterns,
     sources::{ca_issuer_kinds, leaf_issuer_kinds},
 };
-
-pub(super) const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
-pub(super) const DNS_SUBDOMAIN: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
-pub(super) const DNS_NAME: &str = "^([*][.])?[A-Za-z0-9_-]{1,63}([.][A-Za-z0-9_-]{1,63})*$";
-pub(super) const OBJECT_NAME: &str = "^[a-z0-9][-a-z0-9.]*$";
-pub(super) const SECRET_KEY: &str = "^[-._a-zA-Z0-9]+$";
-pub(super) const URI: &str = "^[A-Za-z][-A-Za-z0-9+.]*:[!-~]+$";
 
 pub(super) fn rule(rule: &str, message: &str) -> Value {
     json!({"rule": rule, "message": message})
@@ -102,6 +96,7 @@ pub(super) fn exactly_one_of(schema: &mut Schema) {
 }
 
 /// Drops what would make a stored spec differ from the applied one, and formats that Kubernetes does not know.
+/// Replaces each pattern by rules that have a message.
 fn tidy(schema: &mut Value) {
     let Some(node) = schema.as_object_mut() else { return };
     node.remove("default");
@@ -111,6 +106,12 @@ fn tidy(schema: &mut Value) {
     }
     if let Some(Value::Array(values)) = node.get_mut("enum") {
         values.retain(|value| !value.is_null());
+    }
+    if let Some(rules) = node.get("pattern").and_then(Value::as_str).and_then(patterns::rules_for) {
+        node.remove("pattern");
+        if let Value::Array(present) = node.entry("x-kubernetes-validations").or_insert(json!([])) {
+            present.extend(rules);
+        }
     }
     for (name, child) in node {
         match (name.as_str(), child) {
@@ -155,6 +156,29 @@ mod tests {
                 committed.insert(entry.file_name().into_string().unwrap(), fs::read_to_string(entry.path()).unwrap());
             }
             assert!(committed == current, "{folder} is stale: run `make crds`");
+        }
+    }
+
+    #[test]
+    fn every_refusal_is_in_words() {
+        fn walk(schema: &Value, path: &str, rules: &mut usize) {
+            assert!(schema["pattern"].is_null(), "{path} has a pattern that patterns.rs has no words for");
+            for rule in schema["x-kubernetes-validations"].as_array().into_iter().flatten() {
+                assert!(rule["message"].as_str().is_some_and(|words| !words.contains('^')), "{path}: {rule}");
+                *rules += 1;
+            }
+            for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+                walk(field, &format!("{path}.{name}"), rules);
+            }
+            for inner in ["items", "additionalProperties"].into_iter().filter_map(|key| schema.get(key)) {
+                walk(inner, path, rules);
+            }
+        }
+        for (file, text) in crds_yaml().unwrap() {
+            let crd: Value = serde_saphyr::from_str(&text).unwrap();
+            let mut rules = 0;
+            walk(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"], &file, &mut rules);
+            assert!(rules > 10, "{file} has only {rules} rules");
         }
     }
 

@@ -7,6 +7,7 @@ mod duration;
 pub mod limits;
 mod names;
 mod outputs;
+mod patterns;
 mod sources;
 mod spec;
 mod status;

@@ -24,7 +24,7 @@ fn the_api_server_rejects_an_invalid_spec_and_names_the_field() {
         ("{db: {key: {algorithm: Ed25519, format: PKCS1}}}", "format"),
         ("{tls: {certificate: {}}}", "spec.sources[tls].certificate"),
         ("{tls: {certificate: {services: [a], issuer: nobody}}}", "certificate.issuer"),
-        ("{tls: {certificate: {services: [a], duration: 1y}}}", "spec.sources.tls.certificate.duration"),
+        ("{tls: {certificate: {services: [a], duration: 1y}}}", "spec.sources[tls].certificate.duration"),
         ("{tls: {certificate: {ipAddresses: [localhost]}}}", "ipAddresses"),
         ("{tls: {certificate: {dnsNames: ['a b']}}}", "dnsNames[0]"),
     ];
@@ -79,11 +79,40 @@ fn the_api_server_takes_only_ip_addresses_that_have_one_meaning() {
 }
 
 #[test]
+fn the_api_server_says_in_words_what_form_a_text_must_have() {
+    assert_forms_are_described(&Sandbox::on(Cluster::shared()));
+}
+
+/// The CRDs must be installed.
+pub fn assert_forms_are_described(t: &Sandbox) {
+    let certificate = |settings: &str| format!("sources: {{tls: {{certificate: {{commonName: a, {settings}}}}}}}");
+    let beside = |rest: &str| format!("sources: {{root: {{ca: {{}}}}}}\n{rest}");
+    for (spec, words) in [
+        (certificate("duration: 1y"), "write 30d or 365d"),
+        (certificate("duration: 30m1h"), "in that order"),
+        (certificate("services: [My_Service]"), "only lower-case letters"),
+        (certificate("dnsNames: ['https://example.com']"), "no scheme"),
+        (certificate("uris: [example.com/web]"), "with a scheme"),
+        (certificate("uris: ['spiffe://example.com/a b']"), "no space"),
+        (beside("secrets: [{name: Web, include: [root]}]"), "only lower-case letters"),
+        (beside("caBundles: [{kind: ConfigMap, name: Trust}]"), "only lower-case letters"),
+        (beside("caBundles: [{kind: ConfigMap, name: trust, key: a/b}]"), "only letters, digits"),
+    ] {
+        let message = t.try_source("bad", &spec).result().expect_err(&spec);
+        assert!(message.contains(words) && !message.contains('^'), "{spec}\n{message}");
+    }
+    for duration in ["1.5h", "2w1d", "2160h0m0s", "10s500ms"] {
+        t.source("spelled", &certificate(&format!("duration: {duration}, uris: ['urn:a', 'git+ssh://a/b']")));
+    }
+}
+
+#[test]
 fn the_api_server_rejects_an_invalid_connection_and_names_the_field() {
     let cluster = Cluster::shared();
     for (spec, field) in [
         ("{address: 'http://vault.example.com', auth: {jwt: {}}}", "address"),
         ("{address: vault.example.com, auth: {jwt: {}}}", "spec.address"),
+        ("{address: 'https://me@vault.example.com', auth: {jwt: {}}}", "must be a URL such as"),
         ("{address: 'https://vault.example.com', auth: {}}", "spec.auth"),
         ("{address: 'https://vault.example.com', auth: {jwt: {}, kubernetes: {}}}", "spec.auth"),
         ("{address: 'https://vault.example.com', auth: {token: {}}}", "spec.auth.token.secretRef"),

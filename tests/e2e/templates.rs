@@ -1,5 +1,7 @@
 //! What a template's reads set off, and ordinary spellings in a spec.
 
+use serde_json::json;
+
 use crate::support::*;
 
 #[test]
@@ -20,4 +22,29 @@ secrets:
     t.ready("web");
     assert_eq!(t.caught_up("web")["status"]["phase"], "Idle");
     assert_eq!(t.secret("joined")["pem"], format!("{}{key}", chart.pair.cert));
+}
+
+#[test]
+fn another_spelling_of_a_duration_is_no_edit_and_base64_needs_no_padding() {
+    let t = Sandbox::new();
+    t.put_secret("input", &[("text", "YXBwOg")]);
+    let spec = |duration: &str| {
+        let data = json!({
+            "decoded": {"from": "input", "decode": "base64"},
+            "filtered": {"template": "{{ input.text | b64decode }}"},
+        });
+        let sources = json!({
+            "tls": {"certificate": {"services": ["a"], "duration": duration}},
+            "input": {"secret": {"name": "input"}},
+        });
+        json!({"sources": sources, "secrets": [{"include": ["tls"], "data": data}], "rotation": {"settle": "500ms"}})
+    };
+    t.source("web", &spec("1h30m").to_string());
+    t.ready("web");
+    let before = t.secret("web");
+    assert_eq!([&before["decoded"], &before["filtered"]], ["app:"; 2]);
+
+    t.source("web", &spec("1.5h").to_string());
+    t.ready("web");
+    assert_eq!(t.secret("web"), before);
 }

@@ -31,8 +31,12 @@ spec:
               address:
                 description: Vault's URL.
                 maxLength: 1024
-                pattern: ^https?://[^\s?#@]+$
                 type: string
+                x-kubernetes-validations:
+                - message: >-
+                    must be a URL such as https://vault.example.com:8200, with no user, query,
+                    fragment or space
+                  rule: self.matches(r'^https?://[^\s?#@]+$')
               allowPlaintext:
                 description: Allows an http address that is not loopback.
                 type: boolean
@@ -82,18 +86,29 @@ spec:
                           key:
                             description: The key that holds the credential.
                             maxLength: 253
-                            pattern: ^[-._a-zA-Z0-9]+$
                             type: string
+                            x-kubernetes-validations:
+                            - message: must have only letters, digits, '-', '_' and '.'
+                              rule: self.matches(r'^[-._a-zA-Z0-9]+$')
                           name:
                             description: The Secret's name.
                             maxLength: 253
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             type: string
+                            x-kubernetes-validations:
+                            - message: >-
+                                must have only lower-case letters, digits, '-' and '.', and each part between
+                                dots must start and end with a letter or digit
+                              rule: >-
+                                self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                           namespace:
                             description: The Secret's namespace.
                             maxLength: 63
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
+                            x-kubernetes-validations:
+                            - message: >-
+                                must have only lower-case letters, digits and '-', and start and end with a
+                                letter or digit
+                              rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                         required:
                         - name
                         - namespace
@@ -121,13 +136,22 @@ spec:
                           name:
                             description: The Secret's name.
                             maxLength: 253
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             type: string
+                            x-kubernetes-validations:
+                            - message: >-
+                                must have only lower-case letters, digits, '-' and '.', and each part between
+                                dots must start and end with a letter or digit
+                              rule: >-
+                                self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                           namespace:
                             description: The Secret's namespace.
                             maxLength: 63
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
+                            x-kubernetes-validations:
+                            - message: >-
+                                must have only lower-case letters, digits and '-', and start and end with a
+                                letter or digit
+                              rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                         required:
                         - name
                         - namespace
@@ -156,8 +180,13 @@ spec:
                       serviceAccount:
                         description: "The ServiceAccount, unless a SecretSource names one. Default: default."
                         maxLength: 253
-                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
+                        x-kubernetes-validations:
+                        - message: >-
+                            must have only lower-case letters, digits, '-' and '.', and each part between
+                            dots must start and end with a letter or digit
+                          rule: >-
+                            self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                     type: object
                   kubernetes:
                     description: Vault's Kubernetes method, as a ServiceAccount of the SecretSource's namespace.
@@ -180,8 +209,13 @@ spec:
                       serviceAccount:
                         description: "The ServiceAccount, unless a SecretSource names one. Default: default."
                         maxLength: 253
-                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
+                        x-kubernetes-validations:
+                        - message: >-
+                            must have only lower-case letters, digits, '-' and '.', and each part between
+                            dots must start and end with a letter or digit
+                          rule: >-
+                            self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                     type: object
                   token:
                     description: "A token from a Secret: one identity for all namespaces."
@@ -192,18 +226,29 @@ spec:
                           key:
                             description: The key that holds the credential.
                             maxLength: 253
-                            pattern: ^[-._a-zA-Z0-9]+$
                             type: string
+                            x-kubernetes-validations:
+                            - message: must have only letters, digits, '-', '_' and '.'
+                              rule: self.matches(r'^[-._a-zA-Z0-9]+$')
                           name:
                             description: The Secret's name.
                             maxLength: 253
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             type: string
+                            x-kubernetes-validations:
+                            - message: >-
+                                must have only lower-case letters, digits, '-' and '.', and each part between
+                                dots must start and end with a letter or digit
+                              rule: >-
+                                self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                           namespace:
                             description: The Secret's namespace.
                             maxLength: 63
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
+                            x-kubernetes-validations:
+                            - message: >-
+                                must have only lower-case letters, digits and '-', and start and end with a
+                                letter or digit
+                              rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                         required:
                         - name
                         - namespace
@@ -226,8 +271,10 @@ spec:
                   key:
                     description: "Default: ca.crt."
                     maxLength: 253
-                    pattern: ^[-._a-zA-Z0-9]+$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must have only letters, digits, '-', '_' and '.'
+                      rule: self.matches(r'^[-._a-zA-Z0-9]+$')
                   kind:
                     description: Secret or ConfigMap.
                     enum:
@@ -237,13 +284,22 @@ spec:
                   name:
                     description: The object's name.
                     maxLength: 253
-                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        must have only lower-case letters, digits, '-' and '.', and each part between
+                        dots must start and end with a letter or digit
+                      rule: >-
+                        self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                   namespace:
                     description: The object's namespace.
                     maxLength: 63
-                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        must have only lower-case letters, digits and '-', and start and end with a
+                        letter or digit
+                      rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                 required:
                 - kind
                 - name
