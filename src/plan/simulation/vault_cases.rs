@@ -9,7 +9,10 @@ use super::{
     scenario::*,
     vault::{Role, number_of},
 };
-use crate::{api::DeletionPolicy, plan::final_revocations};
+use crate::{
+    api::{DeletionPolicy, READY},
+    plan::final_revocations,
+};
 
 #[test]
 fn deleting_the_secretsource_revokes_the_current_and_the_replaced_lease_unless_its_secrets_are_retained() {
@@ -56,4 +59,23 @@ fn a_root_for_a_revocation_is_not_served_if_the_root_for_a_later_rotation_will_d
     world.work_after(SETTLE);
     world.work_after(SETTLE);
     world.finish();
+}
+
+#[test]
+fn a_secret_that_refuses_new_credentials_is_ready_only_until_its_own_end() {
+    for role in [Role::Database, Role::Sts, Role::Static, Role::Certificate] {
+        let mut world = running(Scenario { family: Family::Vault, lease: Some(role), ..Scenario::default() });
+        world.refusing.insert(LOGIN.clone());
+        let published = world.ledger.leases.published.unwrap();
+        // Each plan on the way is held to `Promise::ReadyIsTrue`.
+        while world.vault.leases.issued[published].is_alive(world.now) {
+            world.work_after(SETTLE);
+        }
+        assert!(!world.status().is(READY), "{role:?}");
+        assert!(world.status().leases[0].not_after <= world.now, "{role:?}");
+
+        world.refusing.clear();
+        world.work_after(SETTLE);
+        assert!(world.status().is(READY), "{role:?}");
+    }
 }

@@ -74,22 +74,6 @@ fn revoking_a_lease_under_a_terminating_pod_is_caught() {
 }
 
 #[test]
-fn judging_readiness_by_the_newest_lease_alone_is_caught() {
-    assert_caught(Promise::ReadyIsTrue, has_database_lease, |seen, now| {
-        let mut plan = plan(seen, now);
-        if plan.status.is_some() {
-            let forget = |seen: &mut Observed| {
-                if let Some(state) = state(seen) {
-                    state.replaced.clear();
-                }
-            };
-            plan.status = seeing(seen, now, forget).status.or(plan.status);
-        }
-        plan
-    });
-}
-
-#[test]
 fn reading_a_static_role_only_at_each_refresh_is_caught() {
     let has_static_role = |scenario: &Scenario| scenario.lease == Some(Role::Static);
     assert_caught(Promise::CredentialsAlive, has_static_role, |seen, now| {

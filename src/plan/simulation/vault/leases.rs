@@ -18,7 +18,7 @@ const MAX_TTL: SignedDuration = SignedDuration::from_mins(45);
 /// A lease ends with the token that made it. Here each lease has a token of its own.
 const TOKEN_PERIOD: SignedDuration = SignedDuration::from_mins(30);
 /// No multiple of the refresh interval, so that no refresh finds a new password by luck.
-const ROTATION_PERIOD: SignedDuration = SignedDuration::from_mins(37);
+const ROTATION_PERIOD: SignedDuration = SignedDuration::from_mins(187);
 /// Vault looks this often for static roles that are due. Here a read also makes it look.
 const ROTATION_TICK: SignedDuration = SignedDuration::from_secs(5);
 
