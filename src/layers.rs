@@ -16,7 +16,7 @@ const CRATE: [&str; 11] = [
     "template",
     "material",
 ];
-const PLAN: [&str; 15] = [
+const PLAN: [&str; 16] = [
     "simulation",
     "format_tests",
     "report",
@@ -27,6 +27,7 @@ const PLAN: [&str; 15] = [
     "publish",
     "sources",
     "capacity",
+    "footprint",
     "input",
     "encodings",
     "effects",

@@ -8,6 +8,7 @@ mod support;
 
 mod certificates;
 mod floor;
+mod hostile;
 mod kv;
 mod latency;
 mod observe;
@@ -18,11 +19,12 @@ use std::process::ExitCode;
 
 type Part = (&'static str, fn(Size));
 
-const PARTS: [Part; 6] = [
+const PARTS: [Part; 7] = [
     ("kv", kv::run),
     ("refresh", kv::refreshes),
     ("certificates", certificates::run),
     ("bystanders", steady::bystanders),
+    ("hostile", hostile::run),
     ("rsa", steady::rsa),
     ("soak", steady::soak),
 ];

@@ -58,6 +58,9 @@ pub struct Args {
     /// At the start, apply the VaultConnection that the chart has put into this ConfigMap of the Lease's namespace.
     #[arg(long, value_name = "CONFIGMAP")]
     apply_connection: Option<String>,
+    /// The container's memory limit, such as 512Mi. Tenants get a budget that keeps the process within it.
+    #[arg(long, value_name = "BYTES", env = "SECRETSOURCE_MEMORY_LIMIT", default_value = "256Mi", value_parser = memory_limit)]
+    memory_limit: usize,
     #[arg(long, value_enum, default_value = "json")]
     log_format: LogFormat,
     /// error, warn, info, debug or trace.
@@ -75,6 +78,18 @@ fn lease_duration(text: &str) -> Result<Duration, &'static str> {
         return Err("it must be from 2s to 1h");
     }
     Ok(span.get().unsigned_abs())
+}
+
+fn memory_limit(text: &str) -> Result<usize, &'static str> {
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let unit: Option<usize> = match unit {
+        "" => Some(1),
+        "Mi" => Some(1 << 20),
+        "Gi" => Some(1 << 30),
+        _ => None,
+    };
+    let bytes = number.parse::<usize>().ok().and_then(|number| number.checked_mul(unit?));
+    bytes.filter(|bytes| *bytes >= 1 << 24).ok_or("it must be a whole number of bytes, Mi or Gi, and at least 16Mi")
 }
 
 pub fn run(args: &Args, cluster: &ClusterArgs) -> Result<ExitCode, Error> {
@@ -117,6 +132,7 @@ impl Args {
             cluster: cluster.clone(),
             providers: Providers::new(cluster.client()),
             cluster_domain: self.cluster_domain.trim_matches('.').into(),
+            memory_limit: self.memory_limit,
             scope: Scope {
                 namespace: self.watch_namespace.clone().unwrap_or_default(),
                 selector: self.selector.clone(),

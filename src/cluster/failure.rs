@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::model::{Fault, Listed, Reason};
+use crate::model::{Fault, Listed, OverBudget, Reason};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -17,6 +17,18 @@ pub enum Failure {
     /// There was no answer, so nothing is known about the object.
     #[error("{0}")]
     Unavailable(String),
+}
+
+impl Failure {
+    pub fn is_over_budget(&self) -> bool {
+        matches!(self, Self::Refused(fault) if fault.reason == Reason::OverBudget)
+    }
+}
+
+impl From<OverBudget> for Failure {
+    fn from(over_budget: OverBudget) -> Self {
+        Self::Refused(over_budget.into())
+    }
 }
 
 /// Explains an error of the connection by its innermost cause.

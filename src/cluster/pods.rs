@@ -1,40 +1,118 @@
-//! Finding the Pods that a rollout has replaced, and that are still shutting down.
+//! Listing Pods, and finding those that a rollout has replaced and that are still shutting down.
 
-use k8s_openapi::api::core::v1::Pod;
-use kube::{
-    api::ListParams,
-    core::{ObjectList, PartialObjectMeta},
-};
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1;
+use kube::api::ListParams;
+use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
     Cluster, Failure, Resource,
+    client::parse,
     request::{Collection, Detail},
 };
 use crate::model::tasks::{FindOldPods, OldPods};
 
 const PODS_IN_A_PAGE: u32 = 50;
+/// A page that is longer is asked for again with fewer Pods.
+const LONGEST_PAGE: usize = 1024 * 1024;
 /// A Pod whose containers have all ended uses nothing, however long a finalizer keeps it.
 const NOT_ENDED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 
+/// The fields that we read. The others can take many times their text once they are parsed.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Pod {
+    pub metadata: Metadata,
+    pub spec: Spec,
+    pub status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Metadata {
+    pub name: String,
+    annotations: BTreeMap<String, String>,
+    deletion_timestamp: Option<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Spec {
+    pub containers: Vec<Container>,
+    pub init_containers: Vec<Container>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Container {
+    pub ports: Vec<v1::ContainerPort>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Status {
+    #[serde(rename = "podIP")]
+    pub pod_ip: String,
+}
+
+#[derive(Deserialize)]
+struct Page {
+    metadata: PageMetadata,
+    items: Option<Vec<Pod>>,
+}
+
+#[derive(Deserialize)]
+struct PageMetadata {
+    #[serde(rename = "continue")]
+    continue_token: Option<String>,
+}
+
 impl Cluster {
+    /// Gives each Pod that `params` select to `visit`, a page at a time.
+    pub(super) async fn visit_pods(
+        &self,
+        namespace: &str,
+        mut params: ListParams,
+        detail: Detail,
+        mut visit: impl FnMut(Pod),
+    ) -> Result<(), Failure> {
+        let pods = Collection::new(Resource::builtin::<v1::Pod>(), namespace);
+        let mut limit = PODS_IN_A_PAGE;
+        loop {
+            params.limit = Some(limit);
+            let longest = if limit == 1 { usize::MAX } else { LONGEST_PAGE };
+            let page: Page = match self.bytes_up_to(pods.list(&params, detail), longest).await {
+                Ok(body) => parse(&body)?,
+                Err(failure) if failure.is_over_budget() => {
+                    limit = limit.div_ceil(4);
+                    continue;
+                }
+                Err(failure) => return Err(failure),
+            };
+            for pod in page.items.unwrap_or_default() {
+                visit(pod);
+            }
+            params.continue_token = page.metadata.continue_token.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
     /// Only terminating Pods count. The workload's status covers its other Pods, and a selector may also match Pods
     /// that are not the workload's, such as a Job's.
     pub async fn find_old_pods(&self, task: &FindOldPods) -> Result<OldPods, Failure> {
-        let pods = Collection::new(Resource::builtin::<Pod>(), &task.workload.namespace);
-        let mut params = ListParams::default().limit(PODS_IN_A_PAGE).fields(NOT_ENDED).labels(&task.selector);
-        loop {
-            let page: ObjectList<PartialObjectMeta<Pod>> = self.send(pods.list(&params, Detail::Metadata)).await?;
-            for pod in page.items {
-                let token = pod.metadata.annotations.as_ref().and_then(|all| all.get(&task.annotation));
-                let is_new = token.is_some() && token == task.token.as_ref();
-                if pod.metadata.deletion_timestamp.is_some() && !is_new {
-                    return Ok(OldPods::Terminating);
-                }
+        let params = ListParams::default().fields(NOT_ENDED).labels(&task.selector);
+        let mut found = OldPods::Gone;
+        let visit = |Pod { metadata, .. }| {
+            let token = metadata.annotations.get(&task.annotation);
+            let is_new = token.is_some() && token == task.token.as_ref();
+            if metadata.deletion_timestamp.is_some() && !is_new {
+                found = OldPods::Terminating;
             }
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                return Ok(OldPods::Gone);
-            }
-        }
+        };
+        self.visit_pods(&task.workload.namespace, params, Detail::Metadata, visit).await?;
+        Ok(found)
     }
 }

@@ -8,7 +8,7 @@ use std::{
 
 use futures::{StreamExt, stream};
 use k8s_openapi::{
-    api::core::v1::{Pod, Service},
+    api::core::v1::{Service, ServiceSpec},
     apimachinery::pkg::util::intstr::IntOrString,
 };
 use kube::api::ListParams;
@@ -18,10 +18,12 @@ use rustls::{
     crypto::CryptoProvider,
     pki_types::{CertificateDer, ServerName, UnixTime},
 };
+use serde::Deserialize;
 use tokio::net::TcpStream;
 
 use super::{
     Cluster, Failure, Resource,
+    pods::Pod,
     request::{Collection, Detail},
 };
 use crate::{
@@ -31,13 +33,18 @@ use crate::{
 
 const DEADLINE: Duration = Duration::from_secs(3);
 const AT_ONCE: usize = 16;
-const PODS_IN_A_PAGE: u32 = 50;
 
 /// A Pod behind a Service.
 struct Endpoint {
     pod: String,
     /// `None` if the Pod has no address yet.
     address: Option<SocketAddr>,
+}
+
+/// A Service without its metadata, which can take many times its text once it is parsed.
+#[derive(Deserialize)]
+struct SpecOnly {
+    spec: Option<ServiceSpec>,
 }
 
 impl Cluster {
@@ -54,7 +61,7 @@ impl Cluster {
 
     async fn endpoints(&self, target: &ServicePort) -> Result<Vec<Endpoint>, Failure> {
         let services = Collection::new(Resource::builtin::<Service>(), &target.namespace);
-        let service: Option<Service> = self.find(services.get(&target.name)).await?;
+        let service: Option<SpecOnly> = self.find(services.get(&target.name)).await?;
         let spec = service.and_then(|service| service.spec).unwrap_or_default();
         let selector: Vec<_> =
             spec.selector.iter().flatten().map(|(label, value)| format!("{label}={value}")).collect();
@@ -65,37 +72,33 @@ impl Cluster {
             spec.ports.into_iter().flatten().find(|port| port.port == target.port).and_then(|port| port.target_port);
         let port = port.unwrap_or(IntOrString::Int(target.port));
 
-        let pods = Collection::new(Resource::builtin::<Pod>(), &target.namespace);
-        let mut params =
-            ListParams::default().limit(PODS_IN_A_PAGE).fields("status.phase=Running").labels(&selector.join(","));
+        let params = ListParams::default().fields("status.phase=Running").labels(&selector.join(","));
         let mut endpoints = Vec::new();
-        loop {
-            let page: k8s_openapi::List<Pod> = self.send(pods.list(&params, Detail::Whole)).await?;
-            endpoints.extend(page.items.iter().filter_map(|pod| endpoint(pod, &port)));
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                return Ok(endpoints);
+        let visit = |pod| {
+            if let Some(endpoint) = endpoint(pod, &port) {
+                endpoints.push(endpoint);
             }
-        }
+        };
+        self.visit_pods(&target.namespace, params, Detail::Whole, visit).await?;
+        Ok(endpoints)
     }
 }
 
 /// `None` for a Pod without the named port, which the Service sends nothing to.
-fn endpoint(pod: &Pod, port: &IntOrString) -> Option<Endpoint> {
+fn endpoint(pod: Pod, port: &IntOrString) -> Option<Endpoint> {
     let number = match port {
         IntOrString::Int(number) => *number,
         IntOrString::String(name) => {
-            let spec = pod.spec.as_ref()?;
-            let containers = spec.containers.iter().chain(spec.init_containers.iter().flatten());
-            let mut ports = containers.flat_map(|container| container.ports.iter().flatten());
+            let containers = pod.spec.containers.iter().chain(&pod.spec.init_containers);
+            let mut ports = containers.flat_map(|container| &container.ports);
             ports.find(|port| port.name.as_ref() == Some(name))?.container_port
         }
     };
-    Some(Endpoint { pod: pod.metadata.name.clone()?, address: address(pod, number) })
+    Some(Endpoint { address: address(&pod, number), pod: pod.metadata.name })
 }
 
 fn address(pod: &Pod, port: i32) -> Option<SocketAddr> {
-    let ip: IpAddr = pod.status.as_ref()?.pod_ip.as_ref()?.parse().ok()?;
+    let ip: IpAddr = pod.status.pod_ip.parse().ok()?;
     Some(SocketAddr::new(ip, port.try_into().ok()?))
 }
 

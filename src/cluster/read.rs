@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::{Cluster, Failure, Resource, client::parse, meta::RawMeta, request::Collection, targets, workloads};
 use crate::{
     material::{Fields, Hidden},
-    model::{Kind, LiveSecret, LiveTarget, LiveWorkload, Meta, ObjectRef},
+    model::{Allowance, Footprint, Kind, LiveSecret, LiveTarget, LiveWorkload, Meta, ObjectRef},
 };
 
 pub enum Live {
@@ -43,11 +43,21 @@ impl Live {
     }
 }
 
+impl Footprint for Live {
+    fn footprint(&self) -> usize {
+        match self {
+            Self::Secret(secret) => secret.footprint(),
+            Self::Target(target) => target.footprint(),
+            Self::Workload(workload) => workload.footprint(),
+        }
+    }
+}
+
 impl Cluster {
     /// From the API server's storage, never from a cache.
-    pub async fn read(&self, object: &ObjectRef) -> Result<Option<Live>, Failure> {
+    pub async fn read(&self, object: &ObjectRef, allowance: Allowance) -> Result<Option<Live>, Failure> {
         let collection = Collection::new(Resource::of(object.kind), &object.namespace);
-        match self.bytes(collection.get(&object.name)).await {
+        match self.bytes_within(collection.get(&object.name), allowance).await {
             Ok(body) => Live::decode(object.kind, &body).map(Some),
             Err(Failure::NotFound) => Ok(None),
             Err(failure) => Err(failure),

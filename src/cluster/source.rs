@@ -1,15 +1,24 @@
 //! A SecretSource as the API server holds it, its status and its events.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    hash::{BuildHasher, RandomState},
+    sync::{Arc, LazyLock},
+};
 
 use jiff::Timestamp;
 use serde_json::{json, value::RawValue};
 
-use super::{Cluster, Failure, Resource, request::Collection, watch::Item};
+use super::{Cluster, Failure, Resource, client::parse, request::Collection, watch::Item};
 use crate::{
-    api::{SecretSourceSpec, SecretSourceStatus, annotations::request_name},
-    model::{Event, Fault, Owner, Reason, Severity},
+    api::{
+        SecretSourceSpec, SecretSourceStatus,
+        annotations::{REFRESH, request_name},
+    },
+    model::{Allowance, Event, Fault, Footprint, OverBudget, Owner, Reason, Severity, footprint::parsed_json},
 };
+
+static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
 /// One version of a SecretSource.
 ///
@@ -23,7 +32,11 @@ pub struct SourceObject {
     pub deleting: bool,
     /// The request annotations, without their prefix.
     pub requests: BTreeMap<String, String>,
-    spec: Arc<str>,
+    /// These tell whether `requests` and its `refresh` have changed, also when it is abridged.
+    requests_digest: u64,
+    refresh_digest: u64,
+    /// `None` once it is [abridged](Self::abridged).
+    spec: Option<Arc<str>>,
     status: Arc<str>,
 }
 
@@ -32,13 +45,17 @@ impl From<Item> for SourceObject {
         let text = |raw: Option<Box<RawValue>>| raw.as_deref().map_or("{}", RawValue::get).into();
         let meta = item.metadata;
         let annotations = meta.annotations.0.into_iter();
+        let requests: BTreeMap<String, String> =
+            annotations.filter_map(|(key, value)| Some((request_name(&key)?.into(), value))).collect();
         Self {
             uid: meta.uid.into(),
             version: meta.resource_version.into(),
             generation: meta.generation,
             deleting: meta.deletion_timestamp.is_some(),
-            requests: annotations.filter_map(|(key, value)| Some((request_name(&key)?.into(), value))).collect(),
-            spec: text(item.spec),
+            requests_digest: HASHER.hash_one(&requests),
+            refresh_digest: HASHER.hash_one(requests.get(REFRESH)),
+            requests,
+            spec: Some(text(item.spec)),
             status: text(item.status),
         }
     }
@@ -47,12 +64,26 @@ impl From<Item> for SourceObject {
 impl SourceObject {
     /// The spec, not yet validated.
     pub fn spec(&self) -> Result<SecretSourceSpec, Fault> {
-        serde_json::from_str(&self.spec)
+        serde_json::from_str(self.spec.as_deref().ok_or(OverBudget)?)
             .map_err(|error| Fault::stalled(Reason::InvalidSpec, format!("the spec cannot be read: {error}")))
     }
 
     pub fn spec_text(&self) -> &str {
-        &self.spec
+        self.spec.as_deref().unwrap_or_default()
+    }
+
+    /// Only what tells this version from others, for a SecretSource that there is no room for.
+    pub fn abridged(self) -> Self {
+        Self { requests: BTreeMap::new(), spec: None, status: "".into(), ..self }
+    }
+
+    pub fn is_abridged(&self) -> bool {
+        self.spec.is_none()
+    }
+
+    /// What its spec and status take once they are parsed.
+    pub fn parsed_footprint(&self) -> usize {
+        parsed_json(self.spec_text().as_bytes()) + parsed_json(self.status.as_bytes()) + self.requests.footprint()
     }
 
     pub fn status(&self) -> SecretSourceStatus {
@@ -63,17 +94,32 @@ impl SourceObject {
         self.uid == other.uid && self.generation == other.generation
     }
 
+    pub fn has_same_refresh(&self, other: &Self) -> bool {
+        self.refresh_digest == other.refresh_digest
+    }
+
     /// Whether both call for the same plan. They may still differ in their status or their labels.
     pub fn has_same_intent(&self, other: &Self) -> bool {
-        self.is_same_generation(other) && self.requests == other.requests && self.deleting == other.deleting
+        self.is_same_generation(other)
+            && self.requests_digest == other.requests_digest
+            && self.deleting == other.deleting
+    }
+}
+
+impl Footprint for SourceObject {
+    fn footprint(&self) -> usize {
+        self.spec.footprint() + self.status.footprint() + self.requests.footprint()
     }
 }
 
 impl Cluster {
-    pub async fn read_source(&self, owner: &Owner) -> Result<Option<SourceObject>, Failure> {
+    pub async fn read_source(&self, owner: &Owner, allowance: Allowance) -> Result<Option<SourceObject>, Failure> {
         let sources = Collection::new(Resource::SECRET_SOURCES, &owner.namespace);
-        let item: Option<Item> = self.find(sources.get(&owner.name)).await?;
-        Ok(item.map(SourceObject::from))
+        match self.bytes_within(sources.get(&owner.name), allowance).await {
+            Ok(body) => Ok(Some(parse::<Item>(&body)?.into())),
+            Err(Failure::NotFound) => Ok(None),
+            Err(failure) => Err(failure),
+        }
     }
 
     /// Fails if the object has changed since `source`, and gives it as it is afterwards.

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     cluster::Failure,
-    model::{ObjectRef, Owner, release},
+    model::{Allowance, ObjectRef, Owner, Size, release},
 };
 
 /// How long a mark without a SecretSource stands. A cleanup leaves no limiter behind, so this is what sets the pace
@@ -22,6 +22,7 @@ pub struct Cleanup {
     /// The objects that carry its mark.
     pub marked: Vec<ObjectRef>,
     pub memory: Memory,
+    pub allowance: Allowance,
 }
 
 impl Cleanup {
@@ -31,6 +32,7 @@ impl Cleanup {
                 let learnt = Learnt { dependencies: Some(Vec::new()), ..Learnt::default() };
                 return Finished::new(End::CleanedUp, learnt);
             }
+            Err(failure) if failure.is_over_budget() && self.allowance.size == Size::Small => End::Outgrown,
             Err(Failure::Conflict) => End::Interrupted,
             Err(failure) => {
                 tracing::warn!(secretsource = %self.owner, "cannot release what it held: {failure}");
@@ -50,7 +52,7 @@ impl Cleanup {
             return Ok(());
         }
         // It may belong to another shard, or have been created again.
-        let current = context.cluster.read_source(&self.owner).await?;
+        let current = context.cluster.read_source(&self.owner, self.allowance).await?;
         if current.is_none() {
             self.release_marks(context).await?;
         }
@@ -67,7 +69,7 @@ impl Cleanup {
 
     async fn release_marks(&self, context: &Context) -> Result<(), Failure> {
         for object in &self.marked {
-            let Some(live) = context.cluster.read(object).await? else { continue };
+            let Some(live) = context.cluster.read(object, self.allowance).await? else { continue };
             if let Some(write) = live.meta().and_then(|meta| release(object, meta, &self.owner, None)) {
                 context.cluster.write(&write).await?;
                 tracing::info!(secretsource = %self.owner, %object, "released");

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{Mark, ObjectRef};
+use crate::model::{Footprint, Mark, ObjectRef};
 
 /// An object as a SecretSource last read or wrote it.
 #[derive(Clone, Debug)]
@@ -17,6 +17,13 @@ pub struct Dependency {
 impl Dependency {
     pub fn owned_mark(&self) -> Option<Mark> {
         Mark::parse(self.owned.as_ref()?)
+    }
+}
+
+impl Footprint for Dependency {
+    /// The index has an entry for it too.
+    fn footprint(&self) -> usize {
+        2 * size_of::<Self>() + self.object.footprint() + self.owned.footprint()
     }
 }
 

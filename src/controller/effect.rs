@@ -21,6 +21,8 @@ pub enum Effect {
     },
     /// An object carries the mark of a SecretSource that we do not have.
     CleanUpSoon(Owner),
+    /// There is no room for this SecretSource any more.
+    ForgetTasks(Owner),
     /// The user has edited the spec or set `refresh`. Read the providers again, and try again what has failed.
     RepeatTasks(Owner),
     /// `spec` is `None` for a connection that was deleted, and an error for one that does not parse.

@@ -11,6 +11,8 @@ use crate::{
     providers::Providers,
 };
 
+pub const MEMORY_LIMIT: usize = 256 * 1024 * 1024;
+
 pub fn owner(name: &str) -> Owner {
     Owner::new("apps", name)
 }
@@ -33,5 +35,11 @@ pub fn item(object: &Value) -> Item {
 
 pub fn context(cluster: Cluster) -> Arc<Context> {
     let providers = Providers::new(cluster.client());
-    Arc::new(Context { cluster, providers, cluster_domain: "cluster.local".into(), scope: Scope::default() })
+    Arc::new(Context {
+        cluster,
+        providers,
+        cluster_domain: "cluster.local".into(),
+        scope: Scope::default(),
+        memory_limit: MEMORY_LIMIT,
+    })
 }

@@ -3,7 +3,7 @@
 //! | Part | Knows | Decides |
 //! |---|---|---|
 //! | [`Watches`] | how far each watch is | what a watch event means |
-//! | [`Store`] | each SecretSource, and what it depends on | whom a change concerns |
+//! | [`Store`] | each SecretSource, and what it depends on | whom a change concerns, and for whom there is room in the [`budget`] |
 //! | [`Scheduler`] | who is waiting, running or asleep | which reconcile is next, and when to retry |
 //! | [`Tasks`] | the planner's tasks and their replies | which task is next, and when to repeat it |
 //!
@@ -11,6 +11,7 @@
 //! does make requests: a [`reconcile`], a [`cleanup`] or a task.
 
 mod backoff;
+mod budget;
 mod cleanup;
 mod dependency;
 mod effect;
@@ -44,6 +45,7 @@ use tokio::{
 
 pub use self::watches::Scope;
 use self::{
+    budget::Part,
     effect::Effect,
     queue::Lane,
     reconcile::Finished,
@@ -52,7 +54,11 @@ use self::{
     tasks::{Tasks, Ticket, Wanted},
     watches::Watches,
 };
-use crate::{cluster::Cluster, model::tasks::AnyReply, providers::Providers};
+use crate::{
+    cluster::Cluster,
+    model::{Owner, tasks::AnyReply},
+    providers::Providers,
+};
 
 /// What the controller works with, and on what.
 pub struct Context {
@@ -60,6 +66,8 @@ pub struct Context {
     pub providers: Providers,
     pub cluster_domain: Arc<str>,
     pub scope: Scope,
+    /// The most memory that the process may use, in bytes.
+    pub memory_limit: usize,
 }
 
 /// What ran beside the loop and has ended.
@@ -85,14 +93,15 @@ pub async fn run(context: Arc<Context>, ready: &AtomicBool) -> JoinError {
     let started = Instant::now();
     let mut controller = Controller {
         watches: Watches::new(context.scope.clone()),
-        store: Store::new(started),
+        store: Store::new(context.memory_limit, started),
         scheduler: Scheduler::new(),
         tasks: Tasks::new(started),
         running: JoinSet::new(),
         context,
         ready,
     };
-    let (sender, mut events) = mpsc::channel(64);
+    // Few events may wait, because one can hold a spec of more than a megabyte.
+    let (sender, mut events) = mpsc::channel(8);
     for watch in controller.context.scope.watches() {
         let watching = watch.run(controller.context.cluster.clone(), sender.clone());
         controller.running.spawn(async move {
@@ -101,7 +110,9 @@ pub async fn run(context: Arc<Context>, ready: &AtomicBool) -> JoinError {
         });
     }
     loop {
-        let timer = [controller.scheduler.next_timer(), controller.tasks.next_timer()].into_iter().flatten().min();
+        let timers =
+            [controller.scheduler.next_timer(), controller.tasks.next_timer(), controller.store.next_readmission()];
+        let timer = timers.into_iter().flatten().min();
         tokio::select! {
             Some((watched, event)) = events.recv() => {
                 let now = Instant::now();
@@ -118,6 +129,8 @@ pub async fn run(context: Arc<Context>, ready: &AtomicBool) -> JoinError {
                 let now = Instant::now();
                 controller.scheduler.queue_due(now);
                 controller.tasks.queue_due(now);
+                let effects = controller.store.readmit_if_due(now);
+                controller.apply(effects, now);
             }
         }
         controller.start_work(Instant::now());
@@ -132,6 +145,7 @@ impl Controller<'_> {
                 Effect::Reconcile { owner, lane } => self.scheduler.enqueue(&owner, lane, now),
                 Effect::ReconcileAt { owner, time, lane } => self.scheduler.wake_at(&owner, time, lane),
                 Effect::CleanUpSoon(owner) => self.scheduler.wake_at(&owner, now + cleanup::PAUSE, Lane::Routine),
+                Effect::ForgetTasks(owner) => self.tasks.forget(&owner),
                 Effect::RepeatTasks(owner) => self.tasks.repeat_on_request(&owner, now),
                 Effect::SetConnection { name, spec } => {
                     if providers.set_connection(&name, spec.map(|spec| *spec)) {
@@ -157,10 +171,10 @@ impl Controller<'_> {
     /// Starts all that waits and has a free worker.
     fn start_work(&mut self, now: Instant) {
         while self.store.is_synced()
-            && let Some(turn) = self.scheduler.start_next(now)
+            && let Some(turn) = self.scheduler.start_next(|owner| self.store.size_of(owner), now)
         {
             let context = self.context.clone();
-            match self.store.start_reconcile(&turn.owner, turn.attempt, now) {
+            match self.store.start_reconcile(&turn.owner, turn.attempt, turn.size, now) {
                 Work::Reconcile(input) => {
                     let replies = self.tasks.replies(&turn.owner);
                     self.spawn(async move {
@@ -184,10 +198,13 @@ impl Controller<'_> {
     fn finish_reconcile(&mut self, turn: Turn, finished: Finished, now: Instant) {
         let Finished { end, learnt, tasks, wake, span } = finished;
         let owner = &turn.owner;
-        let settings = learnt.memory.settings.clone();
+        let mut settings = learnt.memory.settings.clone();
         let limiter = learnt.memory.writes.next_wake(turn.started);
         let effects = self.store.finish_reconcile(owner, end, learnt, now);
         self.apply(effects, now);
+        if self.store.is_refused(owner) {
+            settings = None;
+        }
 
         let must_poll = self.store.dependencies(owner).iter().any(|known| !self.watches.covers(&known.object));
         let poll = if must_poll { settings.as_ref().map(|settings| settings.refresh_interval) } else { None };
@@ -195,6 +212,7 @@ impl Controller<'_> {
 
         let fresh_since = self.store.last_asked(owner).unwrap_or(now);
         self.tasks.set(owner, settings, Wanted { tasks, end, lane: turn.lane(), fresh_since, span }, now);
+        self.charge_tasks(owner, now);
         self.scheduler.finish(turn, end, WakeUps { planned, poll, limiter }, now);
     }
 
@@ -202,6 +220,12 @@ impl Controller<'_> {
         let owner = ticket.owner.clone();
         if let Some(lane) = self.tasks.finish(ticket, reply, now) {
             self.scheduler.enqueue(&owner, lane, now);
+            self.charge_tasks(&owner, now);
         }
+    }
+
+    fn charge_tasks(&mut self, owner: &Owner, now: Instant) {
+        let effects = self.store.charge(owner, Part::Tasks, self.tasks.footprint(owner));
+        self.apply(effects, now);
     }
 }

@@ -3,10 +3,12 @@
 //! [`Observed`] goes into the planner. [`Write`]s, [`tasks`] and [`Event`]s come out. [`state`] and [`Mark`] are
 //! the two formats that are stored in the cluster, and [`digests`] computes every id that is stored in them.
 
+mod allowance;
 pub mod digests;
 mod event;
 pub mod expiry;
 mod fault;
+pub mod footprint;
 mod home;
 mod live;
 mod mark;
@@ -19,5 +21,6 @@ mod values;
 mod write;
 
 pub use self::{
-    event::*, fault::*, home::*, live::*, mark::*, objects::*, observed::*, reason::*, values::*, write::*,
+    allowance::*, event::*, fault::*, footprint::Footprint, home::*, live::*, mark::*, objects::*, observed::*,
+    reason::*, values::*, write::*,
 };

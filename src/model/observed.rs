@@ -5,7 +5,9 @@ use std::{
     sync::Arc,
 };
 
-use super::{Fault, LiveSecret, LiveTarget, LiveWorkload, Mark, Meta, ObjectRef, Owner, state::State, tasks::Replies};
+use super::{
+    Allowance, Fault, LiveSecret, LiveTarget, LiveWorkload, Mark, Meta, ObjectRef, Owner, state::State, tasks::Replies,
+};
 use crate::{
     api::{SecretSourceSpec, SecretSourceStatus},
     template::Templates,
@@ -44,6 +46,8 @@ pub struct Observed {
     /// What other SecretSources held when they last planned.
     pub rivals: Vec<Ownership>,
     pub replies: Replies,
+    /// How much memory a plan may use beside all this.
+    pub allowance: Allowance,
 }
 
 #[derive(Clone, Debug)]
@@ -87,6 +91,7 @@ impl Observed {
             slowed: Vec::new(),
             rivals: Vec::new(),
             replies: Replies::default(),
+            allowance: Allowance::UNLIMITED,
         }
     }
 

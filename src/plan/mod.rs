@@ -12,6 +12,7 @@ mod effects;
 mod encodings;
 #[cfg(test)]
 mod fixture;
+mod footprint;
 #[cfg(test)]
 mod format_tests;
 mod input;
@@ -37,7 +38,7 @@ use self::{
 };
 use crate::{
     api::SecretSourceStatus,
-    model::{Event, Fault, Observed, Ownership, Write, tasks::AnyTask},
+    model::{Allowance, Event, Fault, Observed, Ownership, Reason, Write, tasks::AnyTask},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -54,18 +55,25 @@ pub struct Plan {
     pub status: Option<SecretSourceStatus>,
     /// What we own now, for other SecretSources to respect while somebody has wiped the marks.
     pub owned: Vec<Ownership>,
+    /// Nothing was planned, because that would take more memory than is allowed.
+    pub is_over_budget: bool,
 }
 
 pub fn plan(observed: &Observed, now: Timestamp) -> Plan {
-    let secret_specs = observed.spec.outputs();
-    let plan_from = |input: Input| capacity::plan_within(&input, |effects| run_steps(&input, effects));
-    Input::new(observed, &secret_specs, now).and_then(plan_from).unwrap_or_else(|fault| {
+    try_plan(observed, now).unwrap_or_else(|fault| {
         let status = report::halted(&observed.previous, observed.generation, &fault, now);
-        Plan { status: Some(status), ..Plan::default() }
+        Plan { status: Some(status), is_over_budget: fault.reason == Reason::OverBudget, ..Plan::default() }
     })
 }
 
-fn run_steps(input: &Input, mut effects: Effects) -> Result<Plan, Fault> {
+fn try_plan(observed: &Observed, now: Timestamp) -> Result<Plan, Fault> {
+    let allowance = observed.allowance.without(footprint::before_rendering(observed))?;
+    let secret_specs = observed.spec.outputs();
+    let input = Input::new(observed, &secret_specs, now)?;
+    capacity::plan_within(&input, |effects| run_steps(&input, allowance, effects))
+}
+
+fn run_steps(input: &Input, allowance: Allowance, mut effects: Effects) -> Result<Plan, Fault> {
     let mut state = input.draft()?;
 
     // What each source holds.
@@ -82,7 +90,7 @@ fn run_steps(input: &Input, mut effects: Effects) -> Result<Plan, Fault> {
 
     // What each Secret and workload should have.
     let values = effects.unpack(sources::resolve(input, &mut state, &effects.problems));
-    let secrets = effects.unpack(publish::secrets::run(input, &mut state, &values, &effects.problems));
+    let secrets = effects.unpack(publish::secrets::run(input, &mut state, &values, &effects.problems, allowance)?);
     let rollouts = effects.unpack(publish::restart::run(input, &mut state, &secrets, effects.answers(input.observed)));
 
     // What may move on, given what has been published.
@@ -102,5 +110,5 @@ fn run_steps(input: &Input, mut effects: Effects) -> Result<Plan, Fault> {
             Some(effects.unpack(report::run(input, &state, &values, &published, &effects.problems, &effects.notes)));
     }
     let Effects { events, tasks, wake, .. } = effects;
-    Ok(Plan { writes, events, tasks, wake, status, owned: input.owned() })
+    Ok(Plan { writes, events, tasks, wake, status, owned: input.owned(), is_over_budget: false })
 }

@@ -125,6 +125,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::model::Allowance;
     use crate::{
         model::{
             state::{Grant, LeaseMethod},
@@ -165,7 +166,15 @@ mod tests {
             };
             state.leases.insert("db".into(), lease);
             state.replaced = old;
-            let secrets = secrets::run(input, state, &[("db".into(), Ok(values))].into(), &Problems::default()).value;
+            let secrets = secrets::run(
+                input,
+                state,
+                &[("db".into(), Ok(values))].into(),
+                &Problems::default(),
+                Allowance::UNLIMITED,
+            )
+            .unwrap()
+            .value;
             let effects = run(input, state, &Published { secrets, rollouts: Rollouts::default() });
             let revoked = effects.tasks.iter().filter_map(|task| match task {
                 AnyTask::RevokeLease(task) => task.lease.grant.id.clone(),

@@ -3,7 +3,10 @@
 use std::{
     collections::HashMap,
     hash::Hash,
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -13,7 +16,7 @@ use super::lock;
 use crate::{
     material::Certificate,
     model::{
-        Fault, Values,
+        Fault, Footprint, Values,
         tasks::{LeaseCheck, Persisted},
     },
 };
@@ -22,9 +25,11 @@ use crate::{
 const ANSWER_KEPT: Duration = Duration::from_secs(60);
 /// This is short, because a retry within the same refresh must ask again.
 const FAULT_KEPT: Duration = Duration::from_millis(500);
+/// An answer that no source holds is charged to nobody. Each time that answers of this size have arrived, those go.
+const UNCHARGED_BYTES: usize = 2 * 1024 * 1024;
 
 /// The answer to a read. The defaults suit an answer of which each source gets its own copy.
-pub trait SharedAnswer: Clone {
+pub trait SharedAnswer: Clone + Footprint {
     /// Returns `previous` in place of an equal answer, if that saves memory.
     fn deduplicate(self, _previous: &Self) -> Self {
         self
@@ -54,6 +59,8 @@ impl SharedAnswer for LeaseCheck {}
 /// identity, and checks the caller's permission first. The provider also calls [`Self::sweep`] now and then.
 pub struct SharedReads<K, A> {
     reads: Mutex<HashMap<K, Arc<Read<A>>>>,
+    /// The footprint of the answers that have arrived since unused ones were last dropped.
+    arrived: AtomicUsize,
 }
 
 struct Read<A> {
@@ -86,7 +93,7 @@ impl<A> Read<A> {
 
 impl<K, A> Default for SharedReads<K, A> {
     fn default() -> Self {
-        Self { reads: Mutex::default() }
+        Self { reads: Mutex::default(), arrived: AtomicUsize::new(0) }
     }
 }
 
@@ -103,9 +110,20 @@ impl<K: Clone + Eq + Hash, A: SharedAnswer> SharedReads<K, A> {
             if let Some(previous) = previous.as_deref().and_then(Read::answer) {
                 result = result.map(|answer| answer.deduplicate(previous));
             }
+            if let Ok(answer) = &result {
+                self.make_room_for(answer);
+            }
             Outcome { finished: Instant::now(), result }
         };
         current.outcome.get_or_init(run).await.result.clone()
+    }
+
+    fn make_room_for(&self, answer: &A) {
+        let footprint = answer.footprint();
+        if self.arrived.fetch_add(footprint, Ordering::Relaxed) + footprint > UNCHARGED_BYTES {
+            self.arrived.store(0, Ordering::Relaxed);
+            lock(&self.reads).retain(|_, read| read.answer().is_none_or(A::is_in_use));
+        }
     }
 
     fn join(&self, key: &K, since: Instant) -> Joined<A> {
@@ -176,6 +194,19 @@ mod tests {
         drop(held);
         reads.sweep(Instant::now() + ANSWER_KEPT);
         assert!(lock(&reads.reads).is_empty());
+    }
+
+    #[tokio::test]
+    async fn large_values_that_no_source_holds_do_not_pile_up() {
+        let reads = SharedReads::<usize, Arc<Values>>::default();
+        let large = || async { Ok(Arc::new(Fields::from([("key".into(), Hidden::new(vec![0; 500_000]))]).into())) };
+        let since = Instant::now();
+        let held = reads.share(&0, since, large).await.unwrap();
+        for key in 1..30 {
+            reads.share(&key, since, large).await.unwrap();
+            assert!(lock(&reads.reads).len() <= 6);
+        }
+        assert!(Arc::ptr_eq(&held, &reads.share(&0, since, large).await.unwrap()));
     }
 
     #[tokio::test]

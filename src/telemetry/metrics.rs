@@ -28,6 +28,8 @@ struct Instruments {
     vault: Histogram<f64>,
     leader: Gauge<u64>,
     tasks: Gauge<u64>,
+    memory_budget: Gauge<u64>,
+    memory_used: Gauge<u64>,
     registry: Registry,
     _provider: SdkMeterProvider,
 }
@@ -54,6 +56,8 @@ pub(super) fn init() -> Result<(), opentelemetry_sdk::error::OTelSdkError> {
         vault: seconds("secretsource.vault.request.duration", "Requests to Vault."),
         leader: gauge("secretsource.leader", "Whether this replica is the one that reconciles."),
         tasks: gauge("secretsource.tasks", "Asynchronous tasks that are alive."),
+        memory_budget: gauge("secretsource.memory.budget_bytes", "The memory that all namespaces may use together."),
+        memory_used: gauge("secretsource.memory.budget_used_bytes", "How much of the budget they use."),
         registry,
         _provider: provider,
     });
@@ -104,9 +108,16 @@ pub fn reconciled(outcome: Outcome, took: Duration) {
     record(|all| all.reconcile.record(took.as_secs_f64(), &[KeyValue::new("outcome", outcome)]));
 }
 
-/// `queue` is `reconcile`, `vault`, `vault_calls`, `keys` or `probes`; `lane` is `urgent`, `new` or `routine`.
+/// `queue` is `reconcile`, `reconcile_large`, `vault`, `vault_calls`, `keys` or `probes`; `lane` is `urgent`, `new` or `routine`.
 pub fn queue_depth_changed(queue: &'static str, lane: &'static str, by: i64) {
     record(|all| all.queue_depth.add(by, &queue_labels(queue, lane)));
+}
+
+pub fn memory_budget(used: usize, limit: usize) {
+    record(|all| {
+        all.memory_used.record(used as u64, &[]);
+        all.memory_budget.record(limit as u64, &[]);
+    });
 }
 
 pub fn queue_waited(queue: &'static str, lane: &'static str, waited: Duration) {

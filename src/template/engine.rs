@@ -22,6 +22,8 @@ pub enum Budget {
     NoLoop,
     Loop,
     SubscriptInLoop,
+    /// Enough for an ordinary template, and for no more than a quarter of a megabyte of text.
+    Trial,
 }
 
 /// Whether a render reads any value that is not text.
@@ -41,12 +43,14 @@ fn environment_for(budget: Budget, typing: Typing) -> &'static Environment<'stat
     static JSON_LOOP: LazyLock<Environment> = LazyLock::new(|| environment(25_000 * program::STEPS_PER_STEP));
     static SUBSCRIPT: LazyLock<Environment> = LazyLock::new(|| environment(5_000));
     static JSON_SUBSCRIPT: LazyLock<Environment> = LazyLock::new(|| environment(5_000 * program::STEPS_PER_STEP));
+    static TRIAL: LazyLock<Environment> = LazyLock::new(|| environment(4_000));
     match (budget, typing) {
         (Budget::NoLoop, _) => &NO_LOOP,
         (Budget::Loop, Typing::Text) => &LOOP,
         (Budget::Loop, Typing::Json) => &JSON_LOOP,
         (Budget::SubscriptInLoop, Typing::Text) => &SUBSCRIPT,
         (Budget::SubscriptInLoop, Typing::Json) => &JSON_SUBSCRIPT,
+        (Budget::Trial, _) => &TRIAL,
     }
 }
 

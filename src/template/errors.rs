@@ -8,6 +8,12 @@ use super::context::{Miss, Origin, Unprintable};
 use super::outline::Outline;
 use crate::material::Error;
 
+const OUT_OF_FUEL: &str = "the template does too much work; shorten its loops or its values";
+
+pub fn is_out_of_fuel(error: &Error) -> bool {
+    error.0.ends_with(OUT_OF_FUEL)
+}
+
 pub fn at_line(line: Option<usize>, message: &str) -> Error {
     match line {
         Some(line) => Error(format!("line {line}: {message}")),
@@ -38,7 +44,7 @@ pub fn render_error(
         return at_line(line, &refusal.0);
     }
     let message = match error.kind() {
-        ErrorKind::OutOfFuel => "the template does too much work; shorten its loops or its values".to_owned(),
+        ErrorKind::OutOfFuel => OUT_OF_FUEL.to_owned(),
         ErrorKind::UndefinedError => undefined(last_miss, line, outline),
         ErrorKind::InvalidOperation => "a filter or operator got a value that it cannot work on".to_owned(),
         kind => kind.to_string(),

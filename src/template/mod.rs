@@ -96,6 +96,10 @@ impl Templates {
         Self(templates.into())
     }
 
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|template| &*template.text)
+    }
+
     pub fn get(&self, text: &str) -> Option<&Template> {
         self.0.get(self.0.binary_search_by(|template| (*template.text).cmp(text)).ok()?)
     }
@@ -161,12 +165,33 @@ impl Template {
         sources: &BTreeMap<&str, Source<'_>>,
         bcrypt: impl Fn(&Hidden) -> Hidden + Send + Sync + 'static,
     ) -> Result<Hidden, Error> {
+        self.render_within(self.budget, sources, bcrypt)
+    }
+
+    /// Gives what [`Self::render`] would, unless that takes more than a little time or memory.
+    pub fn render_if_light(
+        &self,
+        sources: &BTreeMap<&str, Source<'_>>,
+        bcrypt: impl Fn(&Hidden) -> Hidden + Send + Sync + 'static,
+    ) -> Option<Result<Hidden, Error>> {
+        match self.render_within(Budget::Trial, sources, bcrypt) {
+            Err(error) if errors::is_out_of_fuel(&error) => None,
+            result => Some(result),
+        }
+    }
+
+    fn render_within(
+        &self,
+        budget: Budget,
+        sources: &BTreeMap<&str, Source<'_>>,
+        bcrypt: impl Fn(&Hidden) -> Hidden + Send + Sync + 'static,
+    ) -> Result<Hidden, Error> {
         // The context copies each source, so it gets only those that the template could name.
         let named = sources.iter().filter(|(name, _)| self.text.contains(**name));
         let context = Context::new(named.map(|(name, source)| (*name, source)), bcrypt);
         let rendered = engine::contain_panic(|| {
             let compiled = engine::compile(&self.text)?;
-            Ok(engine::run(compiled, self.budget, self.typing(sources), context.value()).map(Hidden::new))
+            Ok(engine::run(compiled, budget, self.typing(sources), context.value()).map(Hidden::new))
         })?;
         // Only the message of a failure needs the whole outline, so that is not kept.
         if let Some(value) = context.unprintable() {

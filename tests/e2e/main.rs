@@ -20,6 +20,7 @@ mod image;
 mod leaders;
 mod limits;
 mod manifests;
+mod memory;
 mod outputs;
 mod pin;
 mod recipes;

@@ -20,7 +20,10 @@ use tracing::{Instrument, field::Empty, info_span};
 pub(super) use self::connection::{Connections, Lost};
 use self::throttle::Throttle;
 use super::{Failure, failure, request::Request};
-use crate::telemetry::Visibility;
+use crate::{
+    model::{Allowance, OverBudget},
+    telemetry::Visibility,
+};
 
 /// Longer than the 30 s that an admission webhook may take, so that its name reaches the condition.
 const DEADLINE: Duration = Duration::from_secs(40);
@@ -89,10 +92,22 @@ impl Cluster {
 
     /// The whole body of a successful reply.
     pub(super) async fn bytes(&self, request: Request) -> Result<Bytes, Failure> {
+        self.bytes_up_to(request, usize::MAX).await
+    }
+
+    /// The same, unless receiving it or parsing it would take more than `allowance`.
+    pub(super) async fn bytes_within(&self, request: Request, allowance: Allowance) -> Result<Bytes, Failure> {
+        let body = self.bytes_up_to(request, allowance.longest_reply()).await?;
+        allowance.check_parse(&body)?;
+        Ok(body)
+    }
+
+    /// The same, unless it has more than `longest` bytes.
+    pub(super) async fn bytes_up_to(&self, request: Request, longest: usize) -> Result<Bytes, Failure> {
         let method = request.http.as_ref().map_or("", |http| http.method().as_str());
         let name = format!("{method} {}", request.plural);
         let span = info_span!("kubernetes", otel.name = name, otel.kind = "client", otel.status_code = Empty);
-        let reply = async { self.collect(self.open(request).await?).await };
+        let reply = async { self.collect_up_to(self.open(request).await?, longest).await };
         let result = reply.instrument(span.clone()).await;
         if matches!(result, Err(Failure::Refused(_) | Failure::Unavailable(_))) {
             span.record("otel.status_code", "error");
@@ -115,9 +130,10 @@ impl Cluster {
     /// Sends a request until there is an answer to act on.
     ///
     /// A pooled connection that has died looks like a slow server. So a request that meets silence is sent once more,
-    /// on a new connection and with the whole deadline. A write may then arrive twice, and the second one fails, since
-    /// each is a create or names the version that it replaces. Status 429 means that the request was not carried out.
-    /// Nothing else is repeated here: a write that is sent again minutes later is the late write that marks exist to stop.
+    /// on a new connection and with the whole deadline. A write may then arrive twice. The second one fails, since it
+    /// is a create or names the version that it replaces; only an event can be recorded twice. Status 429 means that
+    /// the request was not carried out, so it is repeated until the deadline. Nothing else is repeated here: a write
+    /// that is sent again minutes later is the late write that marks exist to stop.
     async fn exchange(&self, request: &http::Request<Bytes>) -> Result<Response<Body>, Failure> {
         let last_start = Instant::now() + DEADLINE;
         let mut patience = LONGEST_SILENCE;
@@ -164,15 +180,23 @@ impl Cluster {
         self.0.connections.chunk(body, patience).await
     }
 
-    pub(super) async fn collect(&self, mut body: Body) -> Result<Bytes, Failure> {
+    pub(super) async fn collect(&self, body: Body) -> Result<Bytes, Failure> {
+        self.collect_up_to(body, usize::MAX).await
+    }
+
+    async fn collect_up_to(&self, mut body: Body, longest: usize) -> Result<Bytes, Failure> {
         let read = async {
-            let mut chunks = Vec::new();
+            let (mut chunks, mut length) = (Vec::new(), 0);
             while let Some(chunk) = self.chunk(&mut body, LONGEST_SILENCE).await? {
+                length += chunk.len();
+                if length > longest {
+                    return Err(OverBudget.into());
+                }
                 chunks.push(chunk);
             }
             Ok(Bytes::from(chunks.concat()))
         };
-        Ok(timeout(DEADLINE, read).await.unwrap_or(Err(Lost::Silent))?)
+        timeout(DEADLINE, read).await.unwrap_or_else(|_| Err(Lost::Silent.into()))
     }
 }
 

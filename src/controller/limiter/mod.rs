@@ -11,7 +11,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use self::bucket::{Bucket, Rate};
-use crate::model::{Fault, Listed, ObjectRef, Owner, Reason};
+use crate::model::{Fault, Footprint, Listed, ObjectRef, Owner, Reason};
 
 /// The burst has room for two rotations of a SecretSource with as many Secrets and targets as it may have.
 const OF_SOURCE: Rate = Rate { burst: 1000, pace: Duration::from_millis(100) };
@@ -179,6 +179,12 @@ impl WriteLimiter {
         };
         let objects = self.objects.iter().filter_map(|writes| writes.slowed.as_deref()).map(wake).min();
         [objects, self.status_due].into_iter().flatten().min()
+    }
+}
+
+impl Footprint for WriteLimiter {
+    fn footprint(&self) -> usize {
+        self.objects.len() * size_of::<ObjectWrites>()
     }
 }
 

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use futures::{StreamExt, stream};
 use tokio::time::Instant;
 
-use super::{REQUESTS_AT_ONCE, plan_now, snapshot::Snapshot, source::SourceHandle};
+use super::{plan_now, snapshot::Snapshot, source::SourceHandle};
 use crate::{
     cluster::{Cluster, Failure, Written},
     controller::limiter::{Attempt, WriteLimiter},
-    model::{Change, Event, ObjectRef, Stored, Write, tasks::AnyTask},
+    model::{Change, Event, ObjectRef, OverBudget, Stored, Write, tasks::AnyTask},
     plan::Plan,
     telemetry::metrics,
 };
@@ -36,6 +36,9 @@ impl Applier<'_, '_> {
         let mut intent_is_confirmed = false;
         for _ in 0..MOST_PLANS {
             let mut plan = plan_now(&self.snapshot.observed);
+            if plan.is_over_budget {
+                return Err(OverBudget.into());
+            }
             if plan.writes.is_empty() {
                 return Ok(plan);
             }
@@ -83,10 +86,10 @@ impl Applier<'_, '_> {
             let result = cluster.write(&write).await;
             (write, result)
         });
-        let results: Vec<_> = stream::iter(requests).buffered(REQUESTS_AT_ONCE).collect().await;
+        let mut results = stream::iter(requests).buffered(self.snapshot.observed.allowance.requests_at_once());
 
         let mut end = Ok(());
-        for (write, result) in results {
+        while let Some((write, result)) = results.next().await {
             match result {
                 Ok(Written { live, undone, lacks_owner }) => {
                     tracing::debug!(object = %write.object, "written");
@@ -98,7 +101,9 @@ impl Applier<'_, '_> {
                     }
                     let happened: Vec<_> = events.iter().filter(|event| event.follows(&write)).cloned().collect();
                     self.source.announce(&happened).await;
-                    self.snapshot.record(write.object, live, Some(write.change));
+                    if let Err(over_budget) = self.snapshot.record(write.object, live, Some(write.change)) {
+                        end = Err(over_budget.into());
+                    }
                 }
                 Err(Failure::Refused(fault)) => {
                     self.snapshot.observed.refused.insert(write.object, fault);

@@ -20,7 +20,7 @@ use crate::{
     api::{Adopt, Fetched, Role, SecretSourceSpec},
     cluster::{Failure, SourceObject},
     model::{
-        Fault, Observed, Owner, Ownership, Reason,
+        Allowance, Fault, Footprint, Observed, OverBudget, Owner, Ownership, Reason, Size, footprint,
         tasks::{AnyTask, Replies, RevokeLease},
     },
     plan::{self, Plan, report},
@@ -29,19 +29,19 @@ use crate::{
     template::Templates,
 };
 
-/// How many requests one reconcile has under way at most.
-const REQUESTS_AT_ONCE: usize = 4;
-
 pub struct Input {
     pub owner: Owner,
     pub source: SourceObject,
-    /// The spec of `source`, parsed and not yet checked.
+    /// The spec of `source`, parsed and not yet checked. It is `OverBudget` if there is no room for it.
     pub spec: Result<SecretSourceSpec, Fault>,
     pub reads: Reads,
     /// The dependencies as the last reconcile left them.
     pub previous: Vec<Dependency>,
     pub rivals: Vec<Ownership>,
     pub memory: Memory,
+    pub allowance: Allowance,
+    /// The budget has no room for the SecretSource, so all that is to be done is to say so.
+    pub is_refused: bool,
 }
 
 /// What one reconcile hands on to the next, and to the cleanup.
@@ -52,6 +52,13 @@ pub struct Memory {
     pub settings: Option<Arc<ProviderSettings>>,
     pub writes: WriteLimiter,
     pub leases: Option<Box<Leases>>,
+}
+
+impl Footprint for Memory {
+    fn footprint(&self) -> usize {
+        let leases = self.leases.as_ref().map_or(0, |leases| footprint::hashed(&leases.revocations));
+        self.spec_check.footprint() + self.writes.footprint() + leases
+    }
 }
 
 /// The leases to revoke when the SecretSource with this UID is gone.
@@ -79,6 +86,10 @@ pub enum End {
     Refused,
     /// What was observed went out of date, or the API server did not answer.
     Interrupted,
+    /// It needs more memory than a small reconcile may use, and is to be run again as a large one.
+    Outgrown,
+    /// It needs more memory than its namespace has left.
+    OverBudget,
     /// The SecretSource waits for somebody's finalizer, so nothing was done. The cleanup follows when it is gone.
     Deleting,
     CleanedUp,
@@ -101,7 +112,7 @@ impl Finished {
 }
 
 pub async fn run(context: &Context, input: Input, replies: Replies) -> Finished {
-    let Input { owner, source, spec, reads, previous, rivals, mut memory } = input;
+    let Input { owner, source, spec, reads, previous, rivals, mut memory, allowance, is_refused } = input;
     let started = Instant::now();
     memory.writes.forget_past(started);
     if source.deleting {
@@ -111,7 +122,9 @@ pub async fn run(context: &Context, input: Input, replies: Replies) -> Finished 
     let span = info_span!("reconcile", namespace = &*owner.namespace, secretsource = &*owner.name);
     let mut reconcile = Reconcile {
         context,
-        source: SourceHandle::new(&context.cluster, &owner, source),
+        source: SourceHandle::new(&context.cluster, &owner, source, allowance),
+        allowance,
+        is_refused,
         previous: &previous,
         memory,
         dependencies: None,
@@ -120,9 +133,19 @@ pub async fn run(context: &Context, input: Input, replies: Replies) -> Finished 
         wake: None,
         was_refused: false,
     };
-    let result = reconcile.converge(spec, reads, rivals, replies).instrument(span.clone()).await;
+    let mut result = reconcile.converge(spec, reads, rivals, replies).instrument(span.clone()).await;
+    let is_over_budget = result.as_ref().is_err_and(Failure::is_over_budget);
+    if is_over_budget && allowance.size == Size::Small {
+        // The large reconcile must find what others have changed, so the dependencies stay as they were.
+        let learnt = Learnt { source: Some(reconcile.source.object), dependencies: None, memory: reconcile.memory };
+        return Finished::new(End::Outgrown, learnt);
+    }
+    if is_over_budget && !reconcile.source.object.is_abridged() {
+        result = reconcile.report_halted(&OverBudget.into()).instrument(span.clone()).await;
+    }
     let Reconcile { source, mut memory, dependencies, leases, tasks, wake, was_refused, .. } = reconcile;
     let (end, outcome) = match result {
+        Ok(outcome) if is_over_budget => (End::OverBudget, outcome),
         Ok(outcome) => {
             memory.leases = leases;
             (if was_refused { End::Refused } else { End::Settled }, outcome)
@@ -143,6 +166,8 @@ struct Reconcile<'r> {
     context: &'r Context,
     source: SourceHandle<'r>,
     previous: &'r [Dependency],
+    allowance: Allowance,
+    is_refused: bool,
     memory: Memory,
     dependencies: Option<Vec<Dependency>>,
     leases: Option<Box<Leases>>,
@@ -164,9 +189,15 @@ impl Reconcile<'_> {
         rivals: Vec<Ownership>,
         replies: Replies,
     ) -> Result<Outcome, Failure> {
+        if self.source.object.is_abridged() {
+            self.source.read_again().await?;
+            // If there is room for it again, the next reconcile starts from what has just been read.
+            return if self.is_refused { self.report_halted(&OverBudget.into()).await } else { Err(Failure::Conflict) };
+        }
         let checked = match spec.and_then(|spec| self.check(spec)) {
             Ok(checked) => checked,
-            Err(fault) => return self.report_invalid(&fault).await,
+            Err(fault) if fault.reason == Reason::OverBudget => return Err(Failure::Refused(fault)),
+            Err(fault) => return self.report_halted(&fault).await,
         };
         if checked.spec.suspend == Some(true) {
             return self.report_suspended().await;
@@ -200,7 +231,7 @@ impl Reconcile<'_> {
         Ok(CheckedSpec { spec, templates })
     }
 
-    async fn report_invalid(&mut self, fault: &Fault) -> Result<Outcome, Failure> {
+    async fn report_halted(&mut self, fault: &Fault) -> Result<Outcome, Failure> {
         let previous = self.source.object.status();
         let status = report::halted(&previous, self.source.object.generation, fault, Timestamp::now());
         self.source.report(&previous, status, &mut self.memory.writes).await
@@ -227,6 +258,7 @@ impl Reconcile<'_> {
             requests: source.requests.clone(),
             previous: source.status(),
             slowed: self.memory.writes.faults(),
+            allowance: self.allowance,
             rivals,
             replies: if replies_are_ours { replies } else { Replies::default() },
             ..Observed::new(owner.clone(), Arc::new(spec), checked.templates, self.context.cluster_domain.clone())

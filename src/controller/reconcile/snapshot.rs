@@ -2,12 +2,12 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    slice,
     sync::Arc,
 };
 
-use futures::{StreamExt, stream};
+use futures::future::join_all;
 
-use super::REQUESTS_AT_ONCE;
 use crate::{
     api::STATE_TYPE,
     cluster::{Cluster, Failure, Live},
@@ -16,15 +16,24 @@ use crate::{
         limiter::WriteLimiter,
     },
     model::{
-        Change, Fault, Kind, LiveSecret, Mark, Meta, ObjectRef, Observed, Reason, Stored,
+        Allowance, Change, Fault, Footprint, Kind, LiveSecret, Mark, Meta, ObjectRef, Observed, OverBudget, Reason,
+        Stored,
+        footprint::parsed_json,
         state::{STATE_KEY, State},
     },
     plan::Plan,
 };
 
+/// A state is held as it was stored, as a draft and as it is written.
+const STATE_COPIES: usize = 3;
+const LARGEST_STRAY: usize = 64 * 1024;
+
 /// What a reconcile looks at, apart from the state.
 pub struct Reads {
     pub objects: BTreeSet<ObjectRef>,
+    /// Objects of other namespaces that carry our mark, and that we know nothing else of. Another tenant can have
+    /// made them, so one that is large is left alone, and the others count against no allowance.
+    pub strays: Vec<ObjectRef>,
     /// Secrets, perhaps the state among them, that the watch has not seen. They are taken for absent without a request.
     pub absent: Vec<ObjectRef>,
     /// See [`Observed::state_was_deleted`].
@@ -35,42 +44,75 @@ pub struct Snapshot {
     pub observed: Observed,
     /// Of each object that was looked for. `None` if it did not exist, or could not be read.
     versions: BTreeMap<ObjectRef, Option<Arc<str>>>,
+    /// What each object takes of the allowance.
+    footprints: BTreeMap<ObjectRef, usize>,
 }
 
 impl Snapshot {
     /// Reads the objects, and the state after them, as [`Observed::state`] requires.
     pub async fn read(cluster: &Cluster, observed: Observed, reads: Reads) -> Result<Self, Failure> {
-        let Reads { mut objects, absent, state_was_deleted } = reads;
+        let Reads { mut objects, strays, absent, state_was_deleted } = reads;
         let observed = Observed { state_was_deleted, ..observed };
-        let read = async |object: ObjectRef| {
-            let live = if absent.contains(&object) { Ok(None) } else { cluster.read(&object).await };
-            (object, live)
-        };
-        let state = observed.owner.state_secret();
-        objects.remove(&state);
-        let mut results: Vec<_> = stream::iter(objects).map(&read).buffered(REQUESTS_AT_ONCE).collect().await;
-        results.push(read(state.clone()).await);
+        let (state, at_once) = (observed.owner.state_secret(), observed.allowance.requests_at_once());
+        let mut snapshot = Self { observed, versions: BTreeMap::new(), footprints: BTreeMap::new() };
+        for stray in strays {
+            snapshot.read_stray(cluster, stray).await?;
+        }
 
-        let mut snapshot = Self { observed, versions: BTreeMap::new() };
-        for (object, result) in results {
-            snapshot.versions.insert(object.clone(), None);
-            match result {
-                Ok(Some(live)) => snapshot.record(object, live, None),
-                Ok(None) => {}
-                Err(Failure::Refused(fault)) => {
-                    if object == state {
-                        snapshot.observed.state = Stored::Unusable(fault.clone());
-                    }
-                    snapshot.observed.unreadable.insert(object, fault);
-                }
-                Err(failure) => return Err(failure),
+        objects.remove(&state);
+        let objects = Vec::from_iter(objects);
+        for batch in objects.chunks(at_once).chain([slice::from_ref(&state)]) {
+            let allowance = snapshot.observed.allowance;
+            let read =
+                async |object| if absent.contains(object) { Ok(None) } else { cluster.read(object, allowance).await };
+            for (object, result) in batch.iter().zip(join_all(batch.iter().map(read)).await) {
+                snapshot.record_read(object.clone(), result)?;
             }
         }
         Ok(snapshot)
     }
 
-    /// Takes in an object that was read, or that the change `written` has left.
-    pub fn record(&mut self, object: ObjectRef, live: Live, written: Option<Change>) {
+    async fn read_stray(&mut self, cluster: &Cluster, object: ObjectRef) -> Result<(), Failure> {
+        self.versions.insert(object.clone(), None);
+        match cluster.read(&object, Allowance::SMALL).await {
+            Ok(Some(live)) if live.footprint() <= LARGEST_STRAY => self.keep(object, live, None),
+            Ok(_) | Err(Failure::Refused(_)) => {}
+            Err(failure) => return Err(failure),
+        }
+        Ok(())
+    }
+
+    fn record_read(&mut self, object: ObjectRef, result: Result<Option<Live>, Failure>) -> Result<(), Failure> {
+        self.versions.insert(object.clone(), None);
+        match result {
+            Ok(Some(live)) => self.record(object, live, None)?,
+            Ok(None) => {}
+            Err(Failure::Refused(fault)) if fault.reason != Reason::OverBudget => {
+                if object == self.observed.owner.state_secret() {
+                    self.observed.state = Stored::Unusable(fault.clone());
+                }
+                self.observed.unreadable.insert(object, fault);
+            }
+            Err(failure) => return Err(failure),
+        }
+        Ok(())
+    }
+
+    /// Takes in an object that was read, or that the change `written` has left, if there is room for it.
+    pub fn record(&mut self, object: ObjectRef, live: Live, written: Option<Change>) -> Result<(), OverBudget> {
+        let footprint = match &live {
+            Live::Secret(live) if object == self.observed.owner.state_secret() => {
+                live.footprint() + STATE_COPIES * parsed_json(state_text(live))
+            }
+            _ => live.footprint(),
+        };
+        let before = self.footprints.insert(object.clone(), footprint).unwrap_or(0);
+        self.observed.allowance = self.observed.allowance.with(before).without(footprint)?;
+        self.keep(object, live, written);
+        Ok(())
+    }
+
+    fn keep(&mut self, object: ObjectRef, live: Live, written: Option<Change>) {
         self.versions.insert(object.clone(), Some(live.version().into()));
         let observed = &mut self.observed;
         match live {
@@ -155,5 +197,9 @@ fn decode_state(live: &LiveSecret) -> Result<Arc<State>, Fault> {
             format!("it is not of type {STATE_TYPE}; delete it, or rename the SecretSource"),
         ));
     }
-    State::decode(live.data.get(STATE_KEY).map_or(&[], |text| text.expose())).map(Arc::new)
+    State::decode(state_text(live)).map(Arc::new)
+}
+
+fn state_text(live: &LiveSecret) -> &[u8] {
+    live.data.get(STATE_KEY).map_or(&[], |text| text.expose())
 }

@@ -6,7 +6,7 @@ use crate::{
     api::{READY, STALLED, SecretSourceStatus},
     cluster::{Cluster, Failure, SourceObject},
     controller::limiter::WriteLimiter,
-    model::{Event, Owner, Severity},
+    model::{Allowance, Event, Owner, Severity},
     plan::report,
     telemetry::metrics::{self, Outcome},
 };
@@ -16,19 +16,24 @@ pub struct SourceHandle<'r> {
     pub owner: &'r Owner,
     /// As it was last read or written.
     pub object: SourceObject,
+    allowance: Allowance,
 }
 
 impl<'r> SourceHandle<'r> {
-    pub fn new(cluster: &'r Cluster, owner: &'r Owner, object: SourceObject) -> Self {
-        Self { cluster, owner, object }
+    pub fn new(cluster: &'r Cluster, owner: &'r Owner, object: SourceObject, allowance: Allowance) -> Self {
+        Self { cluster, owner, object, allowance }
+    }
+
+    pub async fn read_again(&mut self) -> Result<(), Failure> {
+        self.object = self.cluster.read_source(self.owner, self.allowance).await?.ok_or(Failure::NotFound)?;
+        Ok(())
     }
 
     /// Reads the SecretSource again, and fails if it now calls for another plan.
     pub async fn confirm_intent(&mut self) -> Result<(), Failure> {
-        let current = self.cluster.read_source(self.owner).await?.ok_or(Failure::NotFound)?;
-        let is_same = self.object.has_same_intent(&current);
-        self.object = current;
-        if is_same { Ok(()) } else { Err(Failure::Conflict) }
+        let before = self.object.clone();
+        self.read_again().await?;
+        if self.object.has_same_intent(&before) { Ok(()) } else { Err(Failure::Conflict) }
     }
 
     /// Writes the status if it has changed, and announces what has become worse.

@@ -8,8 +8,8 @@ use std::{
 use crate::{
     api::SecretSourceSpec,
     cluster::SourceObject,
-    model::{Fault, Listed, Owner, Reason},
-    template::Templates,
+    model::{Fault, Footprint, Listed, Owner, Reason},
+    template::{Template, Templates},
 };
 
 /// Shared by all specs without templates, so that they need no allocation of their own.
@@ -38,6 +38,16 @@ impl SpecCheck {
             _ => cache.insert(Self { fingerprint, result: check(owner, spec) }),
         };
         known.result.clone().map_err(|fault| *fault)
+    }
+}
+
+impl Footprint for SpecCheck {
+    fn footprint(&self) -> usize {
+        match &self.result {
+            // Each name that a template reads is kept beside its text.
+            Ok(templates) => templates.texts().map(|text| size_of::<Template>() + 4 * text.footprint()).sum(),
+            Err(fault) => fault.footprint(),
+        }
     }
 }
 

@@ -14,9 +14,11 @@ fn input(object: &Value) -> Input {
         owner: owner("web"),
         spec: source.spec(),
         source,
-        reads: Reads { objects: BTreeSet::new(), absent: Vec::new(), state_was_deleted: false },
+        reads: Reads { objects: BTreeSet::new(), strays: Vec::new(), absent: Vec::new(), state_was_deleted: false },
         previous: Vec::new(),
         rivals: Vec::new(),
+        allowance: Allowance::SMALL,
+        is_refused: false,
         memory: Memory { leases, ..Memory::default() },
     }
 }

@@ -13,7 +13,7 @@ use super::{
     reconcile::End,
     timers::Timers,
 };
-use crate::model::{Owner, tasks::Backoff};
+use crate::model::{Owner, Size, tasks::Backoff};
 
 const WORKERS: usize = 32;
 /// Timers follow a clock that stands still in a suspended machine, so a far wake-up is checked now and then.
@@ -22,11 +22,14 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(30 * 60);
 const QUICK_RETRIES: u32 = 8;
 const AFTER_INTERRUPTION: Backoff = Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(10) };
 const AFTER_REFUSAL: Backoff = Backoff { first: Duration::from_millis(250), longest: Duration::from_secs(30) };
+const AFTER_OVER_BUDGET: Backoff = Backoff { first: Duration::from_secs(5), longest: Duration::from_secs(300) };
 
 pub struct Scheduler {
     /// A SecretSource that has nothing ahead of it has no entry.
     entries: BTreeMap<Owner, Entry>,
     queue: Queue<Owner>,
+    /// Large reconciles wait here for their one worker, and count as running meanwhile.
+    large: Queue<Owner>,
     timers: Timers,
 }
 
@@ -51,6 +54,7 @@ struct Wake {
 pub struct Turn {
     pub owner: Owner,
     pub attempt: Attempt,
+    pub size: Size,
     pub started: Instant,
     permit: Permit,
 }
@@ -81,7 +85,12 @@ impl Turn {
 
 impl Scheduler {
     pub fn new() -> Self {
-        Self { entries: BTreeMap::new(), queue: Queue::new("reconcile", WORKERS), timers: Timers::default() }
+        Self {
+            entries: BTreeMap::new(),
+            queue: Queue::new("reconcile", WORKERS),
+            large: Queue::new("reconcile_large", 1),
+            timers: Timers::default(),
+        }
     }
 
     /// Asks for a reconcile as soon as possible. If one is running, another follows it.
@@ -118,26 +127,39 @@ impl Scheduler {
         }
     }
 
-    /// The next reconcile, if a worker is free for it.
-    pub fn start_next(&mut self, now: Instant) -> Option<Turn> {
+    /// The next reconcile, if a worker is free for it. `size_of` says what each is known to need.
+    pub fn start_next(&mut self, size_of: impl Fn(&Owner) -> Size, now: Instant) -> Option<Turn> {
         while let Some((owner, permit)) = self.queue.pop(now) {
-            match self.entries.get_mut(&owner) {
-                Some(entry) if entry.queued == Some(permit.lane) && !entry.running => {
-                    entry.queued = None;
-                    entry.running = true;
-                    self.timers.change(&owner, entry.wake.take().map(|wake| wake.time), None);
-                    let attempt = if entry.failures == 0 { Attempt::First } else { Attempt::Retry };
-                    return Some(Turn { owner, attempt, started: now, permit });
-                }
-                _ => self.queue.release(permit),
+            let is_due = |entry: &&mut Entry| entry.queued == Some(permit.lane) && !entry.running;
+            let Some(entry) = self.entries.get_mut(&owner).filter(is_due) else {
+                self.queue.release(permit);
+                continue;
+            };
+            entry.queued = None;
+            entry.running = true;
+            self.timers.change(&owner, entry.wake.take().map(|wake| wake.time), None);
+            if size_of(&owner) == Size::Small {
+                return Some(self.turn(owner, Size::Small, permit, now));
             }
+            self.large.push(permit.lane, &owner.namespace, owner.clone(), now);
+            self.queue.release(permit);
         }
-        None
+        let (owner, permit) = self.large.pop(now)?;
+        Some(self.turn(owner, Size::Large, permit, now))
+    }
+
+    fn turn(&self, owner: Owner, size: Size, permit: Permit, now: Instant) -> Turn {
+        let has_failed = self.entries.get(&owner).is_some_and(|entry| entry.failures > 0);
+        let attempt = if has_failed { Attempt::Retry } else { Attempt::First };
+        Turn { owner, attempt, size, started: now, permit }
     }
 
     pub fn finish(&mut self, turn: Turn, end: End, wake_ups: WakeUps, now: Instant) {
         let (lane, owner) = (turn.lane(), turn.owner);
-        self.queue.release(turn.permit);
+        match turn.size {
+            Size::Small => self.queue.release(turn.permit),
+            Size::Large => self.large.release(turn.permit),
+        }
         let Some(entry) = self.entries.get_mut(&owner) else { return };
         entry.running = false;
         let failures = entry.failures.saturating_add(1);
@@ -162,6 +184,8 @@ impl Scheduler {
 fn retry(end: End, failures: u32, lane: Lane, now: Instant) -> Option<Wake> {
     let (pause, lane) = match end {
         End::Settled | End::Deleting | End::CleanedUp => return None,
+        End::Outgrown => (Duration::ZERO, lane),
+        End::OverBudget => (backoff::pause(AFTER_OVER_BUDGET, failures), Lane::Routine),
         End::Interrupted if failures <= QUICK_RETRIES => (Duration::from_millis(1 << failures), lane),
         End::Interrupted => (backoff::pause(AFTER_INTERRUPTION, failures - QUICK_RETRIES), lane),
         // A refusal is likely to last, so its retries must not use the workers that are kept for urgent work.

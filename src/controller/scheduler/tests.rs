@@ -3,6 +3,10 @@ use std::ops::RangeInclusive;
 use super::*;
 use crate::controller::fixtures::owner;
 
+fn small(_: &Owner) -> Size {
+    Size::Small
+}
+
 fn millis(count: u64) -> Duration {
     Duration::from_millis(count)
 }
@@ -10,7 +14,7 @@ fn millis(count: u64) -> Duration {
 /// Runs one reconcile of `web` in `lane`.
 fn reconcile(scheduler: &mut Scheduler, lane: Lane, end: End, wake_ups: WakeUps, now: Instant) -> Attempt {
     scheduler.enqueue(&owner("web"), lane, now);
-    let turn = scheduler.start_next(now).unwrap();
+    let turn = scheduler.start_next(small, now).unwrap();
     let attempt = turn.attempt;
     scheduler.finish(turn, end, wake_ups, now);
     attempt
@@ -22,9 +26,9 @@ fn expect_wake(scheduler: &mut Scheduler, now: Instant, after: RangeInclusive<u6
     let time = scheduler.next_timer().unwrap();
     assert!((millis(*after.start())..=millis(*after.end())).contains(&(time - now)), "{:?}", time - now);
     scheduler.queue_due(time - millis(1));
-    assert!(scheduler.start_next(time).is_none());
+    assert!(scheduler.start_next(small, time).is_none());
     scheduler.queue_due(time);
-    assert_eq!(scheduler.start_next(time).unwrap().lane(), lane);
+    assert_eq!(scheduler.start_next(small, time).unwrap().lane(), lane);
 }
 
 #[test]
@@ -33,21 +37,21 @@ fn many_requests_make_one_reconcile_in_the_most_urgent_lane() {
     for lane in [Lane::Routine, Lane::Urgent, Lane::New] {
         scheduler.enqueue(&owner("web"), lane, now);
     }
-    let turn = scheduler.start_next(now).unwrap();
+    let turn = scheduler.start_next(small, now).unwrap();
     assert_eq!(turn.lane(), Lane::Urgent);
     scheduler.finish(turn, End::Settled, WakeUps::default(), now);
-    assert!(scheduler.start_next(now).is_none());
+    assert!(scheduler.start_next(small, now).is_none());
 }
 
 #[test]
 fn a_request_during_a_reconcile_waits_for_its_end() {
     let (mut scheduler, now) = (Scheduler::new(), Instant::now());
     scheduler.enqueue(&owner("web"), Lane::Routine, now);
-    let turn = scheduler.start_next(now).unwrap();
+    let turn = scheduler.start_next(small, now).unwrap();
     scheduler.enqueue(&owner("web"), Lane::Urgent, now);
-    assert!(scheduler.start_next(now).is_none());
+    assert!(scheduler.start_next(small, now).is_none());
     scheduler.finish(turn, End::Settled, WakeUps::default(), now);
-    assert_eq!(scheduler.start_next(now).unwrap().lane(), Lane::Urgent);
+    assert_eq!(scheduler.start_next(small, now).unwrap().lane(), Lane::Urgent);
 }
 
 #[test]
@@ -56,10 +60,10 @@ fn a_worker_is_free_again_when_its_reconcile_ends() {
     for number in 0..=WORKERS {
         scheduler.enqueue(&Owner::new(&number.to_string(), "web"), Lane::Urgent, now);
     }
-    let mut turns: Vec<_> = std::iter::from_fn(|| scheduler.start_next(now)).collect();
+    let mut turns: Vec<_> = std::iter::from_fn(|| scheduler.start_next(small, now)).collect();
     assert_eq!(turns.len(), WORKERS);
     scheduler.finish(turns.remove(0), End::Settled, WakeUps::default(), now);
-    assert!(scheduler.start_next(now).is_some());
+    assert!(scheduler.start_next(small, now).is_some());
 }
 
 #[test]
@@ -115,11 +119,32 @@ fn the_earliest_wake_up_counts() {
 fn a_wake_up_only_moves_earlier_and_outlasts_the_reconcile_that_is_ending() {
     let (mut scheduler, now) = (Scheduler::new(), Instant::now());
     scheduler.enqueue(&owner("web"), Lane::New, now);
-    let turn = scheduler.start_next(now).unwrap();
+    let turn = scheduler.start_next(small, now).unwrap();
     for (after, lane) in [(5_000, Lane::Urgent), (2_000, Lane::Routine), (3_000, Lane::Urgent)] {
         scheduler.wake_at(&owner("web"), now + millis(after), lane);
     }
     scheduler.finish(turn, End::Settled, WakeUps::default(), now);
     expect_wake(&mut scheduler, now, 2_000..=2_000, Lane::Routine);
     assert_eq!(scheduler.next_timer(), None);
+}
+
+#[test]
+fn large_reconciles_run_one_at_a_time_by_turns_of_namespaces_and_hold_no_small_one_up() {
+    let (mut scheduler, now) = (Scheduler::new(), Instant::now());
+    let size_of = |owner: &Owner| if *owner.name == *"small" { Size::Small } else { Size::Large };
+    for name in 0..100 {
+        scheduler.enqueue(&Owner::new("greedy", &name.to_string()), Lane::Urgent, now);
+    }
+    let first = scheduler.start_next(size_of, now).unwrap();
+    for name in ["large", "small"] {
+        scheduler.enqueue(&owner(name), Lane::Urgent, now);
+    }
+    assert_eq!(scheduler.start_next(size_of, now).unwrap().owner, owner("small"));
+    assert!(scheduler.start_next(size_of, now).is_none());
+
+    scheduler.finish(first, End::Settled, WakeUps::default(), now);
+    let second = scheduler.start_next(size_of, now).unwrap();
+    scheduler.finish(second, End::Settled, WakeUps::default(), now);
+    let third = scheduler.start_next(size_of, now).unwrap();
+    assert_eq!((third.owner, third.size), (owner("large"), Size::Large));
 }

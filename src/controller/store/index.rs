@@ -50,6 +50,10 @@ impl Index {
         self.marks_by_owner.iter().map(|(owner, _)| owner)
     }
 
+    pub fn marks_on<'s>(&'s self, object: &'s ObjectRef) -> impl Iterator<Item = &'s Owner> {
+        owners_of(&self.marks_by_object, object)
+    }
+
     /// Records who has marks on an object, and gives those whose mark is gone.
     pub fn set_marks(&mut self, object: &ObjectRef, owners: &[Owner]) -> Vec<Owner> {
         let former: Vec<_> =

@@ -2,6 +2,7 @@
 //!
 //! All of it can be lost without harm: a restart builds it again from lists and reads.
 
+mod admission;
 mod deleted;
 mod events;
 mod index;
@@ -24,6 +25,7 @@ use self::{
     index::Index,
 };
 use super::{
+    budget::{Budget, Part},
     cleanup::Cleanup,
     dependency::{self, Dependency, is_at_least},
     effect::Effect,
@@ -32,9 +34,8 @@ use super::{
     scheduler::Attempt,
 };
 use crate::{
-    api::annotations::REFRESH,
     cluster::{SourceObject, targets},
-    model::{Kind, ObjectRef, Owner, Ownership},
+    model::{Kind, ObjectRef, Owner, Ownership, Size},
     telemetry::metrics,
 };
 
@@ -53,6 +54,9 @@ pub struct Store {
     tracked: HashMap<Owner, Box<Tracked>>,
     index: Index,
     log: EventLog,
+    budget: Budget,
+    /// When to look next whether there is room for those that were refused.
+    readmission: Instant,
     deleted_states: DeletedStates,
     started: Instant,
     /// Until the first lists are complete, events are recorded and wake nobody.
@@ -71,6 +75,8 @@ struct Tracked {
     memory: Memory,
     /// Where the event log stood when the reconcile that is running began.
     running: Option<Cursor>,
+    /// What its reconciles have needed since its spec was last edited.
+    size: Size,
 }
 
 /// What to do when it is a SecretSource's turn.
@@ -82,7 +88,15 @@ pub enum Work {
 impl Tracked {
     fn new(last_asked: Instant) -> Box<Self> {
         let memory = Memory::default();
-        Box::new(Self { source: None, list: 0, last_asked, dependencies: Vec::new(), memory, running: None })
+        Box::new(Self {
+            source: None,
+            list: 0,
+            last_asked,
+            dependencies: Vec::new(),
+            memory,
+            running: None,
+            size: Size::Small,
+        })
     }
 
     fn dependency(&self, object: &ObjectRef) -> Option<&Dependency> {
@@ -95,8 +109,10 @@ impl Tracked {
         let (lane, asks_anew) = match self.source.replace(source.clone()) {
             None => (Lane::New, true),
             Some(known) if !known.has_same_intent(&source) => {
-                let is_refresh = known.requests.get(REFRESH) != source.requests.get(REFRESH);
-                (Lane::Urgent, is_refresh || !known.is_same_generation(&source))
+                if !known.is_same_generation(&source) {
+                    self.size = Size::Small;
+                }
+                (Lane::Urgent, !known.has_same_refresh(&source) || !known.is_same_generation(&source))
             }
             // While a reconcile runs, this is most likely its own status.
             Some(_) if self.running.is_some() => return Vec::new(),
@@ -124,8 +140,10 @@ impl Tracked {
 }
 
 impl Store {
-    pub fn new(now: Instant) -> Self {
+    pub fn new(memory_limit: usize, now: Instant) -> Self {
         Self {
+            budget: Budget::new(memory_limit),
+            readmission: now,
             tracked: HashMap::new(),
             index: Index::default(),
             log: EventLog::default(),
@@ -186,11 +204,24 @@ impl Store {
         if is_known {
             return Vec::new();
         }
+        let mut effects = self.update_source(&owner, source, now);
+        effects.append(&mut self.account_for(&owner));
+        // The first look at each is planned when the lists are complete.
         if !self.synced {
-            tracked.source = Some(source);
-            return Vec::new();
+            effects.clear();
         }
-        tracked.update_source(&owner, source, now)
+        effects
+    }
+
+    /// Takes in another version of a SecretSource. One that is new or asks for something new may need less memory.
+    fn update_source(&mut self, owner: &Owner, source: SourceObject, now: Instant) -> Vec<Effect> {
+        let asked_at = if self.synced { now } else { self.started };
+        let Some(tracked) = self.tracked.get_mut(owner) else { return Vec::new() };
+        let effects = tracked.update_source(owner, source, asked_at);
+        if effects.iter().any(|effect| matches!(effect, Effect::RepeatTasks(_))) {
+            self.budget.admit(owner);
+        }
+        effects
     }
 
     pub fn source_gone(&mut self, owner: &Owner) -> Vec<Effect> {
@@ -237,7 +268,7 @@ impl Store {
         if !matches!(event.change, Change::Present { .. }) {
             self.deleted_states.note(object);
         }
-        let mark_owners: Vec<_> = mark_owners.into_iter().map(|owner| self.shared(owner)).collect();
+        let mark_owners = self.affordable_marks(object, mark_owners);
         let former_owners = self.index.set_marks(object, &mark_owners);
         let mut effects = Vec::new();
         if !self.synced {
@@ -267,21 +298,35 @@ impl Store {
     }
 
     /// Gathers what a reconcile or a cleanup needs. [`Self::finish_reconcile`] must follow.
-    pub fn start_reconcile(&mut self, owner: &Owner, attempt: Attempt, now: Instant) -> Work {
+    pub fn start_reconcile(&mut self, owner: &Owner, attempt: Attempt, size: Size, now: Instant) -> Work {
+        let allowance = self.allowance(owner, size);
         let tracked = self.tracked.entry(owner.clone()).or_insert_with(|| Tracked::new(now));
         tracked.running = Some(self.log.open());
         let mut memory = mem::take(&mut tracked.memory);
         let Some(source) = tracked.source.clone() else {
             let marked = self.marked_by(owner).into_iter().cloned().collect();
-            return Work::Cleanup(Cleanup { owner: owner.clone(), marked, memory });
+            return Work::Cleanup(Cleanup { owner: owner.clone(), marked, memory, allowance });
         };
         let (previous, last_asked) = (tracked.dependencies.clone(), tracked.last_asked);
         memory.writes.stop_loops(last_asked, |secret| self.find_loop(owner, secret));
-        let spec = source.spec();
+        let (spec, allowance) = match Self::parse_spec(&source, allowance) {
+            Ok((spec, left)) => (Ok(spec), left),
+            Err(fault) => (Err(fault), allowance),
+        };
         let named = spec.as_ref().map(|spec| owner.objects(spec)).unwrap_or_default();
         let rivals = named.iter().flat_map(|object| self.rivals(owner, object)).collect();
         let reads = self.reads(owner, named, attempt);
-        Work::Reconcile(Box::new(Input { owner: owner.clone(), source, spec, reads, previous, rivals, memory }))
+        Work::Reconcile(Box::new(Input {
+            owner: owner.clone(),
+            source,
+            spec,
+            reads,
+            previous,
+            rivals,
+            memory,
+            allowance,
+            is_refused: self.is_refused(owner),
+        }))
     }
 
     /// The objects on which `owner` may have something to keep up or to release. The watch takes a ConfigMap that
@@ -309,13 +354,16 @@ impl Store {
             // The last attempt may have failed because the watch lags.
             Attempt::Retry => Vec::new(),
         };
-        let (own, foreign): (Vec<_>, Vec<_>) = self
-            .marked_by(owner)
-            .into_iter()
-            .partition(|object| object.namespace == owner.namespace || named.contains(object));
+        let is_ours = |object: &&ObjectRef| {
+            let was_owned =
+                dependency::find(self.dependencies(owner), object).is_some_and(|known| known.owned.is_some());
+            object.namespace == owner.namespace || object.namespace.is_empty() || named.contains(object) || was_owned
+        };
+        let (ours, strays): (Vec<_>, Vec<_>) = self.marked_by(owner).into_iter().partition(is_ours);
+        let strays = strays.into_iter().take(RELEASES_AT_ONCE).cloned().collect();
         let mut objects = named;
-        objects.extend(own.into_iter().chain(foreign.into_iter().take(RELEASES_AT_ONCE)).cloned());
-        Reads { objects, absent, state_was_deleted: self.deleted_states.contains(&owner.state_secret()) }
+        objects.extend(ours.into_iter().cloned());
+        Reads { objects, strays, absent, state_was_deleted: self.deleted_states.contains(&owner.state_secret()) }
     }
 
     /// Takes in what a reconcile or a cleanup has learnt, and says who needs another look because of it.
@@ -326,6 +374,9 @@ impl Store {
         };
         let Some(tracked) = self.tracked.get_mut(owner) else { return effects };
         tracked.memory = learnt.memory;
+        if end == End::Outgrown {
+            tracked.size = Size::Large;
+        }
 
         // A newer SecretSource that the reconcile read or wrote is taken in before the watch brings it.
         let mut saw_latest = false;
@@ -333,9 +384,10 @@ impl Store {
             && is_at_least(&source.version, &known.version)
         {
             saw_latest = true;
-            effects.append(&mut tracked.update_source(owner, source, now));
+            effects.append(&mut self.update_source(owner, source, now));
         }
 
+        let Some(tracked) = self.tracked.get_mut(owner) else { return effects };
         let Some(cursor) = tracked.running.take() else { return effects };
         if tracked.source.is_some() {
             let unread: Vec<_> =
@@ -355,6 +407,7 @@ impl Store {
             }
         } else if end == End::CleanedUp {
             self.tracked.remove(owner);
+            self.budget.forget(owner);
             metrics::forgotten(&owner.namespace, &owner.name);
             // The watch of another kind may lag, and bring a mark only after the cleanup has begun.
             if self.index.marked_by(owner).any(|object| self.log.latest(&cursor, object).is_some()) {
@@ -362,6 +415,7 @@ impl Store {
             }
         }
         self.log.close(cursor);
+        effects.append(&mut self.account_for(owner));
         effects
     }
 

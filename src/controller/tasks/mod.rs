@@ -23,7 +23,7 @@ use self::{
 use super::{queue::Lane, reconcile::End, timers::Timers};
 use crate::{
     model::{
-        Owner,
+        Footprint, Owner,
         tasks::{AnyReply, AnyTask, Replies},
     },
     providers::Caller,
@@ -77,11 +77,26 @@ impl Tasks {
         self.tables.get(owner).map(|table| table.replies()).unwrap_or_default()
     }
 
+    /// What the tasks of a SecretSource and their replies take.
+    pub fn footprint(&self, owner: &Owner) -> usize {
+        self.tables.get(owner).map_or(0, |table| table.footprint())
+    }
+
+    /// Drops all tasks of a SecretSource, with their replies.
+    pub fn forget(&mut self, owner: &Owner) {
+        self.take_table(owner);
+    }
+
+    fn take_table(&mut self, owner: &Owner) -> Option<Box<TaskTable>> {
+        let table = self.tables.remove(owner)?;
+        self.timers.change(owner, table.next_due(), None);
+        Some(table)
+    }
+
     /// Queues the tasks that are new, and drops those that are no longer wanted. Without `settings`, or with
     /// another caller than before, all former tasks are dropped: their replies were for somebody else.
     pub fn set(&mut self, owner: &Owner, settings: Option<Arc<ProviderSettings>>, wanted: Wanted, now: Instant) {
-        let former = self.tables.remove(owner);
-        self.timers.change(owner, former.as_ref().and_then(|table| table.next_due()), None);
+        let former = self.take_table(owner);
         let Some(settings) = settings else { return };
         let mut table = match former {
             Some(mut table) if table.settings.caller == settings.caller => {

@@ -9,7 +9,7 @@ use super::{ProviderSettings, Run};
 use crate::{
     controller::{backoff, queue::Lane},
     model::{
-        Class,
+        Class, Footprint, footprint,
         tasks::{AnyReply, AnyTask, Backoff, Policy, Pool, Repeat, Replies},
     },
 };
@@ -32,6 +32,8 @@ pub struct Entry {
     /// The reply is from before an edit or a `refresh`. The planner does not get it, but its answer still stands
     /// in if the next run fails.
     outdated: bool,
+    /// Of the task and its reply.
+    footprint: usize,
     /// Its next run may share a read that began at this time or later.
     fresh_since: Instant,
     /// Runs in a row that failed or, for a poll, brought nothing new.
@@ -148,6 +150,7 @@ impl TaskTable {
         let fault = reply.fault().map(|fault| fault.class);
         let is_fruitless = fault.is_some() || (entry.task.policy().repeat == Repeat::Poll && !changed);
         entry.fruitless_runs = if is_fruitless { entry.fruitless_runs.saturating_add(1) } else { 0 };
+        entry.footprint = footprint::hashed(&entry.task) + reply.footprint();
         entry.reply = Some(reply);
         entry.outdated = false;
 
@@ -166,10 +169,27 @@ impl TaskTable {
     }
 }
 
+impl Footprint for TaskTable {
+    fn footprint(&self) -> usize {
+        self.entries.iter().map(|entry| size_of::<Entry>() + entry.footprint).sum()
+    }
+}
+
 impl Entry {
     pub fn new(id: TaskId, task: AnyTask, fresh_since: Instant, cause: Option<Span>) -> Self {
         let cause = cause.map(Box::new);
-        Self { id, task, phase: Phase::Idle, reply: None, outdated: false, fresh_since, fruitless_runs: 0, cause }
+        let footprint = footprint::hashed(&task);
+        Self {
+            id,
+            task,
+            footprint,
+            phase: Phase::Idle,
+            reply: None,
+            outdated: false,
+            fresh_since,
+            fruitless_runs: 0,
+            cause,
+        }
     }
 
     fn due(&self) -> Option<Instant> {

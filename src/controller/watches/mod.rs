@@ -23,6 +23,7 @@ use crate::{
 
 /// On one object. Anybody who can edit it can add marks, and each one costs a look at its owner.
 const MOST_MARKS: usize = 128;
+const LONGEST_NAME: usize = 253;
 
 /// The SecretSources that this controller serves.
 #[derive(Clone, Default)]
@@ -202,7 +203,8 @@ impl Watches {
             // Any other mark there came with a copy.
             let is_elsewhere = !meta.namespace.is_empty() && *mark.owner.namespace != *meta.namespace;
             let is_copy = is_elsewhere && (is_secret || !meta.managed_fields.has_ours);
-            holds_something && !is_copy && self.scope.includes(&mark.owner.namespace)
+            let can_exist = mark.owner.namespace.len() <= LONGEST_NAME && mark.owner.name.len() <= LONGEST_NAME;
+            holds_something && can_exist && !is_copy && self.scope.includes(&mark.owner.namespace)
         };
         let marks = meta.annotations.0.iter().filter_map(|(key, text)| Mark::parse_annotation(key, text));
         marks.filter(counts).map(|mark| mark.owner).take(MOST_MARKS).collect()

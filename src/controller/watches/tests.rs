@@ -5,11 +5,12 @@ use serde_json::{Value, json};
 use super::*;
 use crate::controller::{
     dependency::Dependency,
-    fixtures::{item, owner, secret, source_json},
+    fixtures::{MEMORY_LIMIT, item, owner, secret, source_json},
     reconcile::{End, Learnt},
     scheduler::Attempt,
     store::Work,
 };
+use crate::model::Size;
 
 const SECRETS: Watched = Watched::Objects(Kind::Secret);
 const NOTHING: [&str; 0] = [];
@@ -46,7 +47,7 @@ fn tls(version: Option<&str>) -> Dependency {
 impl Rig {
     fn new(scope: Scope) -> Self {
         let now = Instant::now();
-        Self { watches: Watches::new(scope), store: Store::new(now), now }
+        Self { watches: Watches::new(scope), store: Store::new(MEMORY_LIMIT, now), now }
     }
 
     /// The first lists are in, with the SecretSource `web` at version 5 and the Secret `tls` at version 10.
@@ -77,7 +78,7 @@ impl Rig {
     }
 
     fn start(&mut self, name: &str) -> Work {
-        self.store.start_reconcile(&owner(name), Attempt::First, self.now)
+        self.store.start_reconcile(&owner(name), Attempt::First, Size::Small, self.now)
     }
 
     /// Ends a reconcile that has seen version 5 of its SecretSource.
@@ -96,6 +97,7 @@ impl Rig {
                 Some(format!("{} {lane:?} in {:?}", owner.name, time - self.now))
             }
             Effect::CleanUpSoon(owner) => Some(format!("{} is cleaned up soon", owner.name)),
+            Effect::ForgetTasks(owner) => Some(format!("{} forgets tasks", owner.name)),
             Effect::RepeatTasks(owner) => Some(format!("{} repeats tasks", owner.name)),
             Effect::SetConnection { name, spec } => Some(match spec.as_deref() {
                 Some(Ok(_)) => format!("connection {name} set"),
@@ -288,7 +290,7 @@ fn a_retry_does_not_take_the_word_of_the_watch_that_a_secret_is_absent() {
         [(Attempt::First, vec![secret("web"), owner("web").state_secret()]), (Attempt::Retry, vec![])]
     {
         let mut rig = Rig::synced();
-        let Work::Reconcile(input) = rig.store.start_reconcile(&owner("web"), attempt, rig.now) else {
+        let Work::Reconcile(input) = rig.store.start_reconcile(&owner("web"), attempt, Size::Small, rig.now) else {
             panic!("not a reconcile")
         };
         assert_eq!(input.reads.absent, expected);

@@ -8,6 +8,7 @@
 //! got new material.
 
 mod compute;
+mod footprints;
 mod issuers;
 mod leases;
 mod policy;
@@ -21,12 +22,12 @@ use std::{
 };
 
 pub use self::{compute::*, issuers::*, leases::*, policy::*, probe::*, values::*};
-use super::{Fault, Values};
+use super::{Fault, Footprint, Values};
 use crate::material::{Certificate, Hidden, PrivateKey};
 
 /// One kind of task. The table below implements it.
 pub trait Task: Debug + PartialEq + Sized + Into<AnyTask> {
-    type Answer: Clone + Debug + PartialEq;
+    type Answer: Clone + Debug + PartialEq + Footprint;
 
     fn erase(reply: Reply<Self>) -> AnyReply;
 
@@ -94,6 +95,14 @@ macro_rules! tasks {
             pub fn following(&self, earlier: Option<&Self>) -> Self {
                 match self {
                     $(Self::$task(reply) => $task::erase(reply.following(earlier.and_then($task::select))),)*
+                }
+            }
+        }
+
+        impl Footprint for AnyReply {
+            fn footprint(&self) -> usize {
+                match self {
+                    $(Self::$task(reply) => reply.answer.footprint() + reply.fault.footprint(),)*
                 }
             }
         }

@@ -10,7 +10,7 @@ use crate::{
     api::{Fetched, Role, Source, limits},
     material::{self, Hidden, find_bcrypt},
     model::{
-        Class, Fault, Listed, Observed, Reason, Values, digests,
+        Class, Fault, Listed, Observed, OverBudget, Reason, Size, Values, digests,
         tasks::{AnyTask, Bcrypt},
     },
     template,
@@ -61,7 +61,7 @@ impl<'a> Encoding<'a> for Template<'a> {
         }
 
         for _ in 0..ROUNDS {
-            let Round { output, mut hashed } = render(template, &context, key);
+            let Round { output, mut hashed } = render(template, &context, key)?;
             key.hashes_in_use.extend(hashed.iter().map(|hash| hash.id.clone()));
             hashed.retain(|hash| !key.hashes.contains_key(&hash.id));
             if hashed.is_empty() {
@@ -112,7 +112,7 @@ fn check_types_are_known<'s>(
             untyped_sources.push(*name);
         }
     }
-    if untyped_sources.is_empty() || render(template, &context, key).output == *output {
+    if untyped_sources.is_empty() || render(template, &context, key)?.output == *output {
         return Ok(());
     }
     let message = format!(
@@ -130,7 +130,7 @@ fn failure_class(template: &template::Template, observed: &Observed) -> Class {
 }
 
 /// Renders with the hashes that are stored, and with empty text in place of the others.
-fn render(template: &template::Template, context: &Context, key: &KeyContext) -> Round {
+fn render(template: &template::Template, context: &Context, key: &KeyContext) -> Result<Round, Gap> {
     let calls = Arc::new(Mutex::new(Vec::new()));
     let bcrypt = {
         let (calls, stored, state_key) = (calls.clone(), key.hashes.clone(), key.state_key.clone());
@@ -142,9 +142,12 @@ fn render(template: &template::Template, context: &Context, key: &KeyContext) ->
             hash
         }
     };
-    let output = template.render(context, bcrypt);
+    let output = match key.sources.observed.allowance.size {
+        Size::Small => template.render_if_light(context, bcrypt).ok_or_else(|| Gap::Broken(OverBudget.into()))?,
+        Size::Large => template.render(context, bcrypt),
+    };
     let hashed = std::mem::take(&mut *calls.lock().unwrap_or_else(PoisonError::into_inner));
-    Round { output, hashed }
+    Ok(Round { output, hashed })
 }
 
 /// Asks for all the hashes at once, stores those that are ready, and gives the first fault.

@@ -174,6 +174,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::model::Allowance;
     use crate::{
         api::WorkloadKind,
         plan::{effects::Problems, encodings::SourceValues, fixture::Fixture, publish::secrets},
@@ -205,7 +206,10 @@ mod tests {
                     let digest = digests::secret_data(&state.key, [(&"a".into(), &Hidden::new(value))].into_iter());
                     state.restarts.insert("Deployment/app".into(), [("web".into(), digest)].into());
                 }
-                let secrets = secrets::run(input, state, &SourceValues::new(), &Problems::default()).value;
+                let secrets =
+                    secrets::run(input, state, &SourceValues::new(), &Problems::default(), Allowance::UNLIMITED)
+                        .unwrap()
+                        .value;
                 let rollouts = run(input, state, &secrets, answers).value;
                 assert_eq!(rollouts.writes.len(), usize::from(restarts), "{before:?} to {published}, {answers:?}");
             });

@@ -12,12 +12,13 @@ use super::{
 use crate::{
     material::{Fields, Hidden},
     model::{
-        Change, Fault, Mark, MetaPatch, Reason, Write,
+        Allowance, Change, Fault, Mark, MetaPatch, OverBudget, Reason, Write,
         state::{Claim, State},
     },
     plan::{
         effects::{Effects, Problems, WithEffects},
         encodings::{Lookup, SourceValues},
+        footprint,
         input::{Input, Mode, Output},
     },
 };
@@ -67,12 +68,20 @@ pub fn run<'i>(
     state: &mut State,
     values: &SourceValues,
     problems: &Problems,
-) -> WithEffects<Vec<Secret<'i>>> {
+    mut allowance: Allowance,
+) -> Result<WithEffects<Vec<Secret<'i>>>, OverBudget> {
     let mut effects = Effects::default();
     let sources = Lookup { observed: input.observed, values, problems };
     let mut secrets = Vec::new();
     for output in &input.outputs {
-        let rendered = render(input, state, &mut effects, &sources, output);
+        let mut rendered = render(input, state, &mut effects, &sources, output);
+        match &mut rendered {
+            Ok(rendered) => {
+                allowance = allowance.without(footprint::share_published(&mut rendered.data, output.live))?
+            }
+            Err(fault) if fault.reason == Reason::OverBudget => return Err(OverBudget),
+            Err(_) => {}
+        }
         let update = match &rendered {
             Ok(rendered) => update(input, state, &mut effects, output, rendered),
             Err(fault) => Update::Blocked(fault.clone()),
@@ -88,7 +97,7 @@ pub fn run<'i>(
         drop_unused_hashes(state, &secrets);
         record_claims(state, &secrets);
     }
-    effects.with(secrets)
+    Ok(effects.with(secrets))
 }
 
 pub fn writes(secrets: &[Secret]) -> Vec<Write> {
@@ -255,12 +264,16 @@ mod tests {
     /// The keys that the write sets or removes, or the reason why there is none.
     fn outcome(fixture: &Fixture, db: Result<Fields, Fault>) -> String {
         let values = [("db".into(), db.map(|fields| std::sync::Arc::new(fields.into())))].into();
-        fixture.step(|input, state| match &run(input, state, &values, &Problems::default()).value[0].update {
-            Update::Unneeded => "nothing".into(),
-            Update::Blocked(fault) => fault.reason.to_string(),
-            Update::Write(write) => {
-                let Change::Secret { data, .. } = &write.change else { panic!("{write:?}") };
-                data.iter().map(|(key, value)| format!("{}{key}", if value.is_some() { '+' } else { '-' })).collect()
+        fixture.step(|input, state| {
+            match &run(input, state, &values, &Problems::default(), Allowance::UNLIMITED).unwrap().value[0].update {
+                Update::Unneeded => "nothing".into(),
+                Update::Blocked(fault) => fault.reason.to_string(),
+                Update::Write(write) => {
+                    let Change::Secret { data, .. } = &write.change else { panic!("{write:?}") };
+                    data.iter()
+                        .map(|(key, value)| format!("{}{key}", if value.is_some() { '+' } else { '-' }))
+                        .collect()
+                }
             }
         })
     }

@@ -1,0 +1,68 @@
+//! How much memory a plan takes beside what it is made from.
+//!
+//! A small spec can ask for much: many sources can name one large Secret, and one large bundle can go to many targets.
+
+use crate::{
+    api::{Fetched, Role, Source, TargetShape},
+    material::Fields,
+    model::{Footprint, LiveSecret, Observed, Stored, tasks::Fetch},
+};
+
+/// Certificates take this many times their text once they are parsed and in a draft of the state.
+const PARSED: usize = 5;
+
+/// All but the data of the Secrets, whose size shows only when they are rendered.
+pub fn before_rendering(observed: &Observed) -> usize {
+    let spec = &observed.spec;
+    let (mut total, mut largest_bundle, mut bundles) = (0, largest_stored_bundle(observed), 0);
+    for (name, source) in &spec.sources {
+        let values = fetched_values(observed, source);
+        if spec.root_of(name).is_some() {
+            total += PARSED * values;
+            largest_bundle = largest_bundle.max(values);
+            bundles += 1;
+        } else {
+            total += values;
+        }
+    }
+    for target in &spec.ca_bundles {
+        let live = observed.targets.get(&observed.owner.target(target));
+        total += live.map_or(0, Footprint::footprint);
+        bundles += match target.kind.shape() {
+            TargetShape::Webhooks => live.map_or(0, |live| live.entries.len()),
+            TargetShape::Single | TargetShape::Keys => 1,
+        };
+    }
+    total + bundles * largest_bundle
+}
+
+fn fetched_values(observed: &Observed, source: &Source) -> usize {
+    match source.role() {
+        Role::Fetched(Fetched::Secret(secret)) => {
+            observed.secrets.get(&observed.owner.source_secret(secret)).map_or(0, |live| live.data.footprint())
+        }
+        Role::Fetched(Fetched::Remote(location)) => {
+            observed.replies.get(&Fetch { location }).map_or(0, |reply| reply.answer.footprint())
+        }
+        Role::Leased(_) | Role::Generated(_) | Role::X509(_) | Role::RemoteIssuer(_) => 0,
+    }
+}
+
+fn largest_stored_bundle(observed: &Observed) -> usize {
+    let Stored::Found { state, .. } = &observed.state else { return 0 };
+    state.authorities.values().map(|authority| authority.ca_crt().footprint()).max().unwrap_or(0)
+}
+
+/// Makes `data` share each value that is published already, and gives what it then takes.
+pub fn share_published(data: &mut Fields, live: Option<&LiveSecret>) -> usize {
+    let mut total = 0;
+    for (key, value) in data {
+        total += key.footprint();
+        match live.and_then(|live| live.data.get(key)) {
+            Some(published) if published == value => *value = published.clone(),
+            // The write holds the key a second time.
+            _ => total += key.footprint() + value.footprint(),
+        }
+    }
+    total
+}
