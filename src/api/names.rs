@@ -22,10 +22,7 @@ pub fn is_subdomain(text: &str) -> bool {
 }
 
 pub(super) fn is_dns_name(text: &str) -> bool {
-    let part_fits = |part: &str| {
-        (1..=63).contains(&part.len()) && part.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
-    };
-    text.len() <= 253 && text.strip_prefix("*.").unwrap_or(text).split('.').all(part_fits)
+    crate::material::canonical_dns_name(text).is_some()
 }
 
 pub(super) fn is_uri(text: &str) -> bool {

@@ -2,13 +2,16 @@
 //!
 //! Markers count only on lines of their own, as in Go: a pair that we accept must load in the servers that use
 //! it. The `pem` crate writes, but does not read, since it gives up on all blocks when one is damaged.
+//! Text that we do not publish as it stands goes through [`tidy`] first.
 
+use memchr::memmem;
 use pem::{EncodeConfig, LineEnding, Pem};
 
 use super::{Error, Hidden, decode_base64};
 
 pub const MAX_BYTES: usize = 1024 * 1024;
 pub const MAX_BLOCKS: usize = 1024;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub struct Block<'a> {
     pub label: &'a str,
@@ -44,6 +47,32 @@ pub fn read_leniently(text: &[u8]) -> Vec<Block<'_>> {
     let mut blocks = scan(text.get(..MAX_BYTES).unwrap_or(text));
     blocks.truncate(MAX_BLOCKS);
     blocks
+}
+
+/// The same text with each marker at the start of a line of its own. Editors put a byte order mark before one, YAML
+/// indents it, and `cat` joins it to the one before. Go skips such a block without a word.
+pub fn tidy(text: &[u8]) -> Hidden {
+    let mut tidy = Vec::with_capacity(text.len() + MAX_BLOCKS);
+    for mut line in text.split_inclusive(|byte| *byte == b'\n') {
+        if let Some(begin) = memmem::rfind(line, b"-----BEGIN ")
+            && let (before, marker) = line.split_at(begin)
+            && before.trim_ascii_start().starts_with(b"-----END ")
+        {
+            tidy.extend(before.strip_suffix(BYTE_ORDER_MARK).unwrap_or(before).trim_ascii());
+            tidy.push(b'\n');
+            line = marker;
+        }
+        let bare = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii_start();
+        tidy.extend(if bare.starts_with(b"-----") { bare } else { line });
+    }
+    Hidden::new(tidy)
+}
+
+/// How many certificates the text was meant to hold, going by what is left of their markers outside of comments.
+pub fn count_certificates(text: &[u8]) -> usize {
+    let lines = text.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii_start().starts_with(b"#"));
+    let marker = memmem::Finder::new(b" CERTIFICATE---");
+    lines.map(|line| marker.find_iter(line).count()).sum::<usize>().div_ceil(2)
 }
 
 /// Stops one block past the limit.

@@ -15,7 +15,7 @@ use x509_parser::prelude::{
 };
 
 use super::verify::is_signed_by;
-use super::{Error, PrivateKey, armor, because, public_digest};
+use super::{Error, Host, PrivateKey, armor, because, public_digest};
 
 const LABEL: &str = "CERTIFICATE";
 const DAMAGED: &str = "a certificate is damaged";
@@ -33,6 +33,15 @@ pub struct Profile {
     pub ip_addresses: BTreeSet<IpAddr>,
     pub uris: BTreeSet<String>,
     pub usages: BTreeSet<Usage>,
+}
+
+impl Profile {
+    pub fn add_host(&mut self, host: Host) {
+        match host {
+            Host::Dns(name) => self.dns_names.insert(name),
+            Host::Ip(address) => self.ip_addresses.insert(address),
+        };
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -60,6 +69,9 @@ struct Parsed {
     profile: Profile,
     /// The SubjectPublicKeyInfo that the signature was found to verify under, so that it is checked only once.
     signer: OnceLock<Vec<u8>>,
+    /// The fingerprints of a path from it that has been verified, for the same reason.
+    verified_path: OnceLock<String>,
+    has_name_constraints: bool,
 }
 
 impl Certificate {
@@ -85,6 +97,8 @@ impl Certificate {
             key_id,
             profile: read_profile(&x509).map_err(because(DAMAGED))?,
             signer: OnceLock::new(),
+            verified_path: OnceLock::new(),
+            has_name_constraints: !matches!(x509.name_constraints(), Ok(None)),
         })))
     }
 
@@ -97,9 +111,26 @@ impl Certificate {
         Ok(all)
     }
 
-    /// The certificates that can be read from any bytes, in order.
+    /// The certificates that can be read from any bytes, in order, even if their markers are untidy.
     pub fn salvage(pem: &[u8]) -> Vec<Self> {
-        Self::from_blocks(armor::read_leniently(pem)).filter_map(Result::ok).collect()
+        Self::from_blocks(armor::read_leniently(armor::tidy(pem).expose())).filter_map(Result::ok).collect()
+    }
+
+    /// How many certificates in PEM text are lost even to [`Self::salvage`].
+    pub fn count_unreadable(pem: &[u8]) -> usize {
+        armor::count_certificates(pem).saturating_sub(Self::salvage(pem).len())
+    }
+
+    /// How many certificates in PEM text are lost to a client that reads the text as it stands.
+    pub fn count_skipped(pem: &[u8]) -> usize {
+        let read = Self::from_blocks(armor::read_leniently(pem)).filter(Result::is_ok).count();
+        armor::count_certificates(pem).saturating_sub(read)
+    }
+
+    /// Puts those that are valid now before the others, and keeps the order otherwise. In a pool that is sorted so,
+    /// [`Self::path`] takes the renewal of a CA in place of its expired copy.
+    pub fn sort_valid_first(pool: &mut [Self], now: Timestamp) {
+        pool.sort_by_key(|certificate| !certificate.is_valid_at(now));
     }
 
     fn from_blocks(blocks: Vec<armor::Block<'_>>) -> impl Iterator<Item = Result<Self, Error>> {
@@ -131,6 +162,15 @@ impl Certificate {
         self.0.not_after
     }
 
+    pub fn is_valid_at(&self, time: Timestamp) -> bool {
+        (self.not_before()..self.not_after()).contains(&time)
+    }
+
+    /// Whether it gives the subject of `other` as its issuer. Its signature is not looked at.
+    pub fn names_as_issuer(&self, other: &Self) -> bool {
+        self.0.issuer == other.0.subject
+    }
+
     /// Basic constraints say CA, and key usage, if present, allows signing certificates.
     pub fn is_ca(&self) -> bool {
         self.0.profile.is_ca
@@ -141,7 +181,6 @@ impl Certificate {
     }
 
     /// Whether both are CA certificates for one name and one key, whoever has signed them.
-    #[allow(dead_code)]
     pub fn is_same_ca(&self, other: &Self) -> bool {
         self.is_ca() && other.is_ca() && self.0.subject == other.0.subject && self.0.key_info == other.0.key_info
     }
@@ -201,6 +240,22 @@ impl Certificate {
     /// The subject as it is encoded.
     pub(super) fn subject(&self) -> &[u8] {
         &self.0.subject
+    }
+
+    pub(super) fn der(&self) -> &[u8] {
+        &self.0.der
+    }
+
+    pub(super) fn x509(&self) -> Result<X509Certificate<'_>, Error> {
+        X509Certificate::from_der(&self.0.der).map(|(_, x509)| x509).map_err(because(DAMAGED))
+    }
+
+    pub(super) fn has_name_constraints(&self) -> bool {
+        self.0.has_name_constraints
+    }
+
+    pub(super) fn verified_path(&self) -> &OnceLock<String> {
+        &self.0.verified_path
     }
 
     pub(super) fn key_id(&self) -> Option<&[u8]> {

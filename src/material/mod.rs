@@ -5,6 +5,7 @@ mod bytes;
 mod certificate;
 mod expiry;
 mod hashes;
+mod host;
 mod key;
 mod key_pair;
 mod openssh;
@@ -12,12 +13,15 @@ mod passwords;
 mod signing;
 #[cfg(test)]
 mod tests;
+pub mod validation;
 mod verify;
 
+pub use armor::tidy as tidy_pem;
 pub use bytes::{Fields, Hidden, decode_base64, encode_base64, hex, keyed_digest, public_digest, random};
 pub use certificate::{Certificate, Profile, Usage};
 pub use expiry::{credential_end, leaf_end};
 pub use hashes::{bcrypt, check_bcrypt_input, find_bcrypt};
+pub use host::{Host, canonical_dns_name};
 pub use key::{Algorithm, KeyFormat, PrivateKey};
 pub use passwords::{Alphabet, Encoding, LONGEST_PASSWORD, PasswordShape, password};
 pub use signing::{BACKDATE, issue, signing_request};

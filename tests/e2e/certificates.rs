@@ -1,5 +1,7 @@
 //! Published certificates, as OpenSSL judges them, and what an edit does to them.
 
+pub mod validation;
+
 use std::time::{Duration, Instant};
 
 use serde_json::json;

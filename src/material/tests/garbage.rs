@@ -83,6 +83,36 @@ fn pem_that_go_would_not_find_is_refused() {
 }
 
 #[test]
+fn a_certificate_is_salvaged_from_untidy_text_or_counted_as_unreadable() {
+    let [one, two] = [(); 2].map(|()| make(&ca_profile(), new_key(), None).0);
+    let (a, b) = (one.pem(), two.pem());
+    let indented: String = a.lines().map(|line| format!("  {line}\n")).collect();
+    let commented: String = a.lines().map(|line| format!("# {line}\n")).collect();
+    // The columns: the text, and how many certificates are salvaged, unreadable, and skipped by Go.
+    let cases = [
+        (format!("{a}{b}").replace('\n', "\r\n"), 2, 0, 0),
+        (format!("\u{feff}{a}{b}"), 2, 0, 1),
+        (format!("\u{feff}{a}\u{feff}{b}"), 2, 0, 2),
+        (format!("{indented}{b}"), 2, 0, 1),
+        (format!("{}{b}", a.trim_end()), 2, 0, 2),
+        (format!("{}\u{feff}{b}", a.trim_end()), 2, 0, 2),
+        (format!("{commented}{b}"), 1, 0, 0),
+        (format!("{}{b}", a.replace("CERTIFICATE", "TRUSTED CERTIFICATE")), 1, 1, 1),
+        (format!("{}\n{b}", a.replace('\n', "\\n")), 1, 1, 1),
+        (format!("{}{b}", a.replace("-----BEGIN CERTIFICATE-----\n", "")), 1, 1, 1),
+        (format!("{}{b}", a.replace("MII", "M!I")), 1, 1, 1),
+    ];
+    for (text, salvaged, unreadable, skipped) in cases {
+        let pem = text.as_bytes();
+        let found =
+            (Certificate::salvage(pem).len(), Certificate::count_unreadable(pem), Certificate::count_skipped(pem));
+        assert_eq!(found, (salvaged, unreadable, skipped), "{text}");
+    }
+    let crlf = format!("subject=x\n\n{a}").replace('\n', "\r\n");
+    assert_eq!(tidy_pem(crlf.as_bytes()).expose(), crlf.as_bytes());
+}
+
+#[test]
 fn pem_past_the_limits_is_refused() {
     let pem = make(&ca_profile(), new_key(), None).0.pem().to_owned();
     let padded = |size: usize| pem.clone() + &" ".repeat(size - pem.len());

@@ -1,6 +1,7 @@
 //! Leaves and intermediates: when they are issued, and by whom.
 
 use super::{
+    gate::Gate,
     parse,
     settings::{Settings, is_from_the_future},
     sign,
@@ -45,10 +46,10 @@ pub fn run(input: &Input, state: &mut State, earlier: &Problems) -> Effects {
         let Some(settings) = Settings::of_issued(input.observed, name) else { continue };
         succession::inherit_published(input, state, &effects.problems, name);
         succession::follow_root(input, state, name);
-        let subject =
+        let mut subject =
             Subject { name, root: Issuers::of(input.spec, name).root, settings, persist_path: source.persist_path() };
         if effects.problems.may_make(state, name)
-            && let Err(fault) = update(input, state, &mut effects, &subject)
+            && let Err(fault) = update(input, state, &mut effects, &mut subject)
         {
             effects.source_failed(name, fault);
         }
@@ -56,7 +57,7 @@ pub fn run(input: &Input, state: &mut State, earlier: &Problems) -> Effects {
     effects
 }
 
-fn update(input: &Input, state: &mut State, effects: &mut Effects, subject: &Subject) -> Result<(), Fault> {
+fn update(input: &Input, state: &mut State, effects: &mut Effects, subject: &mut Subject) -> Result<(), Fault> {
     let Subject { name, root, .. } = *subject;
     let Some(authority) = state.authorities.get(root) else {
         return Err(signer::issuer_fault(&effects.problems, root));
@@ -64,10 +65,20 @@ fn update(input: &Input, state: &mut State, effects: &mut Effects, subject: &Sub
     let signer = Signer::of(input.spec, state, name);
     let current = state.issued.get(name);
     let must_move = current.is_some_and(|current| !authority.active.anchors.contains(&current.anchor));
-    let is_needed = match current {
+    let mut is_needed = match current {
         None => is_needed_at_first(input, state, name),
         Some(current) => check_reissue(input, state, effects, subject, current, signer.as_ref()) || must_move,
     };
+    let gate = Gate::new(input, state, name, &subject.settings);
+    if let Some(current) = current.filter(|current| current.pair.made_for == subject.settings.made_for)
+        && let Some(flaw) = gate.flaw(current)
+    {
+        if is_needed || state.requested.contains_key(name) {
+            subject.settings.inherited_flaw = Some(flaw);
+        } else {
+            is_needed = signer.as_ref().is_some_and(|signer| gate.would_replace(current, signer));
+        }
+    }
     let want = Want::new(state.requested.get(name), is_needed);
 
     let is_valid = current.is_some_and(|current| current.pair.certificate().not_after() > input.now);
@@ -163,7 +174,9 @@ fn check_renewal(
 
 fn sign_new(input: &Input, state: &mut State, effects: &mut Effects, subject: &Subject) -> Result<Signed, Fault> {
     let signer = signer::ready(input, state, &effects.problems, subject.name)?;
-    let pair = sign::under(input, state, effects, subject.name, &subject.settings, &signer)?;
+    let mut settings = subject.settings.clone();
+    settings.profile = Gate::new(input, state, subject.name, &subject.settings).request(&signer)?;
+    let pair = sign::under(input, state, effects, subject.name, &settings, &signer)?;
     Ok(Signed { pair, anchor: signer.anchor })
 }
 
@@ -185,7 +198,7 @@ fn take_persisted(
     let local = state.issued.get(source).and_then(|issued| parse::persisted_fields(&issued.pair, &issued.anchor));
     let settled = settled_anchor(state, subject).cloned();
     let takes_at_once = &|held: &Fields| {
-        let found = parse::signing_root(held, subject.settings.made_for.clone());
+        let found = parse::signing_root(held, subject.settings.made_for.clone(), input.now);
         found.is_ok_and(|found| settled.as_ref().is_some_and(|anchor| found.anchors.contains(anchor)))
     };
     let job = Persist { source, path, local: local.clone(), want: want.clone(), takes_at_once };
@@ -197,7 +210,7 @@ fn take_persisted(
         return Ok(None);
     }
 
-    let found = parse::signing_root(&held.fields, subject.settings.made_for.clone());
+    let found = parse::signing_root(&held.fields, subject.settings.made_for.clone(), input.now);
     let found = found.map_err(|fault| persist::at_path(fault, path))?;
     if !held.is_wanted {
         return Ok(None);

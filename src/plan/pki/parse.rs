@@ -1,8 +1,10 @@
 //! Certificates and CAs that come as fields: from a source, from a `persist` path or from a published Secret.
 
+use jiff::Timestamp;
+
 use crate::{
     api::{CA_CRT, TLS_CRT, TLS_KEY},
-    material::{self, BACKDATE, Certificate, Fields, Hidden, PrivateKey},
+    material::{self, BACKDATE, Certificate, Fields, Hidden, PrivateKey, tidy_pem},
     model::{
         Fault, Reason,
         state::{Chain, MadeFor, Pair, Root},
@@ -52,25 +54,46 @@ pub fn root_above(signer: &Certificate, pool: &[Certificate], key: Option<Hidden
 }
 
 /// A CA from `tls.crt`, `tls.key` and perhaps `ca.crt`. The signer is the certificate that the key belongs to.
-pub fn signing_root(fields: &Fields, made_for: MadeFor) -> Result<Root, Fault> {
-    let mut pool = Certificate::parse_all(field(fields, TLS_CRT)?).map_err(invalid_field(TLS_CRT))?;
-    let key = PrivateKey::parse(field(fields, TLS_KEY)?).map_err(invalid_field(TLS_KEY))?;
+pub fn signing_root(fields: &Fields, made_for: MadeFor, now: Timestamp) -> Result<Root, Fault> {
+    let mut pool =
+        Certificate::parse_all(tidy_pem(field(fields, TLS_CRT)?).expose()).map_err(invalid_field(TLS_CRT))?;
+    let key_text = tidy_pem(field(fields, TLS_KEY)?);
+    let key = PrivateKey::parse(key_text.expose()).map_err(invalid_field(TLS_KEY))?;
     let signer = pool.iter().filter(|candidate| candidate.matches(&key)).max_by_key(|signer| signer.not_after());
-    let signer = signer.cloned().ok_or_else(|| invalid_ca("tls.key belongs to no certificate in tls.crt"))?;
+    let mut signer = signer.cloned().ok_or_else(|| invalid_ca("tls.key belongs to no certificate in tls.crt"))?;
     if !signer.is_ca() {
         return Err(invalid_ca("the certificate in tls.crt is not a CA that may sign certificates"));
     }
     if let Some(bundle) = fields.get(CA_CRT) {
         pool.extend(Certificate::salvage(bundle.expose()));
     }
-    Ok(root_above(&signer, &pool, fields.get(TLS_KEY).cloned(), made_for))
+    Certificate::sort_valid_first(&mut pool, now);
+    if !signer.is_valid_at(now)
+        && let Some(copy) = pool.iter().find(|copy| copy.is_same_ca(&signer) && copy.is_valid_at(now))
+    {
+        signer = copy.clone();
+    }
+    Ok(root_above(&signer, &pool, Some(key_text), made_for))
 }
 
-/// Everything in `ca.crt`, as a root that is only trusted and signs nothing.
+/// Everything in `ca.crt`, as a root that is only trusted and signs nothing. Its dates are those of the first
+/// certificate, or of that one's latest renewal.
 pub fn bundle_root(fields: &Fields) -> Result<Root, Fault> {
-    let bundle = Chain::parse(field(fields, CA_CRT)?).map_err(invalid_field(CA_CRT))?;
-    let pair = foreign_pair(Chain::new(bundle.first().clone(), []), None, MadeFor::Supplied);
+    let bundle = Chain::parse(tidy_pem(field(fields, CA_CRT)?).expose()).map_err(invalid_field(CA_CRT))?;
+    let copies = bundle.all().iter().filter(|copy| copy.is_same_ca(bundle.first()));
+    let first = copies.max_by_key(|copy| copy.not_after()).unwrap_or(bundle.first());
+    let pair = foreign_pair(Chain::new(first.clone(), []), None, MadeFor::Supplied);
     Ok(Root { anchors: bundle.all().to_vec(), pair, values: None })
+}
+
+/// A fault that holds nothing up, if the root in `fields` had to be made without some of their certificates.
+pub fn find_unreadable(fields: &Fields, names: &[&str]) -> Option<Fault> {
+    let has_unreadable = |text: &Hidden| Certificate::count_unreadable(text.expose()) > 0;
+    let name = names.iter().find(|name| fields.get(**name).is_some_and(has_unreadable))?;
+    let message = format!(
+        "{name} holds a certificate that cannot be read, and is left out; write it as a plain CERTIFICATE block"
+    );
+    Some(Fault::waiting(Reason::InvalidCertificate, message))
 }
 
 /// A certificate as it stands in a Secret, with its key if that is there too.

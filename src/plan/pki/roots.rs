@@ -69,13 +69,14 @@ fn update_own(
         }
         Some(path) => {
             let local = authority.and_then(|authority| persisted_fields(authority.newest()));
-            let takes_at_once = &|held: &Fields| parse::signing_root(held, settings.made_for.clone()).is_ok();
+            let takes_at_once =
+                &|held: &Fields| parse::signing_root(held, settings.made_for.clone(), input.now).is_ok();
             let job = Persist { source: name, path, local: local.clone(), want, takes_at_once };
             let held = persist::sync(input, state, effects, job, |state, effects, _| {
                 Ok(persisted_fields(&self_signed(input, state, effects, name, &settings)?).unwrap_or_default())
             })?;
             if !parse::is_same_ca(local.as_ref(), &held.fields) {
-                let root = parse::signing_root(&held.fields, settings.made_for.clone());
+                let root = parse::signing_root(&held.fields, settings.made_for.clone(), input.now);
                 stage::offer(
                     state,
                     effects,

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     api::{Algorithm, CaSource, CertificateSource, KeyFormat, Role, Usage, X509},
-    material::{BACKDATE, Profile},
+    material::{self, BACKDATE, Host, Profile, canonical_dns_name},
     model::{
         Observed, digests,
         state::{MadeFor, Pair},
@@ -17,8 +17,17 @@ use crate::{
 const LONGEST_COMMON_NAME: usize = 64;
 
 /// What a source's certificate should be, with the defaults filled in.
+#[derive(Clone)]
 pub struct Settings {
+    /// What the spec says. [`Self::profile_within`] gives what is signed.
     pub profile: Profile,
+    /// The DNS names that are in the profile only as short forms of a Service's name.
+    short_forms: BTreeSet<String>,
+    /// The host that a leaf's `commonName` names, if the spec sets one that does.
+    common_name_as_host: Option<Host>,
+    /// What clients refuse in the certificate that is being renewed. A successor that is no worse may have it too,
+    /// since the clients that do not mind would fail once the certificate expired.
+    pub inherited_flaw: Option<material::Error>,
     pub life: SignedDuration,
     renew_before: Option<SignedDuration>,
     pub algorithm: Algorithm,
@@ -58,7 +67,7 @@ impl Settings {
             is_ca: true,
             common_name: ca.common_name.clone().unwrap_or_else(default_name),
             organization: ca.organization.clone(),
-            dns_names: ca.dns_names.iter().map(|name| name.to_ascii_lowercase()).collect(),
+            dns_names: canonical(&ca.dns_names),
             ..Profile::default()
         };
         Self::new(observed, name, ca, CaSource::DEFAULT_DURATION.get(), profile)
@@ -66,11 +75,18 @@ impl Settings {
 
     fn of_leaf(observed: &Observed, name: &str, leaf: &CertificateSource) -> Self {
         let (namespace, domain) = (&observed.owner.namespace, &observed.cluster_domain);
-        let mut dns_names: BTreeSet<_> = leaf.dns_names.iter().map(|name| name.to_ascii_lowercase()).collect();
+        let mut dns_names = canonical(&leaf.dns_names);
+        let mut short_forms = BTreeSet::new();
         for service in &leaf.services {
-            let full = format!("{service}.{namespace}.svc");
-            dns_names.extend([service.clone(), format!("{service}.{namespace}"), format!("{full}.{domain}"), full]);
+            dns_names.insert(format!("{service}.{namespace}.svc.{domain}"));
+            short_forms.extend([
+                service.clone(),
+                format!("{service}.{namespace}"),
+                format!("{service}.{namespace}.svc"),
+            ]);
         }
+        short_forms.retain(|name| !dns_names.contains(name));
+        dns_names.extend(short_forms.iter().cloned());
         let fitting = || dns_names.iter().filter(|name| name.len() <= LONGEST_COMMON_NAME);
         let default_name = fitting().find(|name| name.ends_with(".svc")).or_else(|| fitting().next());
         let profile = Profile {
@@ -82,7 +98,8 @@ impl Settings {
             usages: if leaf.usages.is_empty() { [Usage::Server].into() } else { leaf.usages.iter().copied().collect() },
             dns_names,
         };
-        Self::new(observed, name, &leaf.common_settings(), CertificateSource::DEFAULT_DURATION.get(), profile)
+        let default_life = CertificateSource::DEFAULT_DURATION.get();
+        Self { short_forms, ..Self::new(observed, name, &leaf.common_settings(), default_life, profile) }
     }
 
     fn new(observed: &Observed, name: &str, common: &CaSource, default_life: SignedDuration, profile: Profile) -> Self {
@@ -91,12 +108,45 @@ impl Settings {
         Self {
             made_for: MadeFor::Settings(digests::certificate_settings(&profile, life, algorithm, format)),
             profile,
+            short_forms: BTreeSet::new(),
+            common_name_as_host: common.common_name.as_deref().and_then(Host::parse),
+            inherited_flaw: None,
             life,
             renew_before: common.renew_before.map(|span| span.get()),
             algorithm,
             format,
             jitter: digests::renewal_jitter(&observed.owner, name),
         }
+    }
+
+    /// The profile with the names that clients need, and without the short forms that the issuer does not permit.
+    /// Neither goes into `made_for`, so a certificate that works without these changes is kept.
+    pub fn profile_within(&self, permits: impl Fn(&Profile) -> bool) -> Profile {
+        let permits_host = |host: &Host| {
+            let mut alone = Profile::default();
+            alone.add_host(host.clone());
+            permits(&alone)
+        };
+        let mut profile = self.profile.clone();
+        profile.dns_names.retain(|name| !self.short_forms.contains(name) || permits_host(&Host::Dns(name.clone())));
+        if !profile.usages.contains(&Usage::Server) {
+            return profile;
+        }
+        // Clients look for an address only among the IP addresses, and for no host in the common name.
+        let mut implied: Vec<_> = profile.dns_names.iter().filter_map(|name| name.parse().ok()).map(Host::Ip).collect();
+        if profile.dns_names.is_empty()
+            && let Some(host) = self.common_name_as_host.clone()
+        {
+            implied.push(host);
+        }
+        // The only name is added even if it is forbidden, so that the refusal names it.
+        let has_other_names = !profile.ip_addresses.is_empty() || !profile.uris.is_empty();
+        for host in implied {
+            if !has_other_names || permits_host(&host) {
+                profile.add_host(host);
+            }
+        }
+        profile
     }
 
     /// Up to a tenth early, so that certificates that were made together are not renewed together.
@@ -107,6 +157,10 @@ impl Settings {
         let jitter = before.min(life - before) / 10_000 * self.jitter;
         after(end, -SignedDuration::from_secs((before + jitter).as_secs()))
     }
+}
+
+fn canonical(dns_names: &[String]) -> BTreeSet<String> {
+    dns_names.iter().filter_map(|name| canonical_dns_name(name)).collect()
 }
 
 /// Whether a certificate was made while the clock was far ahead, so that clients do not accept it yet.

@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
+    gate::Gate,
     parse,
     settings::Settings,
     signer::{Issuers, Signer},
@@ -52,10 +53,13 @@ pub fn locally(
     let end = after(input.now, settings.life).min(signer.map_or(Timestamp::MAX, Signer::not_after));
     let issuer = signer.map(|signer| signer.pair.certificate()).zip(signer_key.as_ref());
     let certificate = material::issue(&settings.profile, &key, input.now, end, issuer)?;
-    state.next_epoch(name);
 
     let above = signer.map_or(&[][..], |signer| signer.pair.chain.all());
     let chain = Chain::new(certificate, above.iter().filter(|issuer| !issuer.issued_by(issuer)).cloned());
+    if let Some(signer) = signer {
+        Gate::new(input, state, name, settings).admit(&chain, signer)?;
+    }
+    state.next_epoch(name);
     Ok(Pair {
         chain,
         key: Some(key.to_pem(settings.format)?),
@@ -98,7 +102,8 @@ fn remotely(
         let message = format!("{provider}'s certificate expires at once; check its clock and the role's TTL");
         return Err(Fault::stalled(Reason::InvalidValue, message));
     }
-    let pool = [answer.as_slice(), signer.pair.chain.all(), std::slice::from_ref(&signer.anchor)].concat();
+    let mut pool = [answer.as_slice(), signer.pair.chain.all(), std::slice::from_ref(&signer.anchor)].concat();
+    material::Certificate::sort_valid_first(&mut pool, input.now);
     if !leaf.path(&pool).contains(&signer.anchor) {
         // A new epoch has the issuer read again. Tying it to ours makes that happen once for this answer.
         let issuer = Issuers::of(input.spec, name).issuer;
@@ -108,8 +113,9 @@ fn remotely(
         let message = format!("{provider} signs under another root than the one that it shows for the role");
         return Err(Fault::waiting(Reason::InvalidCa, message));
     }
-    state.next_epoch(name);
     let (chain, key) = (parse::chain_from(leaf, &pool), Some(key.to_pem(settings.format)?));
+    Gate::new(input, state, name, settings).admit(&chain, signer)?;
+    state.next_epoch(name);
     Ok(Pair { chain, key, made_for: settings.made_for.clone(), issued_at: input.now })
 }
 

@@ -35,7 +35,7 @@ pub fn follow_fetched(
     let publisher = publisher_of(input, &from);
     let values = fetched::read(input, effects, name, from)?;
     let mut root = if input.spec.is_issuer(name) {
-        let mut root = parse::signing_root(&values.fields, MadeFor::Supplied)?;
+        let mut root = parse::signing_root(&values.fields, MadeFor::Supplied, input.now)?;
         let bundle = certificates_in(&values, CA_CRT);
         let pool = [certificates_in(&values, TLS_CRT).as_slice(), &bundle].concat();
         root.pair.chain = cross_signed::complete(&root.pair.chain, &pool, input.now);
@@ -52,6 +52,10 @@ pub fn follow_fetched(
     } else {
         parse::bundle_root(&values.fields)?
     };
+    let read_fields: &[&str] = if input.spec.is_issuer(name) { &[TLS_CRT, CA_CRT] } else { &[CA_CRT] };
+    if let Some(fault) = parse::find_unreadable(&values.fields, read_fields) {
+        effects.notes.degraded.push(fault.at_source(name));
+    }
     root.pair.made_for = publisher.map_or(MadeFor::Supplied, MadeFor::Published);
     root.values = Some(without_long_bundle(values));
     take(input, state, effects, name, root)
@@ -104,7 +108,9 @@ fn read_remote(
         let task = ReadIssuer { issuer: issuer.clone(), epoch: state.epoch(name), replaces };
         let chain = effects.ask(input.observed, task)?;
         let no_ca = || parse::invalid_ca(format!("{} has no CA for it", issuer.provider()));
-        let mut root = parse::root_above(chain.first().ok_or_else(no_ca)?, chain, None, MadeFor::Supplied);
+        let mut pool = chain.clone();
+        Certificate::sort_valid_first(&mut pool, input.now);
+        let mut root = parse::root_above(chain.first().ok_or_else(no_ca)?, &pool, None, MadeFor::Supplied);
         root.pair.chain = cross_signed::complete(&root.pair.chain, chain, input.now);
         Ok(root)
     };

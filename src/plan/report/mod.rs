@@ -17,6 +17,7 @@ use super::{
     effects::{Effects, Problems, StatusNotes, WithEffects},
     encodings::SourceValues,
     input::Input,
+    pki,
     publish::Published,
     requests, sources,
 };
@@ -52,6 +53,8 @@ pub(super) fn run(
         faults.degraded.push(fault);
     }
     add_source_faults(input, state, problems, notes, &mut faults);
+    faults.degraded.extend(effects.unpack(pki::gate::review(input, state)));
+    faults.degraded.extend(effects.unpack(pki::copies::review(input, state, &published.secrets)));
 
     let secrets = published.secrets.iter().map(|secret| secrets::status(input, secret, &mut faults)).collect();
     let targets = input.targets.iter().map(|target| targets::status(input, state, target, &mut faults)).collect();

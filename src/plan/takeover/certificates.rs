@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::{Takeover, may_take_over, read_back::read_back, record};
 use crate::{
     api::{CA_CRT, Source},
-    material::Certificate,
+    material::{Certificate, tidy_pem},
     model::{
         Fault, Reason,
         state::{Authority, Chain, Issued, MadeFor, Root, RotationRequest, State},
@@ -66,6 +66,7 @@ pub fn take_over(input: &Input, state: &mut State, effects: &mut Effects, root: 
     if let Some(known) = state.authorities.get(root) {
         pool.extend(known.bundle(&[]).into_iter().cloned());
     }
+    Certificate::sort_valid_first(&mut pool, input.now);
     if input.is_recovering() || !state.authorities.contains_key(root) {
         let stored = state.authorities.get(root);
         if let Some(anchor) = active_anchor(input, root, found.first(), &trusted, &pool, stored) {
@@ -77,6 +78,17 @@ pub fn take_over(input: &Input, state: &mut State, effects: &mut Effects, root: 
         review_stored_certificates(state, root, &trusted);
     }
     store_certificates(input, state, root, found, &pool);
+}
+
+/// A target's bundle is written anew at its first claim, with only those certificates of it that can be read.
+pub fn warn_of_unreadable_bundles(input: &Input, state: &State, effects: &mut Effects) {
+    for target in &input.targets {
+        let mut unclaimed = target.slots.iter().filter(|slot| !state.slots.contains_key(&slot.id));
+        if unclaimed.any(|slot| Certificate::count_unreadable(slot.bundle) > 0) {
+            let message = format!("{} held a certificate that cannot be read, and is not kept", target.object);
+            effects.warn(Reason::InvalidCertificate, message);
+        }
+    }
 }
 
 fn find<'a>(input: &Input, name: &'a str, source: &Source) -> Result<Option<Found<'a>>, Fault> {
@@ -96,7 +108,7 @@ impl Trusted {
                 if used.access == Access::Copy(CA_CRT)
                     && input.spec.root_of(used.source) == Some(root)
                     && let Some(text) = input.adoptable_value(output, used)
-                    && let Ok(bundle) = Chain::parse(text.expose())
+                    && let Ok(bundle) = Chain::parse(tidy_pem(text.expose()).expose())
                 {
                     bundles.push(bundle);
                 }

@@ -27,6 +27,7 @@ enum Takeover {
 
 pub fn run(input: &Input, state: &mut State) -> Effects {
     let mut effects = Effects::default();
+    certificates::warn_of_unreadable_bundles(input, state, &mut effects);
     if input.is_recovering() {
         effects.events.push(recovery::begin(input, state));
     } else {

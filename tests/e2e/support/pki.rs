@@ -2,7 +2,10 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, KeyUsagePurpose};
+use rcgen::{
+    BasicConstraints, CertificateParams, DnType, GeneralSubtree, IsCa, Issuer, KeyPair, KeyUsagePurpose,
+    NameConstraints,
+};
 use time::{Duration, OffsetDateTime};
 
 /// A certificate and its key, in PEM.
@@ -20,7 +23,18 @@ pub struct Authority {
 
 impl Authority {
     pub fn new(name: &str) -> Self {
+        Self::with_constraints(name, None)
+    }
+
+    /// One whose name constraints permit only these domains.
+    pub fn limited_to(name: &str, domains: &[&str]) -> Self {
+        let permitted_subtrees = domains.iter().map(|domain| GeneralSubtree::DnsName(domain.to_string())).collect();
+        Self::with_constraints(name, Some(NameConstraints { permitted_subtrees, excluded_subtrees: Vec::new() }))
+    }
+
+    fn with_constraints(name: &str, constraints: Option<NameConstraints>) -> Self {
         let mut params = params(name, &[], Duration::days(3650));
+        params.name_constraints = constraints;
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
         let key = KeyPair::generate().unwrap();

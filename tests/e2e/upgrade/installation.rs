@@ -301,6 +301,7 @@ fn create_workloads(t: &Sandbox, objects: &[Value]) {
 fn create_secrets_of_others(t: &Sandbox) {
     t.put_secret("plain", &[("near", "a value")]);
     t.put_secret("host", &[("theirs", "a value")]);
+    t.put_pair("limited-ca", &Authority::limited_to("limited", &["example.com", "limited"]).pair);
     t.put_pair("supplied-ca", &Authority::new("supplied").pair);
     t.apply(
         "{apiVersion: v1, kind: Secret, stringData: {far: a value},

@@ -5,6 +5,7 @@
 mod compatibility;
 mod connection;
 mod installation;
+mod repairs;
 mod rotations;
 mod snapshot;
 mod templates;

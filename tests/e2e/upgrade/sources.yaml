@@ -97,6 +97,25 @@ spec:
     - {name: issued-kv, include: [under_kv]}
     - {name: issued-signed, include: [under_pki]}
 ---
+# These work, although a new certificate for some of them would get other names.
+apiVersion: secretsource.dev/v1
+kind: SecretSource
+metadata: {name: working}
+spec:
+  sources:
+    client: {certificate: {commonName: client.example.com, usages: [client]}}
+    user: {certificate: {commonName: "system:admin", usages: [server, client]}}
+    named: {certificate: {commonName: named.example.com, dnsNames: [Other.example.com, 10.0.0.1]}}
+    addressed: {certificate: {commonName: addressed.example.com, ipAddresses: [10.0.0.1]}}
+    limited_ca: {secret: {name: limited-ca}}
+    limited: {certificate: {issuer: limited_ca, dnsNames: [limited, "*.a.example.com"], uris: ["spiffe://other/a"]}}
+  secrets:
+    - {name: working-client, include: [client]}
+    - {name: working-user, include: [user]}
+    - {name: working-named, include: [named]}
+    - {name: working-addressed, include: [addressed]}
+    - {name: working-limited, include: [limited]}
+---
 apiVersion: secretsource.dev/v1
 kind: SecretSource
 metadata: {name: adopted}

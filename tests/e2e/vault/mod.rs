@@ -12,6 +12,7 @@ mod manual;
 mod outages;
 mod persist;
 mod pki;
+mod refusals;
 mod restore;
 mod standby;
 mod tenancy;
