@@ -29,9 +29,11 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.reason!="Published")].reason
+      name: Reason
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
-      priority: 1
       type: string
     name: v1
     schema:
@@ -433,13 +435,18 @@ spec:
                         ipAddresses:
                           description: IPv4 or IPv6 addresses.
                           items:
+                            anyOf:
+                            - format: ipv4
+                            - format: ipv6
                             maxLength: 45
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be an IP address without leading zeros
+                              rule: "!self.matches('(^|:)0[0-9]+[.]|[.]0[0-9]|[^:.]{5}')"
+                            - message: must be a plain IPv4 address, and not one that is mapped into IPv6
+                              rule: "!self.matches('(?i)^[0:]*:ffff:([^:]+:[^:]+$|[^:]*[.])|^(0+:){5}ffff:')"
                           maxItems: 100
                           type: array
-                          x-kubernetes-validations:
-                          - message: each must be an IP address
-                            rule: self.all(a, isIP(a))
                         issuer:
                           description: "The source that signs it. Default: a private CA of its own."
                           maxLength: 40

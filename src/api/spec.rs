@@ -25,7 +25,9 @@ const DEFAULT_CONNECTION: &str = "default";
     printcolumn = r#"{"name":"Rotation","type":"string","jsonPath":".status.phase"}"#,
     printcolumn = r#"{"name":"Expires","type":"string","jsonPath":".status.notAfter"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
-    printcolumn = r#"{"name":"Message","type":"string","priority":1,"jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#
+    // A column shows its first match. That is the reason of `Ready` if it has a fault, and otherwise that of `Degraded`.
+    printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.conditions[?(@.reason!=\"Published\")].reason"}"#,
+    printcolumn = r#"{"name":"Message","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#
 )]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = spec_rules()))]

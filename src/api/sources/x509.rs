@@ -107,9 +107,7 @@ pub struct CertificateSource {
     pub dns_names: Vec<String>,
     /// IPv4 or IPv6 addresses.
     #[serde(default)]
-    #[schemars(length(max = limits::NAMES), inner(length(max = 45)), extend("x-kubernetes-validations" = [
-        rule("self.all(a, isIP(a))", "each must be an IP address"),
-    ]))]
+    #[schemars(length(max = limits::NAMES), inner(length(max = 45)), transform = only_ip_addresses)]
     pub ip_addresses: Vec<String>,
     /// URIs, such as SPIFFE ids.
     #[serde(default)]
@@ -136,6 +134,20 @@ pub struct CertificateSource {
     /// The source that signs it. Default: a private CA of its own.
     #[schemars(length(max = 40))]
     pub issuer: Option<String>,
+}
+
+/// Takes what CEL's `isIP` takes, which Kubernetes 1.30 does not allow in a CRD. The two formats are laxer: they let
+/// through leading zeros, which some programs read as octal, and IPv4 addresses that are mapped into IPv6.
+fn only_ip_addresses(list: &mut schemars::Schema) {
+    let Some(item) = list.get_mut("items") else { return };
+    item["anyOf"] = serde_json::json!([{"format": "ipv4"}, {"format": "ipv6"}]);
+    item["x-kubernetes-validations"] = serde_json::json!([
+        rule("!self.matches('(^|:)0[0-9]+[.]|[.]0[0-9]|[^:.]{5}')", "must be an IP address without leading zeros"),
+        rule(
+            "!self.matches('(?i)^[0:]*:ffff:([^:]+:[^:]+$|[^:]*[.])|^(0+:){5}ffff:')",
+            "must be a plain IPv4 address, and not one that is mapped into IPv6",
+        ),
+    ]);
 }
 
 impl CertificateSource {

@@ -1,6 +1,7 @@
 //! The chart. `make test-node` also runs it under a kubelet.
 
 mod connection;
+mod oldest;
 mod rights;
 
 use std::fs;

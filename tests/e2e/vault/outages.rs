@@ -57,6 +57,29 @@ fn while_vault_is_sealed_no_secret_loses_data_a_certificate_renews_and_afterward
 }
 
 #[test]
+fn kubectl_get_and_status_say_once_that_vault_is_sealed() {
+    let t = Tenant::of(Sandbox::new(), Vault::start());
+    let sh = Shell::new().at(&t);
+    t.put("first");
+    t.reader("published", "secret/$NS/db");
+    t.healthy("published");
+    let table = sh.run("kubectl get secretsource published");
+    assert!(table.contains("AsExpected") && table.contains("every Secret is published"), "{table}");
+
+    t.vault.seal();
+    t.reader("new", "secret/$NS/other");
+    for name in ["published", "new"] {
+        let reason = t.complaint(name, &["is sealed"])["reason"].take();
+        for command in ["kubectl get secretsource", "kubectl get -o wide secretsource", "secretsource status"] {
+            let printed = sh.run(&format!("{command} {name}"));
+            assert!(printed.contains(reason.as_str().unwrap()), "{printed}");
+            assert_eq!(printed.matches("is sealed").count(), 1, "{printed}");
+            assert!(!printed.contains("every Secret is published"), "{printed}");
+        }
+    }
+}
+
+#[test]
 fn a_vault_that_hangs_blocks_nothing_else_and_is_given_up_on() {
     let t = Tenant::of(Sandbox::new(), Vault::start());
     t.sandbox.vault().put(&t.text("$NS/db"), json!({"v": "elsewhere"}));
