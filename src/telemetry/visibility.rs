@@ -49,6 +49,13 @@ impl View {
         *lock(&self.state) = State::CurrentUntil(Instant::now() + CONFIRMATION_LASTS);
     }
 
+    /// Makes the last confirmation last longer.
+    pub fn extend(&self, by: Duration) {
+        if let State::CurrentUntil(end) = &mut *lock(&self.state) {
+            *end += by;
+        }
+    }
+
     pub fn lose(&self) {
         *lock(&self.state) = State::Lost;
     }
@@ -140,6 +147,17 @@ mod tests {
         assert_eq!(samples(&visibility, later), [r#"{resource="secrets"} 0"#]);
         drop(secrets);
         assert!(visibility.sees_essentials(later));
+    }
+
+    #[test]
+    fn only_a_view_that_is_not_lost_can_be_extended() {
+        let visibility = Visibility::default();
+        let secrets = visibility.track("secrets", Need::Essential);
+        secrets.extend(CONFIRMATION_LASTS);
+        assert!(visibility.sees_essentials(Instant::now() + CONFIRMATION_LASTS));
+        secrets.lose();
+        secrets.extend(CONFIRMATION_LASTS);
+        assert!(!visibility.sees_essentials(Instant::now()));
     }
 
     #[test]

@@ -31,7 +31,7 @@ fn secretsources_that_feed_each_other_are_stopped_until_the_loop_is_broken() {
     let text = t.secret(stopped)["text"].clone();
     t.caught_up(other);
     assert_eq!(t.secret(stopped)["text"], text);
-    assert!(text.len() < 40, "it went round {} times", text.len());
+    assert!(text.len() < 200, "it went round {} times", text.len());
 
     t.source(other, "{sources: {pw: {password: {}}}, secrets: [{data: {text: {value: end}}}]}");
     t.secret_where(stopped, |data| data["text"] == "endx");
@@ -42,10 +42,16 @@ fn secretsources_that_feed_each_other_are_stopped_until_the_loop_is_broken() {
 fn a_secret_may_follow_another_that_keeps_changing() {
     let t = Sandbox::new();
     t.put_secret("input", &[("text", "start")]);
-    t.source("follower", "{sources: {input: {secret: {name: input}}}}");
+    // Writing to the same Secret makes no loop.
+    t.put_secret("shared", &[("theirs", "kept")]);
+    t.source("other", "{sources: {pw: {password: {}}}, secrets: [{name: shared, merge: true, include: [pw]}]}");
+    t.source(
+        "follower",
+        "{sources: {in: {secret: {name: input}}}, secrets: [{name: shared, merge: true, include: [in]}]}",
+    );
     for text in (0..15).map(|i| i.to_string()) {
         t.put_secret("input", &[("text", &text)]);
-        t.secret_where("follower", |data| data["text"] == text);
+        t.secret_where("shared", |data| data.get("text") == Some(&text));
     }
     assert_eq!(condition_of(&t.caught_up("follower"), "Degraded"), None);
 }

@@ -1,6 +1,7 @@
 //! One list, page by page.
 
 use kube::api::ListParams;
+use tokio::time::Instant;
 
 use super::{
     Interruption, WatchEvent, Watcher,
@@ -25,12 +26,16 @@ impl<T: Copy> Watcher<T> {
         let mut limit = SMALLEST_PAGE;
         loop {
             params.limit = Some(limit);
+            let asked = Instant::now();
             let Page { metadata, items, bytes } = self.read_page(&params).await?;
             if params.continue_token.is_none() {
                 self.history.check(&metadata.resource_version)?;
             }
-            // Where lists work and watches do not, the lists must not hide that.
-            if !self.is_on_trial {
+            // Where lists work and watches do not, the lists must not hide that. But the time that a long list
+            // takes does not count against the watch that follows it.
+            if self.is_on_trial {
+                self.view.extend(asked.elapsed());
+            } else {
                 self.view.confirm();
             }
             if metadata.continue_token.is_empty() {

@@ -191,8 +191,13 @@ impl Reconcile<'_> {
     ) -> Result<Outcome, Failure> {
         if self.source.object.is_abridged() {
             self.source.read_again().await?;
-            // If there is room for it again, the next reconcile starts from what has just been read.
-            return if self.is_refused { self.report_halted(&OverBudget.into()).await } else { Err(Failure::Conflict) };
+            if !self.is_refused {
+                // There is room for it again, and the next reconcile starts from what has just been read.
+                return Err(Failure::Conflict);
+            }
+            let outcome = self.report_halted(&OverBudget.into()).await?;
+            self.leases = self.memory.leases.take();
+            return Ok(outcome);
         }
         let checked = match spec.and_then(|spec| self.check(spec)) {
             Ok(checked) => checked,

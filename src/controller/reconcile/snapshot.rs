@@ -170,6 +170,7 @@ impl Snapshot {
 
     /// The objects whose changes must wake the SecretSource. `plan` is the final plan, if there was one.
     pub fn dependencies(&self, plan: Option<&Plan>, previous: &[Dependency], writes: &WriteLimiter) -> Vec<Dependency> {
+        let sources: Vec<_> = self.observed.owner.source_secrets(&self.observed.spec).collect();
         let mut dependencies = Vec::new();
         // Workloads are not watched.
         for (object, version) in self.versions.iter().filter(|(object, _)| !matches!(object.kind, Kind::Workload(_))) {
@@ -183,7 +184,8 @@ impl Snapshot {
             } else {
                 None
             };
-            dependencies.push(Dependency { object: object.clone(), version: version.clone(), owned });
+            let is_source = sources.contains(object);
+            dependencies.push(Dependency { object: object.clone(), version: version.clone(), owned, is_source });
         }
         dependencies.shrink_to_fit();
         dependencies

@@ -37,7 +37,8 @@ async fn a_source_that_is_being_deleted_ends_without_a_request_and_keeps_its_lea
 #[tokio::test]
 async fn a_state_that_was_collected_with_its_source_is_not_made_again_and_its_leases_are_kept_for_the_cleanup() {
     let (mut server, cluster) = FakeServer::start();
-    let state = Dependency { object: owner("web").state_secret(), version: Some("4".into()), owned: None };
+    let state =
+        Dependency { object: owner("web").state_secret(), version: Some("4".into()), owned: None, is_source: false };
     let (context, input) = (context(cluster), Input { previous: vec![state], ..input(&source_json("web", "5")) });
     let serve = async {
         for object in ["secrets/web-secretsource-state", "secretsources/web"] {

@@ -28,9 +28,16 @@ pub struct Scheduler {
     /// A SecretSource that has nothing ahead of it has no entry.
     entries: BTreeMap<Owner, Entry>,
     queue: Queue<Owner>,
-    /// Large reconciles wait here for their one worker, and count as running meanwhile.
-    large: Queue<Owner>,
+    /// Large reconciles wait here for their one worker, and count as running meanwhile. They all wait in the same
+    /// lane, since a tenant who kept a faster one busy would otherwise have the worker to itself.
+    large: Queue<Due>,
     timers: Timers,
+}
+
+/// A reconcile whose turn has come in `lane`.
+struct Due {
+    owner: Owner,
+    lane: Lane,
 }
 
 #[derive(Default)]
@@ -56,6 +63,7 @@ pub struct Turn {
     pub attempt: Attempt,
     pub size: Size,
     pub started: Instant,
+    lane: Lane,
     permit: Permit,
 }
 
@@ -79,7 +87,7 @@ pub struct WakeUps {
 
 impl Turn {
     pub fn lane(&self) -> Lane {
-        self.permit.lane
+        self.lane
     }
 }
 
@@ -138,20 +146,21 @@ impl Scheduler {
             entry.queued = None;
             entry.running = true;
             self.timers.change(&owner, entry.wake.take().map(|wake| wake.time), None);
-            if size_of(&owner) == Size::Small {
-                return Some(self.turn(owner, Size::Small, permit, now));
+            let due = Due { owner, lane: permit.lane };
+            if size_of(&due.owner) == Size::Small {
+                return Some(self.turn(due, Size::Small, permit, now));
             }
-            self.large.push(permit.lane, &owner.namespace, owner.clone(), now);
+            self.large.push(Lane::Urgent, &due.owner.namespace.clone(), due, now);
             self.queue.release(permit);
         }
-        let (owner, permit) = self.large.pop(now)?;
-        Some(self.turn(owner, Size::Large, permit, now))
+        let (due, permit) = self.large.pop(now)?;
+        Some(self.turn(due, Size::Large, permit, now))
     }
 
-    fn turn(&self, owner: Owner, size: Size, permit: Permit, now: Instant) -> Turn {
+    fn turn(&self, Due { owner, lane }: Due, size: Size, permit: Permit, now: Instant) -> Turn {
         let has_failed = self.entries.get(&owner).is_some_and(|entry| entry.failures > 0);
         let attempt = if has_failed { Attempt::Retry } else { Attempt::First };
-        Turn { owner, attempt, size, started: now, permit }
+        Turn { owner, attempt, size, started: now, lane, permit }
     }
 
     pub fn finish(&mut self, turn: Turn, end: End, wake_ups: WakeUps, now: Instant) {

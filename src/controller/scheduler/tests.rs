@@ -137,7 +137,7 @@ fn large_reconciles_run_one_at_a_time_by_turns_of_namespaces_and_hold_no_small_o
     }
     let first = scheduler.start_next(size_of, now).unwrap();
     for name in ["large", "small"] {
-        scheduler.enqueue(&owner(name), Lane::Urgent, now);
+        scheduler.enqueue(&owner(name), Lane::New, now);
     }
     assert_eq!(scheduler.start_next(size_of, now).unwrap().owner, owner("small"));
     assert!(scheduler.start_next(size_of, now).is_none());
@@ -146,5 +146,5 @@ fn large_reconciles_run_one_at_a_time_by_turns_of_namespaces_and_hold_no_small_o
     let second = scheduler.start_next(size_of, now).unwrap();
     scheduler.finish(second, End::Settled, WakeUps::default(), now);
     let third = scheduler.start_next(size_of, now).unwrap();
-    assert_eq!((third.owner, third.size), (owner("large"), Size::Large));
+    assert_eq!((third.lane(), third.size, third.owner), (Lane::New, Size::Large, owner("large")));
 }

@@ -1,14 +1,14 @@
 //! Keeping what the store holds within the [`Budget`](super::Budget).
 
-use std::{mem, time::Duration};
+use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Effect, Lane, Memory, Part, Store};
+use super::{Effect, Lane, Part, Store};
 use crate::{
     api::SecretSourceSpec,
     cluster::SourceObject,
-    model::{Allowance, Fault, Footprint, ObjectRef, Owner, Size},
+    model::{Allowance, Fault, Footprint, ObjectRef, Owner, Size, footprint::hashed},
     telemetry::metrics,
 };
 
@@ -19,6 +19,8 @@ const SPEC_COPIES: usize = 3;
 const FIRST_MARK: usize = 256;
 /// Further marks are rare, and may be forged. Each can then bring names of its own, and a place in the scheduler.
 const FURTHER_MARK: usize = 1024;
+/// How many bytes of leases a refused SecretSource may keep.
+const LEASES_KEPT: usize = 4096;
 
 fn footprint_of_marks(count: usize) -> usize {
     count.checked_sub(1).map_or(0, |further| FIRST_MARK + further * FURTHER_MARK)
@@ -80,18 +82,20 @@ impl Store {
     fn let_go(&mut self, owner: &Owner) -> Vec<Effect> {
         let Some(tracked) = self.tracked.get_mut(owner) else { return Vec::new() };
         tracked.source = tracked.source.take().map(SourceObject::abridged);
-        // The limiter stays, since the status is still written.
-        tracked.memory = Memory { writes: mem::take(&mut tracked.memory.writes), ..Memory::default() };
+        // The limiter stays, since the status is still written. So does what it takes to revoke a few leases.
+        tracked.memory.spec_check = None;
+        tracked.memory.leases.take_if(|leases| hashed(&leases.revocations) > LEASES_KEPT);
         self.set_dependencies(owner, Vec::new())
     }
 
-    /// As many of the owners of an object's marks as its namespace has room for. A mark that is left out is not
-    /// released after a restart, and nothing else depends on it.
+    /// As many of the owners of an object's marks as its namespace has room for, and in any case one that we
+    /// serve. A mark that is left out may never be released, and nothing else depends on it.
     pub(super) fn affordable_marks(&mut self, object: &ObjectRef, mut owners: Vec<Owner>) -> Vec<Owner> {
         let count = self.index.marks_on(object).count();
         let before = footprint_of_marks(count);
         if footprint_of_marks(owners.len()) > before + self.budget.room_for_more(&object.namespace) {
-            owners.truncate(count);
+            owners.retain(|owner| self.tracked.contains_key(owner));
+            owners.truncate(count.max(1));
         }
         if owners.len() != count {
             self.budget.change(&object.namespace, before, footprint_of_marks(owners.len()));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use super::Store;
+use super::{Store, dependency};
 use crate::model::{Kind, ObjectRef, Owner};
 
 /// A Secret that a change reaches, and the SecretSources that pass it on to there.
@@ -17,7 +17,10 @@ impl Store {
         let mut visited = BTreeSet::new();
         let mut queue = VecDeque::from([Reached { secret, through: Vec::new() }]);
         while let Some(Reached { secret, through }) = queue.pop_front() {
-            for reader in self.index.dependents(secret) {
+            let reads = |dependent: &&Owner| {
+                dependency::find(self.dependencies(dependent), secret).is_some_and(|known| known.is_source)
+            };
+            for reader in self.index.dependents(secret).filter(reads) {
                 if reader == owner && !through.is_empty() {
                     return Some(through);
                 }

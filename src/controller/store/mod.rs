@@ -399,8 +399,13 @@ impl Store {
             if tracked.dependencies.iter().any(changed_meanwhile) || unread.iter().any(marked_meanwhile) {
                 effects.push(Effect::Reconcile { owner: owner.clone(), lane: Lane::Urgent });
             }
+            // A stray that was left alone would be the first to be read again, and so hold up the others for ever.
+            let was_left_alone = |object| tracked.dependency(object).is_some_and(|known| known.version.is_none());
+            let has_more_to_release = end != End::Deleting
+                && !tracked.dependencies.is_empty()
+                && !unread.is_empty()
+                && !self.index.marked_by(owner).any(was_left_alone);
             // If somebody else has written the SecretSource meanwhile, its status may need putting right.
-            let has_more_to_release = end != End::Deleting && !tracked.dependencies.is_empty() && !unread.is_empty();
             if !saw_latest || has_more_to_release {
                 let time = now + RECHECK_DELAY;
                 effects.push(Effect::ReconcileAt { owner: owner.clone(), time, lane: Lane::Routine });

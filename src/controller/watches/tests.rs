@@ -41,7 +41,7 @@ fn deleted(object: &Value) -> WatchEvent {
 
 /// The Secret `tls` at this version.
 fn tls(version: Option<&str>) -> Dependency {
-    Dependency { object: secret("tls"), version: version.map(Into::into), owned: None }
+    Dependency { object: secret("tls"), version: version.map(Into::into), owned: None, is_source: false }
 }
 
 impl Rig {

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
@@ -14,6 +15,7 @@ use crate::support::*;
 #[derive(Clone, Debug)]
 pub enum Act {
     Pass,
+    PassAfter(Duration),
     /// Adds this header to the reply.
     PassWith(&'static str, String),
     /// Gives no reason for a 403.
@@ -107,6 +109,11 @@ impl State {
         let text = |reply: &Reply| if reply.status == 204 { String::new() } else { reply.body.to_string() };
         let (status, header, body) = match act {
             Act::Pass => {
+                let reply = pass();
+                (reply.status, None, text(&reply))
+            }
+            Act::PassAfter(delay) => {
+                thread::sleep(delay);
                 let reply = pass();
                 (reply.status, None, text(&reply))
             }

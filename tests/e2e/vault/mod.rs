@@ -14,6 +14,7 @@ mod persist;
 mod pki;
 mod refusals;
 mod restore;
+mod slow;
 mod standby;
 mod tenancy;
 mod transport;

@@ -77,7 +77,8 @@ impl Failure {
     pub fn to_fault(self, connection: &str) -> Fault {
         let what = match self {
             Self::TooLarge => {
-                let message = format!("the reply is larger than {MAX_RESPONSE_MIB} MiB; split the secret");
+                let message =
+                    format!("the reply is larger than {MAX_RESPONSE_MIB} MiB or has too many parts; split the secret");
                 return Fault::waiting(Reason::ReplyTooLarge, message);
             }
             Self::Unreachable => "cannot be reached; check its address and the network".into(),

@@ -8,6 +8,7 @@ use std::{
 use backon::{BackoffBuilder, ExponentialBuilder};
 use http::{Method, header};
 use jiff::Timestamp;
+use tokio::sync::Semaphore;
 use tracing::Instrument;
 use vaultrs::api::token::requests::LookupTokenSelfRequest;
 use zeroize::Zeroizing;
@@ -19,7 +20,7 @@ use super::{
     rate_limit::{Holds, parse_retry_after},
 };
 use crate::{
-    model::{Fault, Reason},
+    model::{Fault, Reason, footprint::parsed_json},
     providers::breaker::{Breaker, Scope},
     telemetry::metrics,
 };
@@ -31,6 +32,11 @@ const RETRY_PAUSES: ExponentialBuilder =
     ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).without_max_times().with_jitter();
 /// A request waits this long for a rate limit to end. If that takes longer, it fails without being sent.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
+/// A reply is read beyond this size only when it is its turn, so that many large ones are never in memory at once.
+const SMALL_REPLY: usize = 64 * 1024;
+const LARGE_REPLIES_AT_ONCE: usize = 2;
+/// The most that a reply may take once it is parsed.
+const LARGEST_PARSE: usize = 32 * 1024 * 1024;
 const INDEX: &str = "x-vault-index";
 
 pub struct Transport {
@@ -41,6 +47,7 @@ pub struct Transport {
     http: reqwest::Client,
     breaker: Breaker,
     holds: Holds,
+    large_replies: Semaphore,
 }
 
 impl Transport {
@@ -53,6 +60,7 @@ impl Transport {
             address,
             breaker: Breaker::default(),
             holds: Holds::default(),
+            large_replies: Semaphore::new(LARGE_REPLIES_AT_ONCE),
         })
     }
 
@@ -188,7 +196,7 @@ impl Transport {
             }
             let incoming = outgoing.send().await.map_err(|error| Failure::of_error(&error))?;
             if !matches!(incoming.status().as_u16(), 307 | 308) {
-                return receive(incoming).await;
+                return receive(incoming, &self.large_replies).await;
             }
             let Some(location) = incoming.headers().get(header::LOCATION).and_then(|value| value.to_str().ok()) else {
                 return Err(Failure::Redirect("is missing"));
@@ -204,13 +212,20 @@ fn request_id() -> String {
     format!("{:016x}", RandomState::new().hash_one(Instant::now()))
 }
 
-async fn receive(mut incoming: reqwest::Response) -> Result<Response, Failure> {
+async fn receive(mut incoming: reqwest::Response, large_replies: &Semaphore) -> Result<Response, Failure> {
     let mut body = Zeroizing::new(Vec::new());
+    let mut turn = None;
     while let Some(chunk) = incoming.chunk().await.map_err(|_| Failure::Disconnected)? {
         if body.len() + chunk.len() > MAX_RESPONSE_MIB * 1024 * 1024 {
             return Err(Failure::TooLarge);
         }
         body.extend_from_slice(&chunk);
+        if body.len() > SMALL_REPLY && turn.is_none() {
+            turn = Some(large_replies.acquire().await);
+        }
+    }
+    if parsed_json(&body) > LARGEST_PARSE {
+        return Err(Failure::TooLarge);
     }
     let headers = incoming.headers();
     let response = Response { status: incoming.status().as_u16(), body, index: headers.get(INDEX).cloned() };
