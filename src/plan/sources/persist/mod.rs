@@ -124,9 +124,10 @@ pub fn sync(
 
 impl Persist<'_> {
     fn has(&self, held: &Fields) -> bool {
-        let is_same =
-            |local: &Fields| [VALUE, PRIVATE, TLS_KEY].iter().all(|field| local.get(*field) == held.get(*field));
-        self.local.as_ref().is_some_and(is_same)
+        let Some(local) = &self.local else { return false };
+        // The path may also hold other people's keys, under the names that another kind of source would use.
+        let mut secrets = [VALUE, PRIVATE, TLS_KEY].into_iter().filter(|field| local.contains_key(*field)).peekable();
+        secrets.peek().is_some() && secrets.all(|field| local.get(field) == held.get(field))
     }
 
     fn is_served_by(&self, held: &Fields) -> bool {

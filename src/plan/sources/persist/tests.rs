@@ -18,10 +18,12 @@ fn present(value: &str, requests: &str) -> Persisted {
 fn a_value_is_written_only_where_the_provider_lacks_what_is_wanted() {
     let request = || Want::Request("rotate.pw=1".into());
     let gone = Err(Reason::PersistedValueGone);
+    let beside_a_key = Persisted::Present { version: 3, fields: fields(&[(VALUE, "ours"), (PRIVATE, "unrelated")]) };
     // We hold `ours`. The columns: the version that we know, what the path holds, what we want, the value
     // that may be published, and the value that is to be written.
     let cases = [
         (3, present("ours", "[]"), Want::Nothing, Ok("ours"), None),
+        (3, beside_a_key, Want::Nothing, Ok("ours"), None),
         (2, present("theirs", "[]"), Want::Nothing, Ok("theirs"), None),
         (2, present("theirs", "[]"), Want::Another, Ok("theirs"), None),
         (3, present("ours", "[]"), Want::Another, Ok("ours"), Some("new")),

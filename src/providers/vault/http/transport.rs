@@ -2,6 +2,7 @@
 
 use std::{
     hash::{BuildHasher, RandomState},
+    sync::atomic::{AtomicBool, Ordering},
     time::{Duration, Instant},
 };
 
@@ -48,6 +49,8 @@ pub struct Transport {
     breaker: Breaker,
     holds: Holds,
     large_replies: Semaphore,
+    /// Some request has succeeded, so the address is right.
+    has_succeeded: AtomicBool,
 }
 
 impl Transport {
@@ -60,6 +63,7 @@ impl Transport {
             address,
             breaker: Breaker::default(),
             holds: Holds::default(),
+            has_succeeded: AtomicBool::new(false),
             large_replies: Semaphore::new(LARGE_REPLIES_AT_ONCE),
         })
     }
@@ -79,7 +83,11 @@ impl Transport {
             self.send_through_breaker(&probe, prober).await?;
         }
         let response = self.send_through_breaker(request, bearer).await?;
-        if matches!(response.status, 400..=404) && self.address.has_api_prefix() {
+        if response.is_success() {
+            self.has_succeeded.store(true, Ordering::Relaxed);
+        }
+        let may_be_misaddressed = self.address.has_api_prefix() && !self.has_succeeded.load(Ordering::Relaxed);
+        if matches!(response.status, 400..=404) && may_be_misaddressed {
             self.check_address().await?;
         }
         Ok(response)
