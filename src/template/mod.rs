@@ -120,7 +120,7 @@ impl Template {
             return Err(Error(format!("the template is past the limit of {} KiB", MAX_TEXT_BYTES / 1024)));
         }
         let outline = analyse(text)?;
-        let dependencies = Dependencies::new(outline.references());
+        let dependencies = Dependencies::new(outline.references(), &outline.possible_keys);
         let Outline { budget, variables, .. } = outline;
         // The compiler evaluates constants. If that fails, the template is refused now and not at each render.
         engine::contain_panic(|| engine::compile(text).map(drop))?;
@@ -138,10 +138,11 @@ impl Template {
     }
 
     /// Whether it asks for this field of this source. A use of the source as a whole, such as a loop, does with the
-    /// fields that there are. It counts only if the field's name is somewhere in the text, as a key perhaps.
+    /// fields that there are. It counts only if the template spells out the field's name where that could be a key of
+    /// this source. So `other["name"]`, plain text and comments do not count.
     pub fn asks_for(&self, source: &str, field: &str) -> bool {
         self.dependencies.contains(source, Some(field))
-            || (self.dependencies.contains(source, None) && self.text.contains(field))
+            || (self.dependencies.contains(source, None) && self.dependencies.is_possible_key(field))
     }
 
     /// Advice for one of its `variables` that is no source, if that may be the end of a field's name.

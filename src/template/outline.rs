@@ -9,6 +9,9 @@ use super::engine::Budget;
 pub struct Outline {
     pub budget: Budget,
     pub variables: BTreeSet<String>,
+    /// The string constants and attribute names, but for those that are applied straight to a source. Each may name a
+    /// field of any source that is used as a whole.
+    pub possible_keys: Vec<String>,
     /// One for each distinct `Reference`, in order.
     dependencies: Box<[Dependency]>,
 }
@@ -29,14 +32,19 @@ struct Dependency {
 }
 
 impl Outline {
-    pub fn new(budget: Budget, references: BTreeMap<Reference<'_>, BTreeSet<Lines>>) -> Self {
+    pub fn new(
+        budget: Budget,
+        references: BTreeMap<Reference<'_>, BTreeSet<Lines>>,
+        possible_keys: BTreeSet<&str>,
+    ) -> Self {
         let variables = references.keys().map(|reference| reference.source.to_owned()).collect();
         let dependencies = references.into_iter().map(|(reference, tags)| Dependency {
             source: reference.source.into(),
             field: reference.field.map(Box::from),
             tags: tags.into_iter().collect(),
         });
-        Self { budget, variables, dependencies: dependencies.collect() }
+        let possible_keys = possible_keys.into_iter().map(String::from).collect();
+        Self { budget, variables, possible_keys, dependencies: dependencies.collect() }
     }
 
     pub fn references(&self) -> impl Iterator<Item = Reference<'_>> {

@@ -31,6 +31,7 @@ pub fn check<'a>(template: &'a Stmt<'a>, tags: &'a Tags<'a>) -> Result<Outline, 
         budget: Budget::NoLoop,
         references: BTreeMap::new(),
         shadowed: BTreeSet::new(),
+        possible_keys: BTreeSet::new(),
     };
     checker.statement(template)?;
     let sources: BTreeSet<_> = checker.references.keys().map(|reference| reference.source).collect();
@@ -39,7 +40,7 @@ pub fn check<'a>(template: &'a Stmt<'a>, tags: &'a Tags<'a>) -> Result<Outline, 
             checker.references.entry(reference).or_default();
         }
     }
-    Ok(Outline::new(checker.budget, checker.references))
+    Ok(Outline::new(checker.budget, checker.references, checker.possible_keys))
 }
 
 /// Where an expression stands, which decides what it may hold.
@@ -74,6 +75,8 @@ struct Checker<'a> {
     references: BTreeMap<Reference<'a>, BTreeSet<Lines>>,
     /// Uses of bound names. One still reads the source of that name if the branch that binds it is not taken.
     shadowed: BTreeSet<Reference<'a>>,
+    /// See `Outline::possible_keys`.
+    possible_keys: BTreeSet<&'a str>,
 }
 
 /// Statements. Which names they bind decides `Template::variables`, which goes into stored digests.
@@ -190,7 +193,12 @@ impl<'a> Checker<'a> {
     fn expression(&mut self, expression: &'a Expr<'a>, position: Position) -> Result<(), Error> {
         let operands = position.of_operands();
         match expression {
-            Expr::Const(_) => Ok(()),
+            Expr::Const(constant) => {
+                if let Some(text) = constant.value.as_str() {
+                    self.possible_keys.insert(text);
+                }
+                Ok(())
+            }
             Expr::Var(variable) => self.variable(variable, None, position),
             Expr::GetAttr(attribute) => self.field(&attribute.expr, attribute.name, operands),
             Expr::GetItem(item) => self.subscript(item, operands),
@@ -226,6 +234,10 @@ impl<'a> Checker<'a> {
 
     /// `owner.field` or `owner["field"]`.
     fn field(&mut self, owner: &'a Expr<'a>, field: &'a str, position: Position) -> Result<(), Error> {
+        let is_of_a_source = matches!(owner, Expr::Var(variable) if !self.locals.contains(&variable.id));
+        if !is_of_a_source {
+            self.possible_keys.insert(field);
+        }
         match owner {
             Expr::Var(variable) => self.variable(variable, Some(field), position),
             _ => self.expression(owner, position),

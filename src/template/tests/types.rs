@@ -109,6 +109,17 @@ fn text_stays_what_the_provider_sent() {
 }
 
 #[test]
+fn a_slice_that_cuts_both_ends_off_a_whole_field_cuts_its_text() {
+    assert_renders(&[
+        ("{{ v.ports[1:-1] }}|{{ v.empty[1:-1] }}|{{ v.hosts[2:-2] }}", r#"443,80,2.50||b","a"#),
+        (r#"{{ v.hosts[1:-1] | replace('"', '') }} {{ v.db[1:-1][:11] }}"#, r#"b,a "gone":null"#),
+        ("{% set p = v.ports %}{{ p[1:-1] | split(',') | last }} {{ p[1:-1] | length }}", "2.50 11"),
+        ("{{ v.ports[1:][:-1] | join }} {{ v.ports[0:-1] | join(',') }} {{ v.ports[1:2] | join }}", "80 443,80 80"),
+    ]);
+    assert_eq!(render_with("{{ v.doc.list[1:-1] | join }}", r#"{"list":[1,2,3]}"#).unwrap(), "2");
+}
+
+#[test]
 fn what_is_null_or_missing_is_never_printed() {
     for use_ in ["", "~ ''", "| string", "| upper", "| trim", "| tojson", "| b64encode", "| bcrypt", "or v.nothing"] {
         let error = render(&format!("{{{{ v.nothing {use_} }}}}")).unwrap_err();
@@ -176,6 +187,11 @@ fn dependencies_are_pairs_of_a_source_and_a_field() {
         ("{{ root['ca.crt'] }}{{ client['tls.key'] }}", false, false),
         ("tls.key: {{ root['ca.crt'] }} {# root['tls.key'] #}", false, false),
         ("{{ root | tojson }}", true, false),
+        ("{% set r = root %}{{ r['ca.crt'] }}{{ client['tls.key'] }}", true, false),
+        ("tls.key: {{ root | tojson }} {# 'tls.key' #} {{ 'no tls.key' }}", true, false),
+        ("{% set r = root %}{{ r['tls.key'] }}", true, true),
+        ("{% set client = root %}{{ client['tls.key'] }}", true, true),
+        ("{{ (client or root)['tls.key'] }}", true, true),
         ("{% for key in ['tls.key'] %}{{ root[key] }}{% endfor %}", true, true),
         ("{{ root['ca.crt'] }}{% if 0 %}{% set root = 1 %}{% endif %}{{ root['tls.key'] }}", true, true),
     ] {
@@ -183,6 +199,7 @@ fn dependencies_are_pairs_of_a_source_and_a_field() {
         assert_eq!(template.may_read("root", "tls.key"), may_read, "{text}");
         assert_eq!(template.asks_for("root", "tls.key"), asks_for, "{text}");
     }
+    assert!(Template::parse("{% set k = key %}{{ k.private }}").unwrap().asks_for("key", "private"));
 }
 
 #[test]

@@ -13,6 +13,7 @@ use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 use super::compare::{are_equal, is_list, ordered};
 use super::parts::open;
 use super::value::{is_json, is_null, is_plain_text, is_true, json_text, number};
+use crate::template::context::Rendering;
 use crate::template::errors::refusal;
 
 /// A conversion takes at least two steps, so one step of the template becomes three.
@@ -82,6 +83,7 @@ impl Conversion {
                     container.kind() == ValueKind::Map && (!is_json(key) || !container.get_item(key)?.is_undefined());
                 vec![container, if is_by_text { key.clone() } else { number(key) }]
             }
+            (Self::Slice, [value, start, stop, _]) if strips_brackets(state, value, start, stop)? => operands.to_vec(),
             (Self::Slice, [list, start, stop, step]) => {
                 vec![open(state, list)?, number(start), number(stop), step.clone()]
             }
@@ -101,6 +103,14 @@ impl Conversion {
             _ => operands.to_vec(),
         })
     }
+}
+
+/// Whether a slice cuts both ends off a whole field, as `v.ports[1:-1]` does. That is how templates written for version
+/// 0.1 strip the brackets of a list, so it cuts the text.
+fn strips_brackets(state: &State, value: &Value, start: &Value, stop: &Value) -> Result<bool, Error> {
+    let Some(text) = json_text(value) else { return Ok(false) };
+    let cuts_both_ends = start.as_i64().is_some_and(|start| start > 0) && stop.as_i64().is_some_and(|stop| stop < 0);
+    Ok(cuts_both_ends && Rendering::of(state)?.is_field(text))
 }
 
 /// `None` where the container is no list or map, which is for the engine to search or refuse.

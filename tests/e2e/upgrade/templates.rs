@@ -19,15 +19,16 @@ const FAILS: &str = "(fails)";
 /// A template, in which `X` stands for each field in turn, and each field for which it now has another result.
 type Shape = (&'static str, &'static [(&'static str, &'static str)]);
 
+/// Each takes a Secret, and a SecretSource has at most 32.
 const SHAPES: [Shape; 32] = [
     // As text, nothing changes.
-    ("{{ X }}", &[]),
-    ("{{ 'a' ~ X ~ X }}", &[]),
+    ("{{ X }} {{ 'a' ~ X ~ X }}", &[]),
     ("{{ X | tojson }} {{ {'k': X} | tojson }}", &[]),
     ("{{ X | upper }} {{ X | lower }} {{ X | capitalize }} {{ X | title }} {{ X | trim('[0') }}", &[]),
     ("{{ X | b64encode }} {{ X | urlencode }} {{ X | indent(2, true) }} {{ X | replace('a', X) }}", &[]),
     ("{{ X | split(',') | join(X) }} {{ X | lines | length }} {{ [X, X] | join('-') }}", &[]),
     ("{{ X | string | length }} {{ X | lower | first }} {{ (X ~ '')[1:-1] }} {{ 1 if X | string else 2 }}", &[]),
+    ("<{{ X[1:-1] }}> {{ X[1:-1] | replace('\"','') }} {{ X[2:-2] }} {{ X[1:-1] | split(',') | length }}", &[]),
     ("{{ X | int }}", &[]),
     ("{{ X | int(7) is odd }} {{ X is startingwith('[') }} {{ X is endingwith(0) }}", &[]),
     ("{{ X | default('d') }} {{ X is defined }} {{ X is undefined }}", &[]),
