@@ -28,7 +28,7 @@ trait Encoding<'a> {
 fn of<'a>(spec: &'a KeySpec) -> Box<dyn Encoding<'a> + 'a> {
     match spec.encoding() {
         KeyEncoding::Field { source, field } => Box::new(field::Field { source, field }),
-        KeyEncoding::Template(text) => Box::new(template::Template { text }),
+        KeyEncoding::Template(text) => Box::new(template::Template { text, decode: spec.decode }),
         KeyEncoding::Literal(text) => Box::new(literal::Literal { text }),
     }
 }
@@ -104,8 +104,11 @@ pub fn reads<'a>(spec: &'a KeySpec, observed: &'a Observed) -> Vec<Read<'a>> {
 }
 
 pub fn value(spec: &KeySpec, key: &mut KeyContext) -> Result<Hidden, Gap> {
-    let value = of(spec).value(key)?;
-    match spec.decode {
+    decoded(of(spec).value(key)?, spec.decode)
+}
+
+fn decoded(value: Hidden, decode: Option<Decode>) -> Result<Hidden, Gap> {
+    match decode {
         Some(Decode::Base64) => Hidden::from_any_base64(value.expose()).map_err(|error| Gap::Broken(error.into())),
         None => Ok(value),
     }

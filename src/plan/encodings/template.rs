@@ -5,9 +5,9 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use super::{Access, Encoding, Gap, KeyContext, Lookup, Read};
+use super::{Access, Encoding, Gap, KeyContext, Lookup, Read, decoded};
 use crate::{
-    api::{Fetched, Role, Source, limits},
+    api::{Decode, Fetched, Role, Source, limits},
     material::{self, Hidden, find_bcrypt},
     model::{
         Class, Fault, Listed, Observed, OverBudget, Reason, Size, Values, digests,
@@ -22,6 +22,8 @@ const ROUNDS: usize = 4;
 
 pub struct Template<'a> {
     pub text: &'a str,
+    /// What is done to the result before it is published.
+    pub decode: Option<Decode>,
 }
 
 /// The sources of one template, by name.
@@ -65,13 +67,21 @@ impl<'a> Encoding<'a> for Template<'a> {
             key.hashes_in_use.extend(hashed.iter().map(|hash| hash.id.clone()));
             hashed.retain(|hash| !key.hashes.contains_key(&hash.id));
             if hashed.is_empty() {
-                check_types_are_known(template, context, key, &output)?;
+                if !output.as_ref().is_ok_and(|output| self.is_published(output, key)) {
+                    check_types_are_known(template, context, key, &output)?;
+                }
                 let class = failure_class(template, sources.observed);
                 return output.map_err(|error| Gap::Broken(Fault::new(class, Reason::TemplateFailed, error.0)));
             }
             make_hashes(hashed, key).map_err(Gap::Broken)?;
         }
         Err(Gap::Broken(Fault::stalled(Reason::TemplateFailed, "bcrypt is nested too deeply")))
+    }
+}
+
+impl Template<'_> {
+    fn is_published(&self, output: &Hidden, key: &KeyContext) -> bool {
+        decoded(output.clone(), self.decode).is_ok_and(|value| Some(&value) == key.published)
     }
 }
 
@@ -90,20 +100,20 @@ fn typed(values: &Values) -> template::Source<'_> {
 }
 
 /// Version 0.1 stored a provider's values without their types, so there `false` may have been a boolean or a string.
-/// `output` took such fields for strings. It may be used if it is what is published, or if the types do not matter.
+/// `output` took such fields for strings. It may be published only if the types do not matter.
+///
+/// This holds for fetched values, whose next reading brings the types. A lease may never be read again, so it stays
+/// text, as it was in version 0.1.
 fn check_types_are_known<'s>(
     template: &template::Template,
     mut context: Context<'s>,
     key: &KeyContext<'s>,
     output: &Result<Hidden, material::Error>,
 ) -> Result<(), Gap> {
-    if output.as_ref().is_ok_and(|output| Some(output) == key.published) {
-        return Ok(());
-    }
     let mut untyped_sources = Vec::new();
     for (name, source) in &mut context {
         let role = key.sources.observed.spec.sources.get(*name).map(Source::role);
-        if !matches!(role, Some(Role::Fetched(Fetched::Remote(_)) | Role::Leased(_))) {
+        if !matches!(role, Some(Role::Fetched(Fetched::Remote(_)))) {
             continue;
         }
         let untyped: Vec<_> = key.sources.values(name)?.untyped_fields().collect();
@@ -117,7 +127,7 @@ fn check_types_are_known<'s>(
     }
     let message = format!(
         "the result depends on JSON's types, and an earlier version stored the values of {} without them; \
-         wait until they have been read again, or rotate a lease",
+         wait until they have been read again",
         Listed(&untyped_sources)
     );
     Err(Gap::Broken(Fault::waiting(Reason::TemplateFailed, message)))

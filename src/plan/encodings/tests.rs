@@ -16,7 +16,16 @@ const SWITCH: &str = "{% if v.tls %}on{% else %}off{% endif %}";
 
 /// The value of a key with this template over the source `v`, or the message of its fault.
 fn made(source: serde_json::Value, template: &str, values: &Values, published: Option<&str>) -> Result<String, String> {
-    let fixture = Fixture::new(json!({"sources": {"v": source}, "secrets": [{"data": {"k": {"template": template}}}]}));
+    made_by(source, json!({"template": template}), values, published)
+}
+
+fn made_by(
+    source: serde_json::Value,
+    key: serde_json::Value,
+    values: &Values,
+    published: Option<&str>,
+) -> Result<String, String> {
+    let fixture = Fixture::new(json!({"sources": {"v": source}, "secrets": [{"data": {"k": key}}]}));
     // As they come back from the state.
     let stored: Values = serde_json::from_value(json!(values)).unwrap();
     let values = SourceValues::from([("v".into(), Ok(Arc::new(stored)))]);
@@ -47,17 +56,28 @@ fn stored_values_keep_their_types() {
 }
 
 #[test]
-fn values_that_were_stored_without_types_give_nothing_new_that_depends_on_them() {
+fn fetched_values_that_were_stored_without_types_give_nothing_new_that_depends_on_them() {
     let values = Values::from(fields(&[("tls", "false"), ("port", "80")]));
-    for source in [json!({"vault": {"path": "a/b"}}), json!({"vaultLease": {"path": "a/b"}})] {
-        let made = |template, published| made(source.clone(), template, &values, published);
-        assert_eq!(made("{{ v.tls }}:{{ v.port }}", None).as_deref(), Ok("false:80"));
-        assert_eq!(made(SWITCH, Some("on")).as_deref(), Ok("on"));
+    let source = json!({"vault": {"path": "a/b"}});
+    assert_eq!(made(source.clone(), "{{ v.tls }}:{{ v.port }}", &values, None).as_deref(), Ok("false:80"));
+    let encoded = "{{ ('on' if v.tls else 'off') | b64encode }}";
+    for key in [json!({"template": SWITCH}), json!({"template": encoded, "decode": "base64"})] {
+        let made = |published| made_by(source.clone(), key.clone(), &values, published);
+        assert_eq!(made(Some("on")).as_deref(), Ok("on"), "{key}");
         for published in [None, Some("off")] {
-            assert!(made(SWITCH, published).unwrap_err().contains("stored the values of v without them"));
+            assert!(made(published).unwrap_err().contains("stored the values of v without them"), "{key}");
         }
     }
-    assert_eq!(made(json!({"secret": {"name": "other"}}), SWITCH, &values, None).as_deref(), Ok("on"));
+}
+
+#[test]
+fn a_lease_without_types_is_text_as_a_secret_is() {
+    let values = Values::from(fields(&[("tls", "false")]));
+    for source in [json!({"vaultLease": {"path": "a/b"}}), json!({"secret": {"name": "other"}})] {
+        for published in [None, Some("on"), Some("off")] {
+            assert_eq!(made(source.clone(), SWITCH, &values, published).as_deref(), Ok("on"), "{source}");
+        }
+    }
 }
 
 #[test]
