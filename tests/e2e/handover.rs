@@ -76,6 +76,52 @@ fn an_adopted_secret_leaves_its_application_without_a_fight_while_the_chart_rend
 }
 
 #[test]
+fn a_policy_that_keeps_the_tracking_label_holds_up_neither_adoption_nor_new_data() {
+    let t = Sandbox::new();
+    let mut chart = rendered(json!({"admin": base64(OLD)}));
+    chart["metadata"] = json!({"name": "web", "labels": {INSTANCE: "shop"}});
+    apply(&t, &chart, &[]);
+    t.apply(
+        r#"
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: $NS}
+spec:
+  matchConstraints:
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [secrets], operations: [UPDATE], resourceNames: [web]}]
+  validations: [{expression: "has(object.metadata.labels) && 'app.kubernetes.io/instance' in object.metadata.labels"}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: $NS}
+spec: {policyName: $NS, validationActions: [Deny]}
+"#,
+    );
+    let await_removal_status = |status| {
+        eventually("the policy", || {
+            let path = format!("{}?dryRun=All", t.path("Secret", "web"));
+            let reply = t.api.patch(&path, &json!({"metadata": {"labels": null}}));
+            ensure(reply.status == status, format!("{reply:?}"))
+        })
+    };
+    await_removal_status(422);
+
+    t.source("web", ADOPT);
+    t.ready("web");
+    assert_eq!(t.complaint("web", &["Secret"])["type"], "Degraded");
+    t.annotate("web", "rotate.admin", "1");
+    let rotated = t.wait("Secret", "web", |secret| data_of(secret)["admin"] != OLD);
+    assert_eq!(rotated["metadata"]["labels"][INSTANCE], "shop");
+
+    t.patch("ValidatingAdmissionPolicyBinding", &t.ns, json!({"spec": {"validationActions": ["Audit"]}}));
+    await_removal_status(200);
+    t.annotate("web", "refresh", "1");
+    t.wait("Secret", "web", |secret| secret["metadata"]["labels"][INSTANCE].is_null());
+    t.wait("SecretSource", "web", |source| condition_of(source, "Degraded").is_none());
+}
+
+#[test]
 fn no_replaced_value_stays_in_an_annotation_and_later_applies_neither_delete_keys_nor_bring_values_back() {
     let t = Sandbox::on(Cluster::policed()).with_controller(|launch| launch);
     let chart = rendered(json!({"admin": base64(OLD), "theirs": base64("stays")}));

@@ -46,5 +46,10 @@ pub fn next_writes(input: &Input, draft: &State, published: &Published) -> Vec<W
     if !writes.is_empty() {
         return writes;
     }
-    unrefused([release::writes(input), published.rollouts.writes.clone()].concat())
+    let writes = unrefused([release::writes(input), published.rollouts.writes.clone()].concat());
+    if !writes.is_empty() {
+        return writes;
+    }
+    // These come last, since a Secret that refuses one takes no other write in this reconcile.
+    unrefused(secrets::detachments(&published.secrets))
 }

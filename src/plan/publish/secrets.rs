@@ -28,6 +28,8 @@ pub struct Secret<'a> {
     pub output: &'a Output<'a>,
     pub rendered: Result<Rendered, Fault>,
     pub update: Update,
+    /// Removes another tool's tracking. A policy may refuse that, so it is never part of the update.
+    pub detachment: Option<Box<Write>>,
 }
 
 #[derive(Debug)]
@@ -82,8 +84,20 @@ pub fn run<'i>(
             Err(fault) if fault.reason == Reason::OverBudget => return Err(OverBudget),
             Err(_) => {}
         }
+        let mut detachment = None;
         let update = match &rendered {
-            Ok(rendered) => update(input, state, &mut effects, output, rendered),
+            Ok(rendered) => {
+                let mut mark = next_mark(input, output, rendered);
+                let removal = plan_removal(input, &mut effects, output, &mut mark);
+                let update = update(input, state, &mut effects, output, rendered, &mark);
+                if let (Update::Unneeded, Some(write)) = (&update, removal) {
+                    if let Some(fault) = input.observed.refused.get(&output.object) {
+                        effects.notes.degraded.push(fault.clone().at(&output.object));
+                    }
+                    detachment = Some(Box::new(write));
+                }
+                update
+            }
             Err(fault) => Update::Blocked(fault.clone()),
         };
         if output.is_wholly_ours()
@@ -91,7 +105,7 @@ pub fn run<'i>(
         {
             effects.notes.degraded.push(fault);
         }
-        secrets.push(Secret { output, rendered, update });
+        secrets.push(Secret { output, rendered, update, detachment });
     }
     if input.mode != Mode::Frozen {
         drop_unused_hashes(state, &secrets);
@@ -108,6 +122,10 @@ pub fn writes(secrets: &[Secret]) -> Vec<Write> {
         }
     }
     writes
+}
+
+pub fn detachments(secrets: &[Secret]) -> Vec<Write> {
+    secrets.iter().filter_map(|secret| secret.detachment.as_deref().cloned()).collect()
 }
 
 /// Only when every key was made afresh do we know which hashes are in use.
@@ -139,19 +157,38 @@ fn next_claim(output: &Output) -> Claim {
     Claim { whole, adopted: whole && (is_taken_over || was_adopted) }
 }
 
-fn update(input: &Input, state: &State, effects: &mut Effects, output: &Output, rendered: &Rendered) -> Update {
+/// The write that detaches an adopted Secret, if one is due. It records the attempt in a mark of its own. If none is
+/// due, `mark` gets the time of the next.
+fn plan_removal(input: &Input, effects: &mut Effects, output: &Output, mark: &mut Mark) -> Option<Write> {
+    if !mark.adopted {
+        return None;
+    }
+    let mut meta = MetaPatch::default();
+    let detaching = detach::run(input, effects, output, &mut meta);
+    if meta.is_empty() {
+        mark.detaching = detaching;
+        return None;
+    }
+    meta.annotations.insert(Mark::annotation(&mark.owner), Some(Mark { detaching, ..mark.clone() }.to_string()));
+    let version = output.live.map(|live| live.meta.version.clone());
+    Some(Write { object: output.object.clone(), version, change: Change::Meta(meta) })
+}
+
+fn update(
+    input: &Input,
+    state: &State,
+    effects: &mut Effects,
+    output: &Output,
+    rendered: &Rendered,
+    mark: &Mark,
+) -> Update {
     let data = data_patch(output, &rendered.data);
     let mut meta = meta_patch(input, output);
-    let mut mark = next_mark(input, output, rendered);
     let bears_trust = output.uses.iter().any(|used| input.spec.root_of(used.source).is_some());
-    let is_marked = output.mark.as_ref().is_some_and(|old| old.says_the_same_as(&mark))
+    let is_marked = output.mark.as_ref().is_some_and(|old| old.says_the_same_as(mark))
         && (!bears_trust || input.is_fenced(output.mark.as_ref()));
     let is_published = data.is_empty() && meta.is_empty() && is_marked;
 
-    // What other tools have left on it.
-    if mark.adopted {
-        mark.detaching = detach::run(input, effects, output, &mut meta);
-    }
     for annotation in applied::outdated_copies(output, &rendered.data, &data) {
         meta.annotations.insert(annotation, None);
     }
