@@ -83,7 +83,7 @@ fn run_steps(input: &Input, allowance: Allowance, mut effects: Effects) -> Resul
         effects.add(sources::generated::run(input, &mut state, &effects.problems));
         effects.add(pki::roots::run(input, &mut state, &effects.problems));
         effects.add(pki::issue::run(input, &mut state, &effects.problems));
-        effects.add(sources::leased::run(input, &mut state));
+        effects.add(sources::leased::run(input, &mut state, &effects.problems));
         publish::targets::record_slots(input, &mut state, &effects.problems);
         effects.add(takeover::confirm_lost(input, &mut state, &effects.problems));
     }

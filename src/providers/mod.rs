@@ -28,8 +28,9 @@ use crate::{
         Fault, Values,
         expiry::are_same_credentials,
         tasks::{
-            AwaitRotation, CheckLease, Credentials, Fetch, LeaseCheck, Persisted, ReadIssuer, ReadPersisted,
-            RenewLease, Renewal, RevokeLease, Sign, TakeLease, WritePersisted,
+            AwaitRotation, CertificateCheck, CheckCertificate, CheckLease, Credentials, Fetch, LeaseCheck, Persisted,
+            ReadIssuer, ReadPersisted, RenewLease, Renewal, RevokeLease, Sign, SignedCertificate, TakeLease,
+            WritePersisted,
         },
     },
 };
@@ -86,9 +87,15 @@ impl Providers {
         }
     }
 
-    pub async fn sign(&self, caller: &Caller, task: &Sign) -> Result<Vec<Certificate>, Fault> {
+    pub async fn sign(&self, caller: &Caller, task: &Sign) -> Result<SignedCertificate, Fault> {
         match &task.issuer {
             RemoteIssuer::Vault(issuer) => self.vault.sign(caller, issuer, task).await,
+        }
+    }
+
+    pub async fn check_certificate(&self, caller: &Caller, task: &CheckCertificate) -> Result<CertificateCheck, Fault> {
+        match &task.issuer {
+            RemoteIssuer::Vault(issuer) => self.vault.check_certificate(caller, issuer, &task.serial_number).await,
         }
     }
 

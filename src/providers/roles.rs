@@ -17,8 +17,8 @@ use crate::{
     model::{
         Fault, Values,
         tasks::{
-            CheckLease, Credentials, LeaseCheck, Persisted, ReadPersisted, RenewLease, Renewal, RevokeLease, Sign,
-            TakeLease, WritePersisted,
+            CertificateCheck, CheckLease, Credentials, LeaseCheck, Persisted, ReadPersisted, RenewLease, Renewal,
+            RevokeLease, Sign, SignedCertificate, TakeLease, WritePersisted,
         },
     },
 };
@@ -33,7 +33,14 @@ pub trait ValueStore<L> {
 pub trait CertificateIssuer<I> {
     async fn read_issuer(&self, caller: &Caller, issuer: &I, since: Instant) -> Result<Vec<Certificate>, Fault>;
 
-    async fn sign(&self, caller: &Caller, issuer: &I, task: &Sign) -> Result<Vec<Certificate>, Fault>;
+    async fn sign(&self, caller: &Caller, issuer: &I, task: &Sign) -> Result<SignedCertificate, Fault>;
+
+    async fn check_certificate(
+        &self,
+        caller: &Caller,
+        issuer: &I,
+        serial_number: &[u8],
+    ) -> Result<CertificateCheck, Fault>;
 }
 
 /// Keeps generated values, for `persist`.

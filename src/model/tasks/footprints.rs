@@ -1,6 +1,8 @@
 //! What each kind of answer takes.
 
-use super::{Credentials, LeaseCheck, OldPods, Persisted, Renewal, Served, SigningRequest};
+use super::{
+    CertificateCheck, Credentials, LeaseCheck, OldPods, Persisted, Renewal, Served, SignedCertificate, SigningRequest,
+};
 use crate::{
     material::PrivateKey,
     model::{Footprint, footprint::hashed},
@@ -43,6 +45,12 @@ impl Footprint for SigningRequest {
     }
 }
 
+impl Footprint for SignedCertificate {
+    fn footprint(&self) -> usize {
+        self.chain.footprint() + hashed(&self.lease)
+    }
+}
+
 impl Footprint for Served {
     fn footprint(&self) -> usize {
         self.pod.footprint() + self.chain.footprint()
@@ -59,4 +67,4 @@ macro_rules! holds_nothing {
     )*};
 }
 
-holds_nothing!((), LeaseCheck, OldPods);
+holds_nothing!((), CertificateCheck, LeaseCheck, OldPods);

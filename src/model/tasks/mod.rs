@@ -137,7 +137,8 @@ tasks! {
     ReadPersisted => Persisted, Policy::READ;
     WritePersisted => Persisted, Policy::CALL;
     ReadIssuer => Vec<Certificate>, Policy::READ;
-    Sign => Vec<Certificate>, Policy::CALL;
+    Sign => SignedCertificate, Policy::CALL;
+    CheckCertificate => CertificateCheck, Policy::READ;
     TakeLease => Credentials, Policy::CALL;
     AwaitRotation => Credentials, Policy::AWAIT;
     CheckLease => LeaseCheck, Policy::READ;
@@ -156,7 +157,7 @@ impl AnyTask {
     pub fn follows_a_change(&self) -> bool {
         match self {
             Self::ReadPersisted(task) => task.known_version > 0,
-            Self::ReadIssuer(task) => task.epoch > 0,
+            Self::ReadIssuer(task) => task.epoch > 0 || task.replaces.is_some(),
             _ => false,
         }
     }
@@ -189,6 +190,10 @@ pub struct Replies(Vec<AnyReply>);
 impl Replies {
     pub fn get<T: Task>(&self, task: &T) -> Option<&Reply<T>> {
         self.0.iter().filter_map(T::select).find(|reply| *reply.task == *task)
+    }
+
+    pub fn of_kind<'r, T: Task + 'r>(&'r self) -> impl Iterator<Item = &'r Reply<T>> {
+        self.0.iter().filter_map(T::select)
     }
 
     pub fn contains(&self, task: &AnyTask) -> bool {

@@ -1,26 +1,16 @@
 //! Making a key and its certificate, with a CA's key that we hold or through a provider.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
-use super::{
-    gate::Gate,
-    parse,
-    settings::Settings,
-    signer::{Issuers, Signer},
-};
+use super::{gate::Gate, remote, settings::Settings, signer::Signer};
 use crate::{
-    api::RemoteIssuer,
     material::{self, PrivateKey},
     model::{
-        Fault, Reason,
+        Fault,
         state::{Chain, Pair, State},
-        tasks::{GenerateRequest, Sign, SigningRequest},
     },
     plan::{effects::Effects, input::Input, sources::generated::new_key, time::after},
 };
-
-/// A shorter one would be renewed in a tight loop.
-const SHORTEST_LIFE: SignedDuration = SignedDuration::from_secs(2);
 
 pub fn under(
     input: &Input,
@@ -31,7 +21,7 @@ pub fn under(
     signer: &Signer,
 ) -> Result<Pair, Fault> {
     match &signer.remote {
-        Some(remote) => remotely(input, state, effects, name, settings, signer, remote),
+        Some(issuer) => remote::sign(input, state, effects, name, settings, signer, issuer),
         None => locally(input, state, effects, name, settings, Some(signer)),
     }
 }
@@ -66,62 +56,4 @@ pub fn locally(
         made_for: settings.made_for.clone(),
         issued_at: input.now,
     })
-}
-
-fn remotely(
-    input: &Input,
-    state: &mut State,
-    effects: &mut Effects,
-    name: &str,
-    settings: &Settings,
-    signer: &Signer,
-    remote: &RemoteIssuer,
-) -> Result<Pair, Fault> {
-    let (epoch, profile, provider) = (state.epoch(name), &settings.profile, remote.provider());
-    let task = GenerateRequest { source: name.into(), epoch, algorithm: settings.algorithm, profile: profile.clone() };
-    let SigningRequest { key, pem } = effects.ask(input.observed, task)?;
-
-    // A provider refuses a life past its CA's. The exact time left would make another task each second.
-    let left = signer.not_after().duration_since(input.now);
-    let life = if settings.life < left { settings.life } else { round_down(left) };
-    let task = Sign {
-        source: name.into(),
-        epoch,
-        issuer: remote.clone(),
-        request: pem.clone(),
-        profile: profile.clone(),
-        life,
-    };
-    let answer = effects.ask(input.observed, task)?;
-
-    let Some(leaf) = answer.first().filter(|leaf| leaf.matches(key)) else {
-        let message = format!("{provider} answered with a certificate for another key");
-        return Err(Fault::stalled(Reason::InvalidValue, message));
-    };
-    if leaf.not_after() <= after(input.now, SHORTEST_LIFE) {
-        let message = format!("{provider}'s certificate expires at once; check its clock and the role's TTL");
-        return Err(Fault::stalled(Reason::InvalidValue, message));
-    }
-    let mut pool = [answer.as_slice(), signer.pair.chain.all(), std::slice::from_ref(&signer.anchor)].concat();
-    material::Certificate::sort_valid_first(&mut pool, input.now);
-    if !leaf.path(&pool).contains(&signer.anchor) {
-        // A new epoch has the issuer read again. Tying it to ours makes that happen once for this answer.
-        let issuer = Issuers::of(input.spec, name).issuer;
-        if state.epoch(issuer) <= epoch {
-            state.epochs.insert(issuer.into(), epoch.saturating_add(1));
-        }
-        let message = format!("{provider} signs under another root than the one that it shows for the role");
-        return Err(Fault::waiting(Reason::InvalidCa, message));
-    }
-    let (chain, key) = (parse::chain_from(leaf, &pool), Some(key.to_pem(settings.format)?));
-    Gate::new(input, state, name, settings).admit(&chain, signer)?;
-    state.next_epoch(name);
-    Ok(Pair { chain, key, made_for: settings.made_for.clone(), issued_at: input.now })
-}
-
-/// Less than `time`, by at most half, and the same for a long while as `time` runs down.
-fn round_down(time: SignedDuration) -> SignedDuration {
-    let seconds = (time.as_secs() - time.as_secs() / 16).max(1);
-    let step = 1 << seconds.ilog2().saturating_sub(2);
-    SignedDuration::from_secs(seconds / step * step)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    cross_signed, parse,
+    cross_signed, parse, revocation,
     stage::{self, Sharing},
 };
 use crate::{
@@ -91,6 +91,9 @@ pub fn follow_remote(
     let result =
         read_remote(input, state, effects, name, &issuer).and_then(|root| take(input, state, effects, name, root));
     confirm_signers(input, state, name);
+    for leaf in input.spec.issued_by(name) {
+        revocation::watch(input, state, effects, leaf, &issuer);
+    }
     result
 }
 

@@ -111,7 +111,7 @@ impl Jobs {
                 _ => job.reply.as_ref(),
             };
             let Some(AnyReply::Sign(signed)) = reply else { return false };
-            signed.answer.as_ref().is_some_and(|chain| !chain.contains(root))
+            signed.answer.as_ref().is_some_and(|answer| !answer.chain.contains(root))
         })
     }
 
@@ -135,6 +135,7 @@ fn kind(task: &AnyTask) -> &'static str {
         AnyTask::WritePersisted(_) => "WritePersisted",
         AnyTask::ReadIssuer(_) => "ReadIssuer",
         AnyTask::Sign(_) => "Sign",
+        AnyTask::CheckCertificate(_) => "CheckCertificate",
         AnyTask::TakeLease(_) => "TakeLease",
         AnyTask::AwaitRotation(_) => "AwaitRotation",
         AnyTask::CheckLease(_) => "CheckLease",
@@ -174,7 +175,7 @@ impl World {
         new.sort_by_key(|task| kind(task));
         for task in new {
             let stage = Stage::Due(self.after_a_delay());
-            let may_share = !task.follows_a_change();
+            let may_share = !task.follows_a_change() && !matches!(task, AnyTask::CheckCertificate(_));
             jobs.list.push(Job { task: task.clone(), reply: None, is_outdated: false, may_share, stage });
         }
     }
@@ -258,6 +259,9 @@ impl World {
         match task {
             AnyTask::Probe(task) => AnyReply::new(task, Ok(self.served())),
             AnyTask::FindOldPods(task) => AnyReply::new(task, Ok(self.ledger.leases.old_pods(self.now))),
+            AnyTask::CheckCertificate(task) => {
+                AnyReply::new(task, self.vault.reach().map(|()| CertificateCheck::Valid))
+            }
             AnyTask::Bcrypt(task) => AnyReply::new(task, Ok(hash_of(&task.input, self.rng.u32(..)))),
             AnyTask::GenerateRequest(task) => {
                 let request = task.run().unwrap();
@@ -343,12 +347,12 @@ impl World {
         self.vault.kv.read(&task.path)
     }
 
-    fn sign(&mut self, task: &Sign) -> Vec<Certificate> {
+    fn sign(&mut self, task: &Sign) -> SignedCertificate {
         if self.ledger.roots.iter().all(|root| root.certificate != *self.vault.pki.root()) {
             self.coverage.note(Situation::SignedUnderUnknownRoot);
         }
         let request = self.signing_requests.iter().find(|request| request.pem == task.request).unwrap();
-        self.vault.pki.sign(task, &request.key, self.now)
+        SignedCertificate { chain: self.vault.pki.sign(task, &request.key, self.now), received: self.now, lease: None }
     }
 
     fn take_lease(&mut self, jobs: &mut Jobs, task: &TakeLease) -> Credentials {

@@ -8,6 +8,7 @@ pub mod persist;
 use std::sync::Arc;
 
 use super::{
+    capacity,
     effects::{Effects, Problems, WithEffects},
     encodings::SourceValues,
     input::Input,
@@ -24,7 +25,8 @@ use crate::{
 /// The fields of each source that some Secret uses, as they may be published now.
 pub fn resolve(input: &Input, state: &mut State, problems: &Problems) -> WithEffects<SourceValues> {
     let mut effects = Effects::default();
-    let mixed = fetched::mixed_sources(input);
+    let mut mixed = fetched::mixed_sources(input);
+    mixed.retain(|name| !capacity::is_refused(problems, name));
     fetched::forget_unmixed(input, state, &mixed);
 
     let mut values = SourceValues::new();

@@ -14,7 +14,12 @@ use crate::{
         state::{Grant, Lease, LeaseMethod, Replaced, State},
         tasks::{AwaitRotation, Credentials, TakeLease},
     },
-    plan::{effects::Effects, input::Input, time::after},
+    plan::{
+        capacity,
+        effects::{Effects, Problems},
+        input::Input,
+        time::after,
+    },
 };
 
 /// Keeps a lease that ends at once from being replaced in a tight loop.
@@ -36,13 +41,14 @@ enum Next {
     },
 }
 
-pub fn run(input: &Input, state: &mut State) -> Effects {
+pub fn run(input: &Input, state: &mut State, problems: &Problems) -> Effects {
     let mut effects = Effects::default();
     let is_declared = |name: &str| matches!(input.spec.sources.get(name).map(Source::role), Some(Role::Leased(_)));
     state.leases.retain(|name, lease| is_declared(name) || lease.grant.ends.is_some_and(|ends| ends > input.now));
 
     for (name, source) in &input.spec.sources {
         if let Role::Leased(settings) = source.role()
+            && !capacity::is_refused(problems, name)
             && let Err(fault) = update(input, state, &mut effects, name, settings, digests::origin(input.spec, source))
         {
             effects.source_failed(name, fault);

@@ -184,7 +184,7 @@ impl Operation for RenewLease {
     async fn run(&self, identity: &Identity) -> Result<Renewal, Fault> {
         let grant = &self.lease.grant;
         if !grant.renewable {
-            return Ok(Renewal::Granted(grant.clone()));
+            return Ok(Renewal::Granted(renew_login(identity, &self.lease).await));
         }
         let Some(id) = authorised_id(&self.lease) else {
             return Ok(Renewal::Gone);
@@ -221,6 +221,18 @@ impl Operation for RenewLease {
         let ends = earlier(ends, login_ends);
         Ok(Renewal::Granted(Grant { renewable: terms.renewable, ends, login_ends, ..grant.clone() }))
     }
+}
+
+/// For a lease that cannot be renewed itself, such as a certificate's, only the token that made it can gain time.
+async fn renew_login(identity: &Identity, lease: &LeaseRef) -> Grant {
+    let grant = lease.grant.clone();
+    let Some(owner) = authorised_id(lease).and_then(|id| identity.tokens().lease_owner(&grant.login, id)) else {
+        return grant;
+    };
+    if let Err(fault) = owner.renew().await {
+        tracing::debug!(%fault, "the token behind a lease was not renewed");
+    }
+    Grant { login_ends: owner.ends(), ..grant }
 }
 
 impl Operation for RevokeLease {

@@ -2,6 +2,7 @@
 
 use std::{fmt::Display, time::Instant};
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use vaultrs::api::pki::requests::{ReadIssuerCertificateRequest, ReadRoleRequest, SignCertificateRequest};
 
@@ -12,8 +13,12 @@ use super::{
 };
 use crate::{
     api::{PkiSource, check_vault_path},
-    material::Certificate,
-    model::{Fault, Reason, tasks::Sign},
+    material::{Certificate, hex},
+    model::{
+        Fault, Reason,
+        state::{Grant, LeaseMethod, LeaseRef},
+        tasks::{CertificateCheck, Sign, SignedCertificate},
+    },
     providers::{
         Caller,
         roles::CertificateIssuer,
@@ -22,7 +27,7 @@ use crate::{
             Vault,
             gate::{Operation, ReadOperation},
             http::{Advice, Request, malformed},
-            identity::Identity,
+            identity::{Exchange, Identity},
             rules::Access,
         },
     },
@@ -30,10 +35,11 @@ use crate::{
 
 const NO_ROLE: &str = "the role does not exist; create it, or correct role";
 const NO_CA: &str = "the mount has no CA for this role; generate or import one";
+const NO_NAME: &str = "the role requires a common name; set commonName";
 const ADVICE: &Advice = &[
     ("unknown role", NO_ROLE),
+    ("common_name", NO_NAME),
     ("common name", "the role does not allow the common name; see its allowed_domains, or set commonName"),
-    ("common_name", "the role requires a common name; set commonName"),
     ("subject alternate name", "the role does not allow one of the DNS names; see its allowed_domains"),
     ("ip subject alternative names", "the role does not allow IP addresses; see its allow_ip_sans"),
     ("uri subject alternative names", "the role does not allow one of the URIs; see its allowed_uri_sans"),
@@ -48,8 +54,17 @@ impl CertificateIssuer<PkiSource> for Vault {
         self.read(caller, pki, since).await
     }
 
-    async fn sign(&self, caller: &Caller, pki: &PkiSource, task: &Sign) -> Result<Vec<Certificate>, Fault> {
+    async fn sign(&self, caller: &Caller, pki: &PkiSource, task: &Sign) -> Result<SignedCertificate, Fault> {
         self.call(caller, &Signing { pki, task }).await
+    }
+
+    async fn check_certificate(
+        &self,
+        caller: &Caller,
+        pki: &PkiSource,
+        serial_number: &[u8],
+    ) -> Result<CertificateCheck, Fault> {
+        self.call(caller, &Lookup { pki, serial_number }).await
     }
 }
 
@@ -128,8 +143,15 @@ struct Signed {
     ca_chain: Option<Vec<String>>,
 }
 
+#[derive(Deserialize)]
+struct Leased {
+    /// Empty unless the role has `generate_lease`.
+    #[serde(default)]
+    lease_id: String,
+}
+
 impl Operation for Signing<'_> {
-    type Answer = Vec<Certificate>;
+    type Answer = SignedCertificate;
 
     fn path(&self) -> String {
         sign_path(self.pki)
@@ -139,28 +161,50 @@ impl Operation for Signing<'_> {
         Access::Write
     }
 
-    async fn run(&self, identity: &Identity) -> Result<Vec<Certificate>, Fault> {
-        let request = &self.request()?;
-        with_mount(identity, &request.path, |mount| async move {
+    async fn run(&self, identity: &Identity) -> Result<SignedCertificate, Fault> {
+        with_mount(identity, &self.path(), |mount| async move {
             require_pki(&mount, self.pki)?;
-            let response = identity.send(request).await?;
-            response.check(request, ADVICE)?;
-            let Signed { certificate, issuing_ca, ca_chain } = response.data()?;
-            chain(&[vec![certificate], Vec::from_iter(issuing_ca), ca_chain.unwrap_or_default()].concat())
+            let mut request = self.request(&self.task.profile.common_name)?;
+            let mut exchange = identity.send_for_lease(&request).await?;
+            // Few policies let us read the role, so only its refusal tells that it has `require_cn`.
+            if let Some(name) = &self.task.fallback_name
+                && exchange.response.advice(ADVICE) == Some(NO_NAME)
+            {
+                request = self.request(name)?;
+                exchange = identity.send_for_lease(&request).await?;
+            }
+            exchange.response.check(&request, ADVICE)?;
+            self.answer(&exchange)
         })
         .await
     }
 }
 
 impl Signing<'_> {
+    fn answer(&self, Exchange { response, token }: &Exchange) -> Result<SignedCertificate, Fault> {
+        let Signed { certificate, issuing_ca, ca_chain } = response.data()?;
+        let chain = chain(&[vec![certificate], Vec::from_iter(issuing_ca), ca_chain.unwrap_or_default()].concat())?;
+        let Leased { lease_id } = response.parse()?;
+        let mut lease = None;
+        if !lease_id.is_empty() {
+            // Revoking the token would now revoke the certificate.
+            let ends = chain.first().map(Certificate::not_after);
+            token.note_lease(&lease_id, ends);
+            let (login, login_ends) = (token.name.clone(), token.ends());
+            let grant = Grant { id: Some(lease_id), renewable: false, ends, login, login_ends };
+            lease = Some(LeaseRef { path: self.path(), method: LeaseMethod::Post, grant });
+        }
+        Ok(SignedCertificate { chain, received: Timestamp::now(), lease })
+    }
+
     /// The names are in the CSR and in the parameters, because the role decides which of the two Vault uses.
-    fn request(&self) -> Result<Request, Fault> {
+    fn request(&self, common_name: &str) -> Result<Request, Fault> {
         let profile = &self.task.profile;
         let endpoint = SignCertificateRequest {
             mount: self.pki.mount.clone(),
             role: self.pki.role.clone(),
             csr: Some(self.task.request.clone()),
-            common_name: Some(profile.common_name.clone()),
+            common_name: Some(common_name.into()),
             alt_names: comma_separated(&profile.dns_names),
             ip_sans: comma_separated(&profile.ip_addresses),
             uri_sans: comma_separated(&profile.uris),
@@ -169,6 +213,46 @@ impl Signing<'_> {
             ..SignCertificateRequest::default()
         };
         Ok(Request::from_endpoint("sign", &endpoint)?.not_repeatable())
+    }
+}
+
+/// Looks a certificate up. Vault needs no policy for that, and the rules treat it as signing.
+struct Lookup<'a> {
+    pki: &'a PkiSource,
+    serial_number: &'a [u8],
+}
+
+impl Operation for Lookup<'_> {
+    type Answer = CertificateCheck;
+
+    fn path(&self) -> String {
+        sign_path(self.pki)
+    }
+
+    fn access(&self) -> Access {
+        Access::Write
+    }
+
+    async fn run(&self, identity: &Identity) -> Result<CertificateCheck, Fault> {
+        #[derive(Deserialize)]
+        struct Stored {
+            #[serde(default)]
+            revocation_time: i64,
+        }
+        let bytes: Vec<_> = self.serial_number.chunks(1).map(hex).collect();
+        let request = &Request::get("read-certificate", format!("{}/cert/{}", self.pki.mount, bytes.join("-")));
+        with_mount(identity, &self.path(), |mount| async move {
+            require_pki(&mount, self.pki)?;
+            let response = identity.send_optional(request).await?;
+            // A role with `no_store` keeps no record of a certificate.
+            if response.is_absent() || response.is_denied() {
+                return Ok(CertificateCheck::Valid);
+            }
+            response.check(request, &[])?;
+            let is_revoked = response.data::<Stored>()?.revocation_time > 0;
+            Ok(if is_revoked { CertificateCheck::Revoked } else { CertificateCheck::Valid })
+        })
+        .await
     }
 }
 
@@ -189,9 +273,9 @@ fn comma_separated(items: impl IntoIterator<Item = impl Display>) -> Option<Stri
     if items.is_empty() { None } else { Some(items.join(",")) }
 }
 
-/// Returns the first certificate, followed by its issuers. They are picked from the others, because Vault's
-/// `ca_chain` may hold cross-signed certificates too.
+/// Returns the certificates in their order. Vault's `ca_chain` repeats the issuer, and may hold cross-signed ones.
 fn chain(pems: &[String]) -> Result<Vec<Certificate>, Fault> {
-    let pool = Certificate::parse_all(pems.join("\n").as_bytes()).map_err(|_| malformed())?;
-    Ok(pool.first().ok_or_else(malformed)?.path(&pool))
+    let mut all = Certificate::parse_all(pems.join("\n").as_bytes()).map_err(|_| malformed())?;
+    all.dedup();
+    Ok(all)
 }

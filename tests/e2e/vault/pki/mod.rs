@@ -1,5 +1,7 @@
 //! Vault's PKI engine as an issuer.
 
+mod changes;
+
 use std::time::Duration;
 
 use super::{front::Front, *};
