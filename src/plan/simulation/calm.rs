@@ -33,11 +33,8 @@ impl World {
         // The new leader finishes the job, and only then do the writes of the deposed ones arrive.
         let mut late = std::mem::take(&mut self.in_flight);
         let [first, second] = std::mem::take(&mut self.replicas);
-        // A limit of the planner: it never asks again for a certificate that it has rejected. So a replica that
-        // still holds one from Vault's former root is stuck until it restarts.
-        let may_be_stuck = first.jobs.has_certificate_from_before(self.vault.pki.root());
-        // Otherwise the leader often stays, since a restart would hide any other answer on which it is stuck.
-        if self.scenario.family == Family::Vault && self.rng.bool() && !may_be_stuck {
+        // The leader often stays, since a restart would hide an answer on which it is stuck.
+        if self.scenario.family == Family::Vault && self.rng.bool() {
             self.replicas[0] = first;
         } else {
             late.extend(first.queue);

@@ -7,13 +7,10 @@ use jiff::{SignedDuration, Timestamp};
 use super::{
     coverage::Situation,
     scenario::{REFRESH_INTERVAL, hash_of},
-    vault::{Role, Vault, number_in, number_of, place_of},
+    vault::{Role, Vault, number_in, number_of},
     world::World,
 };
-use crate::{
-    material::Certificate,
-    model::{Fault, Reason, tasks::*},
-};
+use crate::model::{Fault, Reason, tasks::*};
 
 /// The seconds that a job may take to reach Vault, and its answer to come back. The longest is a full queue.
 const DELAYS: [i64; 10] = [0, 0, 0, 0, 0, 0, 0, 3, 25, 180];
@@ -101,18 +98,6 @@ impl Jobs {
     /// The places of the jobs that can take a step.
     pub fn due(&self, now: Timestamp) -> Vec<usize> {
         (0..self.list.len()).filter(|place| self.list[*place].next_step().is_some_and(|time| time <= now)).collect()
-    }
-
-    /// Whether it holds a certificate that Vault signed under another root than `root`.
-    pub fn has_certificate_from_before(&self, root: &Certificate) -> bool {
-        self.list.iter().any(|job| {
-            let reply = match &job.stage {
-                Stage::Returning(_, reply) => Some(reply),
-                _ => job.reply.as_ref(),
-            };
-            let Some(AnyReply::Sign(signed)) = reply else { return false };
-            signed.answer.as_ref().is_some_and(|answer| !answer.chain.contains(root))
-        })
     }
 
     /// After an edit or a `refresh`, every read is made again and every failed call is retried.
@@ -206,11 +191,6 @@ impl World {
     /// Notes the answers that a round begins with, and that Vault may no longer give.
     pub fn note_stale_reads(&mut self, jobs: &Jobs) {
         for job in jobs.list.iter().filter(|job| !job.is_outdated && !job.has_failed()) {
-            if let Some(AnyReply::ReadIssuer(read)) = &job.reply
-                && let Some(chain) = &read.answer
-            {
-                self.ledger.note_issuer(place_of(chain));
-            }
             if let (Some(reply), Some(fresh)) = (&job.reply, self.vault.read(&job.task, self.now))
                 && fresh.fault().is_none()
                 && *reply != fresh

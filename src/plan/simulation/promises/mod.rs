@@ -14,7 +14,6 @@ use jiff::{SignedDuration, Timestamp};
 use self::leases::LeaseLedger;
 use super::{
     cluster::{Cluster, Objects},
-    family::Family,
     replica::Sent,
     scenario::*,
     world::{World, ensure},
@@ -80,8 +79,6 @@ pub struct Leaf {
     pub root: usize,
     /// When it was last seen in the Secret.
     published_until: Timestamp,
-    /// Vault's PKI mount had another issuer than its own when it was first published.
-    was_overtaken: bool,
 }
 
 /// What has happened so far.
@@ -95,8 +92,6 @@ pub struct Ledger {
     passwords: usize,
     last_hash: Option<Hidden>,
     pub leases: LeaseLedger,
-    /// The issuer of Vault that a round last began with.
-    last_issuer: usize,
     /// How many events have called for a new root, a new leaf, or a new password.
     pub root_causes: usize,
     pub leaf_causes: usize,
@@ -144,15 +139,6 @@ impl Ledger {
         }
     }
 
-    /// A limit of the planner: the state does not say which of Vault's issuers is newer. So a replica that leads
-    /// again with an answer from before another replica's goes back to the old issuer until its next refresh.
-    pub fn note_issuer(&mut self, place: usize) {
-        if place < self.last_issuer {
-            self.root_causes += 2;
-        }
-        self.last_issuer = place;
-    }
-
     /// A leaf and its root may both fall due.
     pub fn note_aging(&mut self) {
         self.root_causes += 1;
@@ -175,12 +161,7 @@ impl Ledger {
 
     pub fn note_chart(&mut self, served: &ForeignPki, rendered: &ForeignPki, moment: usize) {
         let root = self.note_root(&served.ca.certificate, moment);
-        self.leaves.push(Leaf {
-            certificate: served.leaf.certificate.clone(),
-            root,
-            published_until: START,
-            was_overtaken: false,
-        });
+        self.leaves.push(Leaf { certificate: served.leaf.certificate.clone(), root, published_until: START });
         // Without its CA, a certificate can only stand as its own root.
         self.note_root(&rendered.leaf.certificate, moment);
         if served.leaf.certificate != rendered.leaf.certificate {
@@ -335,14 +316,7 @@ impl World {
         let is_above = |root: &Root| root.certificate == *top || top.issued_by(&root.certificate);
         let root = ledger.roots.iter().position(is_above).expect("a stored certificate has a stored root");
         if ledger.leaf(certificate).is_none() {
-            let was_overtaken =
-                self.scenario.family == Family::Vault && !certificate.issued_by(self.vault.pki.signer());
-            ledger.leaves.push(Leaf {
-                certificate: certificate.clone(),
-                root,
-                published_until: self.now,
-                was_overtaken,
-            });
+            ledger.leaves.push(Leaf { certificate: certificate.clone(), root, published_until: self.now });
         }
         let (made, causes) = (ledger.leaves.len(), ledger.leaf_causes + ledger.root_causes);
         ensure(made <= 1 + causes, Promise::Once, || format!("{made} certificates were published"))?;

@@ -63,19 +63,9 @@ impl World {
         }
         let agrees = match self.scenario.issuer {
             Issuer::Persisted => chain.first().issued_by(&Certificate::salvage(newest(CA_PATH)["tls.crt"].expose())[0]),
-            Issuer::VaultPki => self.is_from_vaults_issuer(chain.first()),
+            Issuer::VaultPki => chain.first().issued_by(self.vault.pki.signer()),
             _ => true,
         };
         ensure(agrees, Promise::AgreeWithVault, || "Vault has another CA".into())
-    }
-
-    fn is_from_vaults_issuer(&self, certificate: &Certificate) -> bool {
-        let Some(leaf) = self.ledger.leaf(certificate) else { return false };
-        // A limit of the planner: it notes the issuer that it has last read, and not the one that signed. So if the
-        // issuer changes under one root while a certificate is on its way, or before a recovery, nothing is reissued.
-        if leaf.was_overtaken || self.ledger.state_was_lost {
-            return self.ledger.roots[leaf.root].certificate == *self.vault.pki.root();
-        }
-        certificate.issued_by(self.vault.pki.signer())
     }
 }

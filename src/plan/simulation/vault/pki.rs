@@ -29,11 +29,6 @@ pub struct Pki {
     issuer: usize,
 }
 
-/// How many issuers came before the one with this chain.
-pub fn place_of(chain: &[Certificate]) -> usize {
-    ISSUERS.iter().position(|issuer| issuer[0].certificate == chain[0]).unwrap()
-}
-
 impl Pki {
     /// One step may stay under the same root, and two never do. `None` if the issuers have run out.
     pub fn change_issuer(&mut self, steps: usize) -> Option<()> {
