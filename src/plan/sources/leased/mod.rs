@@ -4,6 +4,8 @@
 mod renew;
 mod reread;
 
+use std::sync::Arc;
+
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
@@ -131,6 +133,10 @@ fn store(state: &mut State, effects: &mut Effects, name: &str, new: Lease) {
         if old.end().is_some_and(|end| end <= new.issued_at && new.grant.ends > Some(end)) {
             old.grant.ends = new.grant.ends;
         }
+        // Version 0.1 stored no types.
+        if old.values.types != new.values.types {
+            Arc::make_mut(&mut old.values).types = new.values.types.clone();
+        }
         return;
     }
     if let Some(old) = state.leases.insert(name.into(), new) {
@@ -165,10 +171,11 @@ fn seconds_left(grant: &Grant, now: Timestamp) -> i64 {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use super::*;
-    use crate::plan::fixture::{at, fields, grant};
+    use crate::{
+        model::FieldType,
+        plan::fixture::{at, fields, grant},
+    };
 
     /// Credentials that came without a lease so many seconds ago.
     pub fn unleased(age: i64, pairs: &[(&str, &str)]) -> Lease {
@@ -183,6 +190,17 @@ mod tests {
             refresh: None,
             exhausted: false,
         }
+    }
+
+    #[test]
+    fn credentials_without_types_get_them_from_the_next_reading_and_are_not_new_for_that() {
+        let mut state = State::new().unwrap();
+        state.leases.insert("db".into(), unleased(60, &[("tls", "false")]));
+        let mut new = unleased(0, &[("tls", "false")]);
+        Arc::make_mut(&mut new.values).types.insert("tls".into(), FieldType::Json);
+        store(&mut state, &mut Effects::default(), "db", new);
+        assert!(state.leases["db"].values.json_fields().eq(["tls"]));
+        assert_eq!((state.leases["db"].issued_at, state.epoch("db"), state.replaced.len()), (at(-60), 0, 0));
     }
 
     #[test]
