@@ -204,7 +204,12 @@ fn validate_common(check: &mut Checker, name: &str, settings: &CaSource, default
     check.need(settings.format != Some(KeyFormat::OpenSsh), field, "OpenSSH is only for a key source");
     check.text(settings.common_name.as_deref(), 64, format_args!("{at}.commonName"));
     check.text(settings.organization.as_deref(), 64, format_args!("{at}.organization"));
-    check.each(&settings.dns_names, is_dns_name, format_args!("{at}.dnsNames"), "a DNS name");
+    check.each(
+        &settings.dns_names,
+        is_dns_name,
+        format_args!("{at}.dnsNames"),
+        "a DNS name, in punycode if it has ß or ς",
+    );
     let life = settings.duration.unwrap_or(default_life);
     check.need(life >= SHORTEST_LIFE, format_args!("{at}.duration"), "must be at least 10s");
     let fits = settings.renew_before.is_none_or(|before| before > Span::seconds(0) && before < life);
