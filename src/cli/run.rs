@@ -56,8 +56,11 @@ pub struct Args {
     #[arg(long, value_name = "DOMAIN", default_value = "cluster.local")]
     cluster_domain: String,
     /// At the start, apply the VaultConnection that the chart has put into this ConfigMap of the Lease's namespace.
-    #[arg(long, value_name = "CONFIGMAP")]
+    #[arg(long, value_name = "CONFIGMAP", requires = "connection_checksum")]
     apply_connection: Option<String>,
+    /// Apply it only when the ConfigMap has this checksum.
+    #[arg(long, value_name = "CHECKSUM", requires = "apply_connection")]
+    connection_checksum: Option<String>,
     /// The container's memory limit, such as 512Mi. Tenants get a budget that keeps the process within it.
     #[arg(long, value_name = "BYTES", env = "SECRETSOURCE_MEMORY_LIMIT", default_value = "256Mi", value_parser = memory_limit)]
     memory_limit: usize,
@@ -173,7 +176,8 @@ async fn serve(args: &Args, cluster: &ClusterArgs) -> Result<(), Error> {
 /// Returns only if the chart's connection is invalid. Stopping for that fails a release that waits for its Pods.
 async fn apply_connection(args: &Args, cluster: &Cluster, namespace: &str) -> Error {
     if let Some(config_map) = &args.apply_connection
-        && let Err(error) = cluster.apply_chart_connection(namespace, config_map).await
+        && let Some(checksum) = &args.connection_checksum
+        && let Err(error) = cluster.apply_chart_connection(namespace, config_map, checksum).await
     {
         return error.into();
     }

@@ -6,16 +6,19 @@
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
+use http::StatusCode;
 use k8s_openapi::api::core::v1::ConfigMap;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
     Cluster, Failure, Resource,
-    request::{Collection, FIELD_MANAGER},
+    client::parse,
+    request::{Collection, FIELD_MANAGER, Request},
 };
 use crate::{api::VaultConnection, model::Reason};
 
+const CHECKSUM_KEY: &str = "checksum";
 const MANIFEST_KEY: &str = "connection.json";
 
 #[derive(Debug, thiserror::Error)]
@@ -24,39 +27,43 @@ pub enum ApplyError {
     #[error("the chart's vaultConnection is invalid: {0}")]
     Invalid(String),
     /// This is usual for a moment, while the rest of the release is still being installed.
-    #[error("{0}")]
-    Failed(Failure),
-}
-
-impl From<Failure> for ApplyError {
-    fn from(failure: Failure) -> Self {
-        match failure {
-            Failure::Refused(fault) if fault.reason == Reason::WriteRefused => Self::Invalid(fault.message),
-            other => Self::Failed(other),
-        }
-    }
+    #[error(transparent)]
+    Failed(#[from] Failure),
+    /// An older Pod that restarts must not exit for the invalid spec of an upgrade, or no replica would be left.
+    #[error("the ConfigMap belongs to another revision of the release than this Pod")]
+    OtherRevision,
 }
 
 impl Cluster {
-    /// Applies the manifest in this ConfigMap. It tries until that works, unless the manifest is invalid.
-    pub async fn apply_chart_connection(&self, namespace: &str, config_map: &str) -> Result<(), ApplyError> {
+    /// Applies the manifest in this ConfigMap once that has this checksum. It tries until that works, unless the
+    /// manifest is invalid.
+    pub async fn apply_chart_connection(
+        &self,
+        namespace: &str,
+        config_map: &str,
+        checksum: &str,
+    ) -> Result<(), ApplyError> {
         let backoff =
             ExponentialBuilder::new().with_jitter().with_max_delay(Duration::from_secs(30)).without_max_times();
         let attempt = || async {
-            let manifest = self.read_manifest(namespace, config_map).await?;
+            let manifest = self.read_manifest(namespace, config_map, checksum).await?;
             self.apply_connection(&manifest).await
         };
         attempt
             .retry(backoff)
-            .when(|error| matches!(error, ApplyError::Failed(_)))
+            .when(|error| !matches!(error, ApplyError::Invalid(_)))
             .notify(|error, _| tracing::warn!(%error, config_map, "cannot apply the chart's VaultConnection yet"))
             .await
     }
 
-    async fn read_manifest(&self, namespace: &str, name: &str) -> Result<Value, ApplyError> {
+    async fn read_manifest(&self, namespace: &str, name: &str, checksum: &str) -> Result<Value, ApplyError> {
         let config_maps = Collection::new(Resource::builtin::<ConfigMap>(), namespace);
         let config_map: ConfigMap = self.send(config_maps.get(name)).await?;
-        let Some(text) = config_map.data.unwrap_or_default().remove(MANIFEST_KEY) else {
+        let mut data = config_map.data.unwrap_or_default();
+        if data.get(CHECKSUM_KEY).is_none_or(|stored| stored != checksum) {
+            return Err(ApplyError::OtherRevision);
+        }
+        let Some(text) = data.remove(MANIFEST_KEY) else {
             return Err(ApplyError::Invalid(format!("ConfigMap {namespace}/{name} has no key {MANIFEST_KEY}")));
         };
         serde_json::from_str(&text).map_err(|error| ApplyError::Invalid(error.to_string()))
@@ -72,17 +79,30 @@ impl Cluster {
         let mut live: Value = match self.find(connections.get(&name)).await? {
             Some(live) => live,
             // RBAC can limit a creation to one name only if it is made by a server-side apply.
-            None => self.send(connections.apply(&name, manifest)).await?,
+            None => self.write_connection(connections.apply(&name, manifest)).await?,
         };
         let updated = with_manifest(&live, manifest);
         if updated != live {
-            live = self.send(connections.replace(&name, &updated)).await?;
+            live = self.write_connection(connections.replace(&name, &updated)).await?;
         }
         let disowned = without_our_ownership_of_spec(&live);
         if disowned != live {
             self.bytes(connections.replace(&name, &disowned)).await?;
         }
         Ok(())
+    }
+
+    /// Admission control can deny a write with the statuses that mean "invalid", but it may change its mind.
+    async fn write_connection(&self, request: Request) -> Result<Value, ApplyError> {
+        let response = self.response(request).await?;
+        let is_invalid = matches!(response.status(), StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY);
+        match self.body_if_successful(response).await {
+            Ok(body) => Ok(parse(&self.collect(body).await?)?),
+            Err(Failure::Refused(fault)) if is_invalid && fault.reason == Reason::WriteRefused => {
+                Err(ApplyError::Invalid(fault.message))
+            }
+            Err(failure) => Err(failure.into()),
+        }
     }
 }
 
@@ -111,4 +131,50 @@ fn without_our_ownership_of_spec(live: &Value) -> Value {
         }
     }
     disowned
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::cluster::fake::FakeServer;
+
+    fn manifest() -> Value {
+        json!({"apiVersion": "secretsource.dev/v1", "kind": "VaultConnection", "metadata": {"name": "default"},
+               "spec": {"address": "https://vault.example.com", "auth": {"jwt": {}}}})
+    }
+
+    #[tokio::test]
+    async fn only_the_api_servers_own_400_or_422_for_the_write_means_that_the_spec_is_invalid() {
+        let (mut server, cluster) = FakeServer::start();
+        let manifest = manifest();
+        for (status, message, is_invalid) in [
+            (400, "", true),
+            (422, "", true),
+            (400, r#"admission webhook "a.example.com" denied the request"#, false),
+            (403, "", false),
+            (405, "", false),
+            (500, "etcdserver: leader changed", false),
+        ] {
+            for (read_status, live) in [(404, json!({})), (200, json!({"metadata": {"name": "default"}}))] {
+                let answer = async {
+                    server.next().await.reply(read_status, &live);
+                    server.next().await.reply(status, &json!({"message": message}));
+                };
+                let (result, ()) = tokio::join!(cluster.apply_connection(&manifest), answer);
+                assert_eq!(matches!(result.unwrap_err(), ApplyError::Invalid(_)), is_invalid, "{status} {message}");
+            }
+        }
+    }
+
+    #[tokio::test]
+    async fn a_refused_read_says_nothing_about_the_spec() {
+        let (mut server, cluster) = FakeServer::start();
+        for status in [400, 500] {
+            let answer = async { server.next().await.reply(status, &json!({})) };
+            let (result, ()) = tokio::join!(cluster.read_manifest("apps", "connection", "1"), answer);
+            assert!(matches!(result, Err(ApplyError::Failed(_))), "{status}");
+        }
+    }
 }

@@ -75,23 +75,61 @@ admissionregistration.k8s.io/v1beta1
 {{- end -}}
 
 {{/*
-"true" if the controller applies the VaultConnection, and nothing if it is an ordinary object of the release.
+"true" if an earlier revision may have had the hook's VaultConnection in its manifest. Chart 0.1.0 put it there in any
+upgrade, and in an install that found it in the cluster. It is then older than the release's other objects.
+*/}}
+{{- define "secretsource.hookMayBeInManifest" -}}
+{{- $name := include "secretsource.fullname" . -}}
+{{- $connection := lookup "secretsource.dev/v1" "VaultConnection" "" .Values.vaultConnection.name -}}
+{{- $service := lookup "v1" "Service" .Release.Namespace (printf "%s-metrics" $name) -}}
+{{- $predatesRelease := lt (dig "metadata" "creationTimestamp" "" $connection) (dig "metadata" "creationTimestamp" "" $service) -}}
+{{- /* An upgrade whose Pods never started has already answered the question. */ -}}
+{{- $configMap := lookup "v1" "ConfigMap" .Release.Namespace (printf "%s-connection" $name) -}}
+{{- $isHandedOver := contains "secretsource.dev/applied-by" (dig "data" "connection.json" "" $configMap) -}}
+{{- if and (or (gt .Release.Revision 2) $predatesRelease) (not $isHandedOver) -}}
+true
+{{- end -}}
+{{- end -}}
+
+{{/*
+Who applies the VaultConnection: "controller", "helm", "both", or nothing if the values have none.
 
 Helm refuses a release that holds a kind which the cluster does not serve yet, and Flux also refuses such a hook. So the
 controller makes the first connection. It then stays in charge, since Helm 3 adopts a custom resource without applying
 its changes. For the same reason it takes over one that an uninstall left behind, and one that chart 0.1.0 made with a
-hook. That chart adopted its hook in revision 2. From then on it must stay in the manifest, or Helm would delete it.
+hook.
+
+If that one is in an earlier manifest, it must stay there, or Helm would delete it. A template cannot tell for sure, so
+in doubt both apply it. Once either has put the resource policy on it, Helm goes on alone.
 */}}
-{{- define "secretsource.controllerAppliesConnection" -}}
+{{- define "secretsource.connectionApplier" -}}
 {{- if not .Values.vaultConnection.spec -}}
 {{- else if not (.Capabilities.APIVersions.Has "secretsource.dev/v1") -}}
-true
+controller
 {{- else -}}
 {{- $live := include "secretsource.liveConnectionAnnotations" . | fromJson -}}
 {{- $isLeftOver := and $live .Release.IsInstall -}}
-{{- $isStillAHook := and (hasKey $live "helm.sh/hook") (eq .Release.Revision 2) -}}
-{{- if or (hasKey $live "secretsource.dev/applied-by") $isLeftOver $isStillAHook -}}
+{{- $isStillAHook := and (hasKey $live "helm.sh/hook") (not (hasKey $live "helm.sh/resource-policy")) -}}
+{{- if or (hasKey $live "secretsource.dev/applied-by") $isLeftOver -}}
+controller
+{{- else if not $isStillAHook -}}
+helm
+{{- else if include "secretsource.hookMayBeInManifest" . -}}
+both
+{{- else -}}
+controller
+{{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* "true" or nothing. */}}
+{{- define "secretsource.controllerAppliesConnection" -}}
+{{- if has (include "secretsource.connectionApplier" .) (list "controller" "both") -}}
 true
 {{- end -}}
 {{- end -}}
+
+{{/* Pods of every revision read the same ConfigMap. This tells a Pod whether it holds the Pod's own connection. */}}
+{{- define "secretsource.connectionChecksum" -}}
+{{- toJson .Values.vaultConnection | sha256sum -}}
 {{- end -}}

@@ -1,9 +1,4 @@
 {{- $appliesConnection := include "secretsource.controllerAppliesConnection" . }}
-{{- $podAnnotations := deepCopy (.Values.podAnnotations | default dict) }}
-{{- /* A replica applies the connection when it starts, so a change must replace the Pods. */}}
-{{- if $appliesConnection }}
-{{- $_ := set $podAnnotations "checksum/connection" (toJson .Values.vaultConnection | sha256sum) }}
-{{- end }}
 {{- range include "secretsource.shards" . | fromJsonArray }}
 ---
 apiVersion: apps/v1
@@ -19,7 +14,7 @@ spec:
   template:
     metadata:
       labels: {{- merge (dict) .labels $.Values.podLabels (include "secretsource.labels" $ | fromYaml) | toYaml | nindent 8 }}
-      {{- with $podAnnotations }}
+      {{- with $.Values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
@@ -46,6 +41,8 @@ spec:
             {{- end }}
             {{- if $appliesConnection }}
             - --apply-connection={{ include "secretsource.fullname" $ }}-connection
+            {{- /* A replica applies the connection when it starts, so a change must also replace the Pods. */}}
+            - --connection-checksum={{ include "secretsource.connectionChecksum" $ }}
             {{- end }}
             {{- range $.Values.extraArgs }}
             - {{ quote . }}

@@ -86,8 +86,12 @@ impl Cluster {
 
     /// The body of a successful reply, still to be read with [`Self::chunk`].
     pub(super) async fn open(&self, request: Request) -> Result<Body, Failure> {
-        let response = self.exchange(&request.http?.map(Bytes::from)).await?;
-        self.body_if_successful(response).await
+        self.body_if_successful(self.response(request).await?).await
+    }
+
+    /// The reply, whatever its status.
+    pub(super) async fn response(&self, request: Request) -> Result<Response<Body>, Failure> {
+        self.exchange(&request.http?.map(Bytes::from)).await
     }
 
     /// The whole body of a successful reply.

@@ -59,11 +59,21 @@ fn one_apply_of_the_render_gives_a_working_connection_that_follows_the_values() 
         (json!({"address": "vault.example.com", "auth": {"jwt": {}}}), "spec.address"),
     ] {
         let objects = render_chart(&values(&wrong));
-        t.try_apply(of_kind(&objects, "ConfigMap")[0].clone()).ok();
+        let config_map = of_kind(&objects, "ConfigMap")[0];
+        t.try_apply(config_map.clone()).ok();
+        let checksum = config_map["data"]["checksum"].as_str().unwrap();
         let flags = "--http-addr=127.0.0.1:0 --leader-election=false --apply-connection=secretsource-connection";
-        let said = sh_as_controller.fails(&format!("timeout 90 secretsource run {flags}"), 1, words);
+        let script = format!("timeout 90 secretsource run {flags} --connection-checksum={checksum}");
+        let said = sh_as_controller.fails(&script, 1, words);
         assert!(said.contains("vaultConnection is invalid"), "{said}");
     }
+
+    // A Pod of the revision before goes on serving when it restarts.
+    let controller = start(&deployment);
+    eventually("the Pod to read the ConfigMap", || ensure(controller.log().contains("another revision"), "not yet"));
+    t.source("later", "sources: {db: {vault: {path: secret/secretsource/db}}}");
+    assert_eq!(t.secret("later")["user"], "app");
+    drop(controller);
 
     let second = json!({"address": vault.api.url, "auth": {"jwt": {}}, "allowedNamespaces": ["apps"]});
     let changed = apply(&second);

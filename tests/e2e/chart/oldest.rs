@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::specs::assert_only_ip_addresses_are_taken;
+use crate::specs::{assert_forms_are_described, assert_only_ip_addresses_are_taken};
 use crate::support::*;
 
 #[test]
@@ -41,4 +41,5 @@ caBundles: [{kind: ConfigMap, name: trust}]",
     let refusal = placeholder.result().unwrap_err();
     assert!(refusal.contains("key user holds an argocd-vault-plugin placeholder"), "{refusal}");
     assert_only_ip_addresses_are_taken(&t);
+    assert_forms_are_described(&t);
 }

@@ -24,6 +24,13 @@ impl Release {
         self.helm(&["rollback", "secretsource", revision]);
     }
 
+    /// Leaves nothing of the release, not even the CRDs.
+    fn purge(&self) {
+        self.helm(&["uninstall", "secretsource"]);
+        run(self.t.cluster.client("kubectl").args(["delete", "crd", "--all"]));
+        eventually("the kinds to go", || ensure(self.t.api.get("/apis/secretsource.dev").status == 404, "served"));
+    }
+
     /// A connection that was deleted and made again has another.
     fn uid(&self) -> Value {
         self.connection()["metadata"]["uid"].take()
@@ -78,13 +85,54 @@ fn a_connection_from_the_manifest_survives(release: &Release) {
     assert_eq!(release.uid(), uid);
 }
 
+fn a_connection_survives_retried_upgrades(release: &Release) {
+    // The Pods of revisions 2 and 3 never start.
+    release.deploy(first_release(), &old_spec());
+    let uid = release.uid();
+    release.deploy(&Version::current(), &new_spec());
+    release.deploy(&Version::current(), &new_spec());
+    release.roll_back("1");
+    assert_eq!(release.uid(), uid);
+
+    release.deploy(&Version::current(), &new_spec());
+    release.roll_out(&new_spec());
+
+    // From here on Helm needs no controller.
+    release.deploy(&Version::current(), &old_spec());
+    assert_eq!(release.connection()["spec"], old_spec());
+    release.roll_back("5");
+    assert_eq!(release.connection()["spec"], new_spec());
+    release.roll_back("1");
+    assert_eq!(release.uid(), uid);
+}
+
+fn a_connection_that_a_second_install_adopted_survives(release: &Release) {
+    release.deploy(first_release(), &old_spec());
+    let uid = release.uid();
+    release.helm(&["uninstall", "secretsource"]);
+    // The chart compares creation times, which are whole seconds.
+    let created = release.connection()["metadata"]["creationTimestamp"].take();
+    eventually("the next second", || {
+        let path = format!("{}?dryRun=All", release.t.path("ConfigMap", ""));
+        let probe = release.t.api.post(&path, &json!({"metadata": {"name": "probe"}})).ok();
+        ensure(probe["metadata"]["creationTimestamp"] != created, &created)
+    });
+    release.deploy(first_release(), &old_spec());
+
+    release.deploy(&Version::current(), &new_spec());
+    assert_eq!(release.uid(), uid);
+    assert_eq!(release.connection()["spec"], new_spec());
+}
+
 fn the_connection_survives(helm: &'static str) {
     let release = Release { helm, t: Sandbox::named(Cluster::bare(&[]), "secretsource") };
     a_connection_from_the_hook_survives(&release);
-    release.helm(&["uninstall", "secretsource"]);
-    run(release.t.cluster.client("kubectl").args(["delete", "crd", "--all"]));
-    eventually("the kinds to go", || ensure(release.t.api.get("/apis/secretsource.dev").status == 404, "served"));
+    release.purge();
     a_connection_from_the_manifest_survives(&release);
+    release.purge();
+    a_connection_survives_retried_upgrades(&release);
+    release.purge();
+    a_connection_that_a_second_install_adopted_survives(&release);
 }
 
 #[test]
