@@ -20,27 +20,31 @@ enum List {
     Excluded,
 }
 
-/// Checks the names of a certificate that lies below `ca`.
-pub fn check_names(ca: &X509Certificate<'_>, profile: &Profile) -> Result<(), Error> {
-    let Some(constraints) = constraints_of(ca)? else { return Ok(()) };
-    let refuse = |what: String| Err(Error(format!("a CA in its chain has name constraints that forbid {what}")));
-    if let Some(name) = profile.dns_names.iter().find(|name| !allows(constraints, Name::Dns(name))) {
-        return refuse(format!("the DNS name {name:.253?}"));
+/// A flaw for each name that `ca` forbids in a certificate below it.
+pub fn flaws_of_names(ca: &X509Certificate<'_>, profile: &Profile) -> Vec<Error> {
+    let constraints = match constraints_of(ca) {
+        Ok(Some(constraints)) => constraints,
+        Ok(None) => return Vec::new(),
+        Err(error) => return vec![error],
+    };
+    let mut forbidden = Vec::new();
+    for name in profile.dns_names.iter().filter(|name| !allows(constraints, Name::Dns(name))) {
+        forbidden.push(format!("the DNS name {name:.253?}"));
     }
-    if let Some(address) = profile.ip_addresses.iter().find(|address| !allows(constraints, Name::Ip(**address))) {
-        return refuse(format!("the IP address {address}"));
+    for address in profile.ip_addresses.iter().filter(|address| !allows(constraints, Name::Ip(**address))) {
+        forbidden.push(format!("the IP address {address}"));
     }
-    if let Some(uri) = profile.uris.iter().find(|uri| !allows(constraints, Name::Uri(uri))) {
-        return refuse(format!("the URI {uri:.100?}"));
+    for uri in profile.uris.iter().filter(|uri| !allows(constraints, Name::Uri(uri))) {
+        forbidden.push(format!("the URI {uri:.100?}"));
     }
     // In a leaf without DNS names, OpenSSL takes a common name that has a dot for one.
     let name = &profile.common_name;
     let is_dns_like =
         name.is_ascii() && name.contains('.') && !name.contains([':', '*']) && Host::parse(name).is_some();
     if !profile.is_ca && profile.dns_names.is_empty() && is_dns_like && !allows(constraints, Name::Dns(name)) {
-        return refuse(format!("the common name {name:?}"));
+        forbidden.push(format!("the common name {name:?}"));
     }
-    Ok(())
+    forbidden.iter().map(|what| Error(format!("a CA in its chain has name constraints that forbid {what}"))).collect()
 }
 
 /// Checks the subject of each certificate against the CAs above it.

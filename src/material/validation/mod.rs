@@ -31,37 +31,51 @@ pub fn path_to(chain: &[Certificate], roots: &[Certificate], now: Timestamp) -> 
 
 /// Checks all but the dates of a path whose first certificate is to serve each of `usages`.
 pub fn check_path(path: &[Certificate], usages: &BTreeSet<Usage>) -> Result<(), Error> {
-    let Some((first, above)) = path.split_first() else { return Ok(()) };
-    let (end, issuers) = (first.x509()?, parse(above)?);
-    check_under(&Profile { usages: usages.clone(), ..first.profile() }, above, &issuers)?;
-    rules::check_end(&end, usages)?;
-    rules::check_policies(&end, &issuers)?;
-    constraints::check_subjects(&end, &issuers)?;
-    web_pki::verify(path)
+    flaws_of_path(path, usages).into_iter().next().map_or(Ok(()), Err)
 }
 
-/// Checks what can be known of a certificate for `profile` before it is signed by the first of `issuers`.
-pub fn check_request(profile: &Profile, issuers: &[Certificate]) -> Result<(), Error> {
-    check_under(profile, issuers, &parse(issuers)?)
+/// All that [`check_path`] finds, so that two certificates can be compared without one flaw hiding another.
+pub fn flaws_of_path(path: &[Certificate], usages: &BTreeSet<Usage>) -> Vec<Error> {
+    let Some((first, above)) = path.split_first() else { return Vec::new() };
+    let (end, issuers) = match (first.x509(), parse(above)) {
+        (Ok(end), Ok(issuers)) => (end, issuers),
+        (Err(error), _) | (_, Err(error)) => return vec![error],
+    };
+    let mut flaws = flaws_under(&Profile { usages: usages.clone(), ..first.profile() }, above, &issuers);
+    flaws.extend(rules::flaws_of_end(&end, usages));
+    let checks =
+        [rules::check_policies(&end, &issuers), constraints::check_subjects(&end, &issuers), web_pki::verify(path)];
+    flaws.extend(checks.into_iter().filter_map(Result::err));
+    flaws
 }
 
-fn check_under(profile: &Profile, issuers: &[Certificate], parsed: &[X509Certificate<'_>]) -> Result<(), Error> {
-    rules::check_names(profile)?;
+/// The flaws that can be known of a certificate for `profile` before it is signed by the first of `issuers`.
+pub fn flaws_of_request(profile: &Profile, issuers: &[Certificate]) -> Vec<Error> {
+    match parse(issuers) {
+        Ok(parsed) => flaws_under(profile, issuers, &parsed),
+        Err(error) => vec![error],
+    }
+}
+
+fn flaws_under(profile: &Profile, issuers: &[Certificate], parsed: &[X509Certificate<'_>]) -> Vec<Error> {
+    let mut flaws = Vec::from_iter(rules::check_names(profile).err());
     for (position, ca) in parsed.iter().enumerate() {
         // A CA is of no use unless a certificate may follow it.
-        rules::check_ca(ca, position + usize::from(profile.is_ca), &profile.usages)?;
-        constraints::check_names(ca, profile)?;
+        if let Err(flaw) = rules::check_ca(ca, position + usize::from(profile.is_ca), &profile.usages) {
+            flaws.push(flaw);
+        }
+        flaws.extend(constraints::flaws_of_names(ca, profile));
         for between in issuers.iter().take(position) {
-            constraints::check_names(ca, &between.profile())?;
+            flaws.extend(constraints::flaws_of_names(ca, &between.profile()));
         }
     }
-    Ok(())
+    flaws
 }
 
 /// Whether the name constraints of all `issuers` allow the names in `profile`.
 pub fn permits_names(issuers: &[Certificate], profile: &Profile) -> bool {
     let mut constrained = issuers.iter().filter(|ca| ca.has_name_constraints());
-    constrained.all(|ca| ca.x509().is_ok_and(|ca| constraints::check_names(&ca, profile).is_ok()))
+    constrained.all(|ca| ca.x509().is_ok_and(|ca| constraints::flaws_of_names(&ca, profile).is_empty()))
 }
 
 /// Checks that each certificate is valid now. A start that is only as far off as clocks may differ counts as past.

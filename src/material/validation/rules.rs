@@ -36,17 +36,18 @@ fn is_parsable_uri(uri: &str) -> bool {
     before_query.split('%').skip(1).all(is_escape) && (host.is_empty() || host.starts_with('[') || is_dns_like())
 }
 
-/// Checks the first certificate of a path.
-pub fn check_end(end: &X509Certificate<'_>, usages: &BTreeSet<Usage>) -> Result<(), Error> {
+/// The flaws of the first certificate of a path.
+pub fn flaws_of_end(end: &X509Certificate<'_>, usages: &BTreeSet<Usage>) -> Vec<Error> {
+    let mut flaws = Vec::new();
     if has_unknown_critical_extension(end) {
-        return Err(Error::new("it has a critical extension that clients do not know"));
+        flaws.push(Error::new("it has a critical extension that clients do not know"));
     }
     for usage in usages {
         if !has_extended_usage(end, *usage) || !has_key_usage(end, *usage) {
-            return Err(Error(format!("its key usages do not allow use by a {}", noun(*usage))));
+            flaws.push(Error(format!("its key usages do not allow use by a {}", noun(*usage))));
         }
     }
-    Ok(())
+    flaws
 }
 
 /// Checks a CA that has `intermediates` other CAs between itself and a leaf.

@@ -1,6 +1,6 @@
 //! The gate before publishing: a leaf or an intermediate is stored only if clients would accept it, whoever signed it.
 //!
-//! A stored certificate may have a *flaw* all the same: it was adopted, an earlier version made it, or a CA above it
+//! A stored certificate may have *flaws* all the same: it was adopted, an earlier version made it, or a CA above it
 //! has expired. It is replaced if the new one passes this gate, and else reported. So no replacement can repeat.
 
 use super::{
@@ -41,8 +41,15 @@ impl<'a> Gate<'a> {
         if signer.remote.is_some() {
             issuers = vec![signer.anchor.clone()];
         }
-        self.refuse_unless_inherited(validation::check_request(&profile, &issuers))?;
-        Ok(profile)
+        let check = |profile: &Profile| self.refuse_unless_inherited(validation::flaws_of_request(profile, &issuers));
+        match check(&profile) {
+            Ok(()) => Ok(profile),
+            // The name that would mend a flaw may be forbidden. The certificate is then renewed without it.
+            Err(_) if check(&self.settings.profile).is_ok() && !self.settings.inherited_flaws.is_empty() => {
+                Ok(self.settings.profile.clone())
+            }
+            Err(fault) => Err(fault),
+        }
     }
 
     /// Lets a new certificate through, or says why clients would refuse it.
@@ -52,21 +59,27 @@ impl<'a> Gate<'a> {
         if !self.input.is_made_here(self.root()) {
             validation::check_dates(&path, self.input.now).map_err(refusal)?;
         }
-        self.refuse_unless_inherited(validation::check_path(&path, &self.settings.profile.usages))?;
+        self.refuse_unless_inherited(validation::flaws_of_path(&path, &self.settings.profile.usages))?;
         check_has_names(chain.first(), &self.settings.profile).map_err(refusal)
     }
 
-    /// Why clients refuse a stored certificate. Dates come last, so that they hide no flaw that a renewal inherits.
-    pub fn flaw(&self, issued: &Issued) -> Option<Error> {
-        let check = |path: Vec<Certificate>| {
-            validation::check_path(&path, &self.settings.profile.usages)?;
-            // A certificate that is out of date itself is due for renewal, and is reported as that.
-            if !issued.pair.certificate().is_valid_at(self.input.now) {
-                return Ok(());
+    /// Why clients refuse a stored certificate.
+    pub fn flaws(&self, issued: &Issued) -> Vec<Error> {
+        let (chain, usages) = (&issued.pair.chain, &self.settings.profile.usages);
+        let path = match self.path(chain, &issued.anchor) {
+            Ok(path) => path,
+            Err(gap) => {
+                return [vec![gap], validation::flaws_of_path(&chain.first().path(chain.all()), usages)].concat();
             }
-            validation::check_dates(&path, self.input.now)
         };
-        self.path(&issued.pair.chain, &issued.anchor).and_then(check).err()
+        let mut flaws = validation::flaws_of_path(&path, usages);
+        // A certificate that is out of date itself is due for renewal, and is reported as that.
+        if chain.first().is_valid_at(self.input.now)
+            && let Err(flaw) = validation::check_dates(&path, self.input.now)
+        {
+            flaws.push(flaw);
+        }
+        flaws
     }
 
     /// Whether `signer` should be asked to replace a certificate that has a flaw.
@@ -76,16 +89,17 @@ impl<'a> Gate<'a> {
         // One for a client may well be in use as that, although the spec has the default usage.
         let usages = issued.pair.certificate().profile().usages;
         let has_other_use = !usages.is_empty() && !usages.is_superset(&self.settings.profile.usages);
-        let issuers = self.path(&signer.pair.chain, &signer.anchor);
-        let can_sign =
-            signer.has_key() && issuers.is_ok_and(|path| validation::check_dates(&path, self.input.now).is_ok());
-        !is_being_adopted && !has_other_use && can_sign && self.request(signer).is_ok()
+        let Ok(issuers) = self.path(&signer.pair.chain, &signer.anchor) else { return false };
+        let can_sign = signer.has_key() && validation::check_dates(&issuers, self.input.now).is_ok();
+        // Nothing is lost by not asking, so a provider too is judged by the intermediates that it shows.
+        let would_pass = |profile: Profile| validation::flaws_of_request(&profile, &issuers).is_empty();
+        !is_being_adopted && !has_other_use && can_sign && self.request(signer).is_ok_and(would_pass)
     }
 
-    fn refuse_unless_inherited(&self, result: Result<(), Error>) -> Result<(), Fault> {
-        match result {
-            Err(flaw) if self.settings.inherited_flaw.as_ref() != Some(&flaw) => Err(refusal(flaw)),
-            _ => Ok(()),
+    fn refuse_unless_inherited(&self, flaws: Vec<Error>) -> Result<(), Fault> {
+        match flaws.into_iter().find(|flaw| !self.settings.inherited_flaws.contains(flaw)) {
+            Some(flaw) => Err(refusal(flaw)),
+            None => Ok(()),
         }
     }
 
@@ -138,7 +152,7 @@ pub fn review(input: &Input, state: &State) -> WithEffects<Vec<Fault>> {
         if let Some(date) = validation::next_date(&path, input.now) {
             effects.wake_at(date, input.now);
         }
-        let message = match gate.flaw(issued) {
+        let message = match gate.flaws(issued).first() {
             Some(flaw) => {
                 let advice = format!("correct the source or its issuer, or set {REQUEST_PREFIX}rotate.{name}");
                 Some(format!("clients refuse its certificate: {flaw}; {advice}"))
@@ -182,14 +196,17 @@ mod tests {
         },
     };
 
-    /// A certificate from the root `A` that has a common name and no other.
-    fn nameless(usages: &[Usage]) -> Chain {
+    fn signed_by_a(profile: &Profile) -> Chain {
         let ca = root('A').pair;
         let ca_key = PrivateKey::parse(ca.key.as_ref().unwrap().expose()).unwrap();
-        let usages = usages.iter().copied().collect();
-        let profile = Profile { common_name: "web.example.test".into(), usages, ..Profile::default() };
         let key = PrivateKey::generate(Algorithm::EcdsaP256).unwrap();
-        Chain::new(material::issue(&profile, &key, NOW, at(86_400), Some((ca.certificate(), &ca_key))).unwrap(), [])
+        Chain::new(material::issue(profile, &key, NOW, at(86_400), Some((ca.certificate(), &ca_key))).unwrap(), [])
+    }
+
+    /// A certificate from the root `A` that has a common name and no other.
+    fn nameless(usages: &[Usage]) -> Chain {
+        let usages = usages.iter().copied().collect();
+        signed_by_a(&Profile { common_name: "web.example.test".into(), usages, ..Profile::default() })
     }
 
     #[test]
@@ -233,6 +250,55 @@ mod tests {
                     _ => "neither",
                 };
                 assert_eq!(outcome, expected, "row {row}");
+            });
+        }
+    }
+
+    #[test]
+    fn a_successor_may_have_any_flaw_of_the_stored_certificate_and_no_other() {
+        let tls = json!({"certificate": {"issuer": "ca", "commonName": "web.example.test"}});
+        let fixture = Fixture::new(json!({"sources": {"ca": {"ca": {}}, "tls": tls}}));
+        // The stored one lacks a DNS name. Its successor has that, and is only for clients.
+        for (stored_usage, is_admitted) in [(Usage::Client, true), (Usage::Server, false)] {
+            fixture.step(|input, state| {
+                state.authorities.insert("ca".into(), authority("A"));
+                assert!(issue::run(input, state, &Problems::default()).problems.failed.is_empty());
+                let mut stored = state.issued["tls"].clone();
+                let profile = Profile { usages: [Usage::Client].into(), ..stored.pair.certificate().profile() };
+                stored.pair.chain = nameless(&[stored_usage]);
+
+                let mut settings = Settings::of_issued(input.observed, "tls").unwrap();
+                settings.inherited_flaws = Gate::new(input, state, "tls", &settings).flaws(&stored);
+                let signer = Signer::of(input.spec, state, "tls").unwrap();
+                let result = Gate::new(input, state, "tls", &settings).admit(&signed_by_a(&profile), &signer);
+                assert_eq!(result.is_ok(), is_admitted, "{result:?}");
+            });
+        }
+    }
+
+    #[test]
+    fn a_provider_is_not_asked_to_mend_a_flaw_of_its_intermediate() {
+        let tls = json!({"certificate": {"issuer": "pki", "commonName": "web.example.test"}});
+        let pki = json!({"vaultPki": {"mount": "pki", "role": "web"}});
+        let fixture = Fixture::new(json!({"sources": {"pki": pki, "tls": tls}}));
+        for (usage, is_asked) in [(Usage::Server, true), (Usage::Client, false)] {
+            fixture.step(|input, state| {
+                let mut ca = authority("A");
+                let intermediate =
+                    Profile { is_ca: true, common_name: "middle".into(), usages: [usage].into(), ..Profile::default() };
+                let mut stored = Issued {
+                    pair: ca.active.pair.clone(),
+                    anchor: root('A').anchors.remove(0),
+                    root: None,
+                    signer: None,
+                };
+                stored.pair.chain = nameless(&[Usage::Server]);
+                ca.active.pair.chain = signed_by_a(&intermediate);
+                state.authorities.insert("pki".into(), ca);
+
+                let settings = Settings::of_issued(input.observed, "tls").unwrap();
+                let signer = Signer::of(input.spec, state, "tls").unwrap();
+                assert_eq!(Gate::new(input, state, "tls", &settings).would_replace(&stored, &signer), is_asked);
             });
         }
     }

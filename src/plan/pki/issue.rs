@@ -12,7 +12,7 @@ use crate::{
     api::{Source, TLS_CRT, TLS_KEY},
     material::{BACKDATE, Certificate, Fields},
     model::{
-        Fault, Reason,
+        Class, Fault, Reason,
         state::{Issued, Pair, State},
     },
     plan::{
@@ -70,13 +70,13 @@ fn update(input: &Input, state: &mut State, effects: &mut Effects, subject: &mut
         Some(current) => check_reissue(input, state, effects, subject, current, signer.as_ref()) || must_move,
     };
     let gate = Gate::new(input, state, name, &subject.settings);
-    if let Some(current) = current.filter(|current| current.pair.made_for == subject.settings.made_for)
-        && let Some(flaw) = gate.flaw(current)
-    {
+    if let Some(current) = current.filter(|current| current.pair.made_for == subject.settings.made_for) {
+        let flaws = gate.flaws(current);
         if is_needed || state.requested.contains_key(name) {
-            subject.settings.inherited_flaw = Some(flaw);
-        } else {
-            is_needed = signer.as_ref().is_some_and(|signer| gate.would_replace(current, signer));
+            subject.settings.inherited_flaws = flaws;
+        } else if !flaws.is_empty() && signer.as_ref().is_some_and(|signer| gate.would_replace(current, signer)) {
+            subject.settings.is_optional = true;
+            is_needed = true;
         }
     }
     let want = Want::new(state.requested.get(name), is_needed);
@@ -89,7 +89,11 @@ fn update(input: &Input, state: &mut State, effects: &mut Effects, subject: &mut
     }
     let signed = match subject.persist_path {
         None if want == Want::Nothing => None,
-        None => Some(sign_new(input, state, effects, subject)?),
+        None => match sign_new(input, state, effects, subject) {
+            // The stored certificate stays in use, and the gate's review reports its flaw.
+            Err(fault) if subject.settings.is_optional && fault.class == Class::Stalled && !fault.is_denial() => None,
+            result => Some(result?),
+        },
         Some(path) => take_persisted(input, state, effects, subject, path, want)?,
     };
     let Some(Signed { pair, anchor }) = signed else { return Ok(()) };

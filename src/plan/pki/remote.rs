@@ -64,6 +64,8 @@ pub fn sign(
 
     let chain = match accept(input, state, &task, &answer.chain, key, settings, signer) {
         Ok(chain) => chain,
+        // The next one would have the same flaw, and the stored certificate is not due.
+        Err(fault) if settings.is_optional && fault.reason == Reason::InvalidCertificate => return Err(fault),
         Err(fault) => {
             if effects.is_due_else_wake(after(answer.received, pause_after(task.attempt)), input.now) {
                 effects.request(input.observed, Sign { attempt: task.attempt.saturating_add(1), ..task });
@@ -95,7 +97,7 @@ fn pause_after(attempt: u32) -> SignedDuration {
     FIRST_PAUSE.saturating_mul(2_i32.saturating_pow(attempt)).min(LONGEST_PAUSE)
 }
 
-/// The chain to publish. Any fault here has the provider asked again after a pause.
+/// The chain to publish. A fault here has the provider asked again after a pause, if a certificate is needed.
 fn accept(
     input: &Input,
     state: &mut State,
@@ -143,11 +145,17 @@ mod tests {
 
     use super::*;
     use crate::{
-        model::tasks::{AnyTask, SignedCertificate},
+        api::{Algorithm, Usage},
+        material,
+        model::{
+            Class,
+            state::Issued,
+            tasks::{AnyTask, SignedCertificate},
+        },
         plan::{
             effects::Problems,
-            fixture::{Fixture, at, authority, root},
-            pki::issue,
+            fixture::{Fixture, NOW, at, authority, root},
+            pki::{gate, issue},
         },
     };
 
@@ -187,5 +195,47 @@ mod tests {
         fixture.observed.requests.insert(REFRESH.into(), "1".into());
         assert_eq!(open_signings(&mut fixture).len(), 1);
         assert_eq!(pause_after(u32::MAX), LONGEST_PAUSE);
+    }
+
+    #[test]
+    fn a_flaw_that_the_role_repeats_is_asked_about_once_and_only_degrades() {
+        let tls = json!({"certificate": {"issuer": "pki", "commonName": "web.example.test"}});
+        let pki = json!({"vaultPki": {"mount": "pki", "role": "web"}});
+        let mut fixture = Fixture::new(json!({"sources": {"pki": pki, "tls": tls}}));
+        let ca = root('A').pair;
+        let ca_key = PrivateKey::parse(ca.key.as_ref().unwrap().expose()).unwrap();
+        let settings = Settings::of_issued(&fixture.observed, "tls").unwrap();
+        let sign_as = |usage: Usage, key: &PrivateKey| {
+            let profile = Profile { usages: [usage].into(), ..settings.profile.clone() };
+            material::issue(&profile, key, NOW, at(86_400), Some((ca.certificate(), &ca_key))).unwrap()
+        };
+        let nameless = sign_as(Usage::Server, &PrivateKey::generate(Algorithm::EcdsaP256).unwrap());
+        let stored = Issued {
+            pair: Pair {
+                chain: Chain::new(nameless, []),
+                made_for: settings.made_for.clone(),
+                issued_at: NOW,
+                ..ca.clone()
+            },
+            anchor: ca.certificate().clone(),
+            root: Some("pki".into()),
+            signer: Some(ca.certificate().fingerprint().into()),
+        };
+        fixture.store(|state| {
+            state.authorities.insert("pki".into(), authority("A"));
+            state.issued.insert("tls".into(), stored.clone());
+        });
+
+        let [task] = open_signings(&mut fixture).try_into().unwrap();
+        let request = fixture.observed.replies.of_kind::<GenerateRequest>().next().unwrap();
+        let chain = vec![sign_as(Usage::Client, &request.answer.as_ref().unwrap().key)];
+        fixture.answer(task, Ok(SignedCertificate { chain, received: at(-3600), lease: None }));
+        assert_eq!(open_signings(&mut fixture), []);
+        fixture.step(|input, state| {
+            assert!(issue::run(input, state, &Problems::default()).problems.failed.is_empty());
+            assert_eq!(state.issued["tls"], stored);
+            let [fault] = gate::review(input, state).value.try_into().unwrap();
+            assert_eq!((fault.class, fault.reason), (Class::Waiting, Reason::InvalidCertificate));
+        });
     }
 }

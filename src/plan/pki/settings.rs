@@ -25,9 +25,11 @@ pub struct Settings {
     short_forms: BTreeSet<String>,
     /// The host that a leaf's `commonName` names, if the spec sets one that does.
     common_name_as_host: Option<Host>,
-    /// What clients refuse in the certificate that is being renewed. A successor that is no worse may have it too,
+    /// What clients refuse in the certificate that is being renewed. A successor that is no worse may have them too,
     /// since the clients that do not mind would fail once the certificate expired.
-    pub inherited_flaw: Option<material::Error>,
+    pub inherited_flaws: Vec<material::Error>,
+    /// The stored certificate is not due, and a new one is wanted only if it has no flaw.
+    pub is_optional: bool,
     pub life: SignedDuration,
     renew_before: Option<SignedDuration>,
     pub algorithm: Algorithm,
@@ -110,7 +112,8 @@ impl Settings {
             profile,
             short_forms: BTreeSet::new(),
             common_name_as_host: common.common_name.as_deref().and_then(Host::parse),
-            inherited_flaw: None,
+            inherited_flaws: Vec::new(),
+            is_optional: false,
             life,
             renew_before: common.renew_before.map(|span| span.get()),
             algorithm,
