@@ -32,7 +32,11 @@ pub fn offer(state: &mut State, effects: &mut Effects, name: &str, root: Root, s
     }
     let Some(authority) = state.authorities.get_mut(name) else { return };
     // A root that its publisher has dropped from the staged set is served by nobody.
-    let is_publishers_word = authority.newest().has_same_publisher(&root);
+    let is_publishers_word = authority.newest().has_same_publisher(&root) && !is_swap(authority.newest(), &root);
+    if !is_publishers_word && authority.active.has_same_publisher(&root) {
+        // Nobody has given the active root an overlap, so it gets ours, like any supplied one.
+        authority.active.pair.made_for = MadeFor::Supplied;
+    }
     let is_trusted_already = authority.active.covers(&root);
     let goes_on = |staged: &Root| {
         staged.anchors == root.anchors || (is_publishers_word && staged.covers(&root) && !is_trusted_already)
@@ -54,6 +58,13 @@ pub fn offer(state: &mut State, effects: &mut Effects, name: &str, root: Root, s
         authority.staged = Some(root);
         effects.announce(Reason::RootStaged, format!("source {name} has a new root, which is now being made trusted"));
     }
+}
+
+/// Whether one root has taken the place of another in a single step, as when a SecretSource only copies a CA. One
+/// that rotates its CA shows both together first, and swaps only a staged root, while the same key goes on signing.
+fn is_swap(old: &Root, new: &Root) -> bool {
+    let has_same_signer = old.pair.key.is_some() && old.pair.certificate() == new.pair.certificate();
+    !has_same_signer && !old.covers(new) && !new.covers(old)
 }
 
 /// The anchor of `root` that `certificate` chains to.

@@ -182,13 +182,21 @@ fn go_forward(input: &Input, state: &mut State, name: &str, root: &Root) -> Resu
     former.retain(|ca| !offered.contains(ca));
     // What adoption has made out may be a part of the very CA that is offered.
     let is_guess = authority.active.pair.made_for == MadeFor::Adopted;
+    let still_published = still_published(&authority.active, root);
     for ca in active {
-        if !is_guess && !offered.contains(&ca) && !former.contains(&ca) {
+        if !is_guess && !offered.contains(&ca) && !still_published.contains(&ca) && !former.contains(&ca) {
             former.push(ca);
         }
     }
     state.set_former_cas(name, &origin, former);
     Ok(())
+}
+
+/// The fingerprints of what the `ca.crt` of a published CA holds. While the publisher's mark is absent, `offered` has
+/// only the root that signs, but the others have not been rotated away.
+fn still_published(active: &Root, offered: &Root) -> Vec<String> {
+    let (MadeFor::Published(_), Some(values)) = (&active.pair.made_for, &offered.values) else { return Vec::new() };
+    certificates_in(values, CA_CRT).iter().map(|ca| ca.fingerprint().into()).collect()
 }
 
 /// Those of its anchors and of the CA that signs.
@@ -251,6 +259,7 @@ mod tests {
             ("A B switch A", "B -A", Some(Reason::WentBack)),
             ("A B switch C switch A", "C -A -B", Some(Reason::WentBack)),
             ("A B switch A B", "B -A", None),
+            ("A BA switch BA A", "B -A", Some(Reason::WentBack)),
             ("A B switch A rotate A A", "B +A -A", None),
             ("A B switch rotate B A", "B -A", Some(Reason::WentBack)),
         ];
@@ -271,7 +280,10 @@ mod tests {
             ("A AB switch BA", PUBLISHED, "BA", ""),
             ("A AB switch BA B", PUBLISHED, "BA", "A"),
             ("A AB B switch", PUBLISHED, "BA", "A"),
-            ("A B switch", PUBLISHED, "BA", "A"),
+            ("A B switch", PUBLISHED, "BA", ""),
+            ("A B BC switch", PUBLISHED, "BCA", ""),
+            ("A B C switch", PUBLISHED, "CBA", ""),
+            ("AC BC switch", PUBLISHED, "BCA", ""),
         ];
         for (history, mark, trusted, withdrawn) in cases {
             let (state, fault) = after_history(history, mark);
@@ -279,6 +291,18 @@ mod tests {
             let found = authority.retiring.iter().filter(|old| old.is_withdrawn()).map(|old| old.anchor.pem());
             assert_eq!((found.collect::<String>(), fault), (pem(withdrawn), None), "{history}");
             assert_eq!(authority.ca_crt().expose(), pem(trusted).as_bytes(), "{history}");
+        }
+    }
+
+    #[test]
+    fn a_root_has_not_gone_back_when_its_publishers_mark_returns() {
+        // The columns: the signer and `ca.crt` while the mark is absent, and then when it is back.
+        for (absent, back) in [("AB", "AB"), ("AB", "BA"), ("BA", "BA")] {
+            let (mut state, _) = after_history("A AB switch", PUBLISHED);
+            for (word, mark) in [(absent, None), (absent, None), (back, PUBLISHED)] {
+                let fault = supply(&mut state, word.chars().next().unwrap(), &pem(&word[..1]), &pem(word), mark);
+                assert_eq!((fault, state.has_former_cas("ca")), (None, false), "{absent}, then {back}");
+            }
         }
     }
 

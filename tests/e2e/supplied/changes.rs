@@ -40,7 +40,11 @@ fn users_of_a_published_ca_trust_what_its_bundle_holds_when_it_holds_it() {
     assert_eq!(t.at_rest(&webhook)["ca.crt"], roots(&t, "ca", 1)["ca.crt"]);
     load.assert_no_failure();
 
+    // Only a user that has seen both roots together knows that the old one was withdrawn.
+    publish("1h", "0s");
     t.annotate("ca", "revoke", "1");
+    roots(&t, "web", 2);
+    publish("0s", "0s");
     t.secret_where("web", |data| !holds_root(&data["ca.crt"], &switched["tls.crt"]));
     assert_eq!(t.at_rest(&webhook)["ca.crt"], roots(&t, "ca", 1)["ca.crt"]);
 }
