@@ -27,6 +27,9 @@ use crate::{
 /// Keeps a lease that ends at once from being replaced in a tight loop.
 const SHORTEST_USE: SignedDuration = SignedDuration::from_secs(1);
 
+/// Each reading of a `ttl` gives a slightly different end.
+const TTL_TOLERANCE: SignedDuration = SignedDuration::from_secs(5);
+
 /// What to do about a source's credentials.
 #[derive(Debug, PartialEq)]
 enum Next {
@@ -129,8 +132,7 @@ fn store(state: &mut State, effects: &mut Effects, name: &str, new: Lease) {
         && old.origin == new.origin
         && are_same_credentials(&old.values.fields, &new.values.fields)
     {
-        // Each reading of a `ttl` gives a slightly different end, so only one that has passed is corrected.
-        if old.end().is_some_and(|end| end <= new.issued_at && new.grant.ends > Some(end)) {
+        if has_end_moved(old, &new) {
             old.grant.ends = new.grant.ends;
         }
         // Version 0.1 stored no types.
@@ -154,6 +156,15 @@ fn store(state: &mut State, effects: &mut Effects, name: &str, new: Lease) {
         }
     }
     state.next_epoch(name);
+}
+
+/// Whether the same credentials have outlived their end, or now end earlier, as under a shorter `rotation_period`.
+fn has_end_moved(old: &Lease, new: &Lease) -> bool {
+    let (Some(old_end), Some(new_end)) = (old.end(), new.grant.ends) else { return false };
+    let has_outlived = old_end <= new.issued_at && new_end > old_end;
+    // An end in the past may be from an old answer, which must not undo a later one.
+    let is_shortened = new_end > new.issued_at && after(new_end, TTL_TOLERANCE) < old_end;
+    has_outlived || is_shortened
 }
 
 fn refresh_request(input: &Input) -> Option<String> {
@@ -204,9 +215,9 @@ mod tests {
     }
 
     #[test]
-    fn the_same_credentials_change_the_state_only_when_they_outlive_their_end() {
+    fn the_same_credentials_change_the_state_only_when_they_outlive_their_end_or_it_comes_forward() {
         // They were read with a `ttl` of 90 seconds, and are now said to have 30 left.
-        for (age, expected_end) in [(61, at(29)), (90, at(30))] {
+        for (age, expected_end) in [(61, at(29)), (90, at(30)), (55, at(35)), (54, at(30)), (1, at(30))] {
             let mut state = State::new().unwrap();
             let old = unleased(age, &[("password", "a"), ("ttl", "90")]);
             state.leases.insert("db".into(), old.clone());
