@@ -170,6 +170,7 @@ rotation: {settle: 2s, overlap: 1h}",
 
     let bundle = t.hook_bundle();
     t.put_pair("ca", &old.pair);
+    t.annotate("web", "rotate.ca", "back");
     let _second = t.launch().start();
     t.held_at("Trusting", "settle");
     assert_eq!(t.hook_bundle(), bundle);
