@@ -81,7 +81,18 @@ fn reading_a_static_role_only_at_each_refresh_is_caught() {
             if let Some(lease) = state(seen).and_then(|state| state.leases.get_mut("login"))
                 && lease.path == Role::Static.path()
             {
-                lease.grant.ends = Some(lease.issued_at + days(365));
+                let far_end = Some(lease.issued_at + days(365));
+                lease.grant.ends = far_end;
+                // A later reading would correct that end.
+                let replies = seen.replies.iter().map(|reply| match reply {
+                    AnyReply::TakeLease(taken) if taken.fault.is_none() => {
+                        let mut credentials = taken.answer.clone().unwrap();
+                        credentials.grant.ends = far_end;
+                        AnyReply::new(&taken.task, Ok(credentials))
+                    }
+                    other => other.clone(),
+                });
+                seen.replies = replies.collect();
             }
         })
     });
