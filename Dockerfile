@@ -7,6 +7,6 @@ RUN cargo build --release --locked --bin secretsource \
 
 FROM scratch
 COPY --from=build /rootfs /
-ENV PATH=/usr/bin
+ENV PATH=/usr/bin MALLOC_ARENA_MAX=2 MALLOC_MMAP_THRESHOLD_=131072
 USER 65532:65532
 ENTRYPOINT ["/usr/bin/secretsource"]

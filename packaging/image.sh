@@ -39,7 +39,8 @@ describe() {
 gzip -n <"$work/layer.tar" >"$work/layer"
 cat >"$work/config" <<EOF
 {"os":"linux","architecture":"$architecture",
- "config":{"User":"65532:65532","Entrypoint":["/usr/bin/$(basename "$binary")"],"Env":["PATH=/usr/bin"]},
+ "config":{"User":"65532:65532","Entrypoint":["/usr/bin/$(basename "$binary")"],
+  "Env":["PATH=/usr/bin","MALLOC_ARENA_MAX=2","MALLOC_MMAP_THRESHOLD_=131072"]},
  "rootfs":{"type":"layers","diff_ids":["sha256:$(digest "$work/layer.tar")"]}}
 EOF
 cat >"$work/manifest" <<EOF

@@ -36,7 +36,13 @@ fn the_image_is_reproducible_and_is_published_with_a_chart_that_names_it() {
     let platform = if cfg!(target_arch = "aarch64") { "--platform=linux/arm64" } else { "--platform=linux/amd64" };
     let crane = |args: &[&str]| run(command(tool("crane")).arg(platform).args(args).current_dir(&dist));
     crane(&["validate", "--remote", image]);
-    assert_eq!(yaml(&crane(&["config", image]))["config"]["User"], "65532:65532");
+    let config = yaml(&crane(&["config", image]))["config"].take();
+    assert_eq!(config["User"], "65532:65532");
+    let dockerfile = fs::read_to_string(repository().join("Dockerfile")).unwrap();
+    for setting in ALLOCATOR.map(|(name, value)| format!("{name}={value}")) {
+        assert!(config["Env"].as_array().unwrap().contains(&setting.as_str().into()), "{config}");
+        assert!(dockerfile.contains(&setting), "the Dockerfile lacks {setting}");
+    }
     crane(&["export", image, "files.tar"]);
     let files = run(command("tar").arg("-tf").arg(dist.join("files.tar")));
     assert!(files.contains("etc/ssl/certs/ca-certificates.crt") && !files.contains("bin/sh"), "{files}");

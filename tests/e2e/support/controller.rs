@@ -10,6 +10,9 @@ use serde_json::Value;
 use super::cluster::{RELEASE, kubeconfig};
 use super::*;
 
+/// What the image sets, so that glibc gives large blocks back and does not keep them for each thread.
+pub const ALLOCATOR: [(&str, &str); 2] = [("MALLOC_ARENA_MAX", "2"), ("MALLOC_MMAP_THRESHOLD_", "131072")];
+
 /// How to start a controller. Leader election is off unless a flag turns it on.
 pub struct Launch<'a> {
     cluster: &'a Cluster,
@@ -98,7 +101,7 @@ impl<'a> Launch<'a> {
         let mut api = self.cluster.api.with_token(&token);
         api.url = self.url;
         run.env("KUBECONFIG", kubeconfig(&api, &self.cluster.ca, RELEASE));
-        run.args(["run", "--http-addr", &address]).args(self.flags).envs(self.env);
+        run.args(["run", "--http-addr", &address]).args(self.flags).envs(ALLOCATOR).envs(self.env);
         let mut controller = Controller {
             process: Process::spawn(run),
             http: Api::new(&format!("http://{address}"), None, ""),

@@ -31,7 +31,7 @@ pub use audit::Request;
 pub use bundle::{bundle_pointer, bundle_text};
 pub use chart::{chart_command, render_chart};
 pub use cluster::Cluster;
-pub use controller::{Controller, Launch};
+pub use controller::{ALLOCATOR, Controller, Launch};
 pub use load::{Load, Tally};
 pub use pki::{Authority, Pair, base64, certificates, unbase64};
 pub use postgres::Postgres;
