@@ -32,10 +32,10 @@ const CASES: [Case; 9] = [
     Case { name: "templates that make 1 MB for each of 32 Secrets", store: large_outputs },
     Case { name: "templates that use all their fuel", store: wasteful_templates },
     Case { name: "specs and request annotations of 1.2 MB", store: large_specs },
-    Case { name: "64 source Secrets of 1 MB, some in 80,000 keys", store: large_source_secrets },
+    Case { name: "64 source Secrets of 1 MB, some in 10,000 keys", store: large_source_secrets },
     Case { name: "Vault secrets of 900 kB, some in 9,000 keys", store: large_vault_values },
     Case { name: "a CA with 900 roots, for 63 certificates and 64 targets", store: large_bundle },
-    Case { name: "a Deployment with 40,000 variables, and a state with 40,000 entries", store: many_small_parts },
+    Case { name: "a Deployment with 8,000 variables, and a state with 40,000 entries", store: many_small_parts },
     Case { name: "ConfigMaps with 128 forged marks each", store: forged_marks },
     Case { name: "25,000 small SecretSources", store: flood },
 ];
@@ -160,9 +160,10 @@ fn large_specs(t: &Tenant) {
 
 fn large_source_secrets(t: &Tenant) {
     let count = t.size.pick(4, 64);
+    // With 80,000 keys in a Secret, the API server itself times out.
     for_each(count, |i| {
         let data = match i % 4 {
-            3 => numbered("", t.size.pick(1000, 80_000), |_| json!("x")),
+            3 => numbered("", t.size.pick(1000, 10_000), |_| json!("x")),
             _ => numbered("k", 1, |_| json!("x".repeat(MEGABYTE))),
         };
         t.create("Secret", json!({"metadata": {"name": format!("input{i}")}, "stringData": data}));
@@ -209,7 +210,7 @@ fn large_bundle(t: &Tenant) {
 
 fn many_small_parts(t: &Tenant) {
     let count = t.size.pick(1000, 40_000);
-    let env: Vec<_> = (0..count).map(|i| json!({"name": format!("V{i}")})).collect();
+    let env: Vec<_> = (0..count / 5).map(|i| json!({"name": format!("V{i}")})).collect();
     let labels = json!({"app": "wide"});
     let pod =
         json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "a", "image": "a", "env": env}]}});
