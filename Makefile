@@ -12,8 +12,10 @@ AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 .PHONY: image test-node test-alerts deny
 .PHONY: bench bench-smoke test demo playground lint crds servers releases
 
+# Optimising the simulation saves more time than it takes.
 test: servers releases ## Unit, property and end-to-end tests
-	$(CARGO) test --locked
+	$(CARGO) test --locked --lib --config profile.test.package.secretsource.opt-level=2
+	$(CARGO) test --locked --test e2e
 
 demo playground: servers ## Watch a CA rotate under load; or keep a cluster and Vault running
 	$(CARGO) build --locked --bin secretsource --example demo
@@ -57,5 +59,5 @@ servers:
 
 # The upgrade tests run every released binary. Those are built after the tests, whose dependencies they reuse.
 releases:
-	$(CARGO) test --locked --no-run
+	$(CARGO) test --locked --test e2e --no-run
 	@CARGO="$(CARGO)" scripts/releases > /dev/null

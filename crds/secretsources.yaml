@@ -52,10 +52,33 @@ spec:
                 - IfPresent
                 - Required
                 type: string
+              awsAuth:
+                description: How to reach and log in to AWS.
+                properties:
+                  connection:
+                    description: "The AwsConnection to use. Default: default."
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        must have only lower-case letters, digits, '-' and '.', and each part between
+                        dots must start and end with a letter or digit
+                      rule: >-
+                        self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                type: object
               caBundles:
                 description: Where the trust bundle is kept up to date.
                 items:
                   properties:
+                    also:
+                      description: >-
+                        More sources whose roots are written after those. They follow their source at
+                        once, with no rotation.
+                      items:
+                        maxLength: 40
+                        type: string
+                      maxItems: 64
+                      type: array
                     from:
                       description: >-
                         The source whose ca.crt is written. It may be left out where only one root is
@@ -130,7 +153,7 @@ spec:
                 - Delete
                 type: string
               refreshInterval:
-                description: "How often Vault is read again. Default: 5m."
+                description: "How often Vault and AWS are read again. Default: 5m."
                 maxLength: 40
                 minLength: 2
                 type: string
@@ -211,7 +234,7 @@ spec:
                     type: boolean
                 type: object
               secrets:
-                description: "The Secrets to publish. Default: one, named as the SecretSource, that includes every source that is not an issuer."
+                description: "The Secrets to publish. Default: one, named as the SecretSource, that includes every source that is not an issuer or only in an also."
                 items:
                   properties:
                     annotations:
@@ -238,6 +261,14 @@ spec:
                             description: The source to copy a field of.
                             maxLength: 40
                             type: string
+                          optional:
+                            description: Leaves the key out while the source does not have that field or value.
+                            type: boolean
+                          pointer:
+                            description: A JSON Pointer to a nested value, such as /db/user, in place of field.
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
                           template:
                             description: A Jinja template over the sources' fields.
                             maxLength: 16384
@@ -252,6 +283,10 @@ spec:
                           rule: "(has(self.from) ? 1 : 0) + (has(self.template) ? 1 : 0) + (has(self.value) ? 1 : 0) == 1"
                         - message: field needs from
                           rule: "!has(self.field) || has(self.from)"
+                        - message: pointer needs from, and takes the place of field
+                          rule: "!has(self.pointer) || (has(self.from) && !has(self.field))"
+                        - message: optional needs from
+                          rule: "!has(self.optional) || has(self.from)"
                       description: Single keys.
                       maxProperties: 256
                       type: object
@@ -305,6 +340,57 @@ spec:
                 additionalProperties:
                   description: Where values come from. Exactly one kind is set.
                   properties:
+                    awsParameter:
+                      description: "Parameters in AWS Systems Manager. Field: value; with path, the relative names."
+                      properties:
+                        name:
+                          description: The name or ARN of one parameter, with :version or :label if it is fixed.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                        optional:
+                          description: Gives no fields, in place of a fault, while no such parameter exists.
+                          type: boolean
+                        path:
+                          description: A path such as /apps/web, for all parameters below it.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: needs exactly one of name and path
+                        rule: has(self.name) != has(self.path)
+                    awsSecret:
+                      description: >-
+                        A secret in AWS Secrets Manager. Its fields are the keys of a JSON object, or
+                        else value.
+                      properties:
+                        name:
+                          description: The secret's name or ARN.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                        optional:
+                          description: >-
+                            Gives no fields, in place of a fault, while the secret or its version does not
+                            exist, or is scheduled for deletion.
+                          type: boolean
+                        versionId:
+                          description: A fixed version.
+                          maxLength: 64
+                          minLength: 32
+                          type: string
+                        versionStage:
+                          description: "The staging label of the version. Default: AWSCURRENT."
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: versionStage and versionId exclude each other
+                        rule: "!(has(self.versionStage) && has(self.versionId))"
                     ca:
                       description: "A certificate authority. Fields: ca.crt, tls.crt, tls.key."
                       properties:
@@ -511,6 +597,52 @@ spec:
                           has(self.commonName) || (has(self.services) && size(self.services) > 0) ||
                           (has(self.dnsNames) && size(self.dnsNames) > 0) || (has(self.ipAddresses) &&
                           size(self.ipAddresses) > 0) || (has(self.uris) && size(self.uris) > 0)
+                    clusterIssuer:
+                      description: "The issuer of a ClusterSecretSource, as the issuer of certificates whose keys are made here. Field: ca.crt."
+                      properties:
+                        name:
+                          description: The name of a ClusterSecretSource that has an issuer and selects this namespace.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              must have only lower-case letters, digits, '-' and '.', and each part between
+                              dots must start and end with a letter or digit
+                            rule: >-
+                              self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                      required:
+                      - name
+                      type: object
+                    configMap:
+                      description: >-
+                        A ConfigMap. Its fields are its keys. As a bundle, it is every certificate in
+                        them.
+                      properties:
+                        name:
+                          description: The name of the ConfigMap.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              must have only lower-case letters, digits, '-' and '.', and each part between
+                              dots must start and end with a letter or digit
+                            rule: >-
+                              self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                        namespace:
+                          description: "Default: the SecretSource's. A ConfigMap elsewhere must consent with secretsource.dev/allow."
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              must have only lower-case letters, digits and '-', and start and end with a
+                              letter or digit
+                            rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                        optional:
+                          description: Gives no fields, in place of a fault, while the ConfigMap does not exist.
+                          type: boolean
+                      required:
+                      - name
+                      type: object
                     key:
                       description: "A key pair, generated once. Fields: private, public."
                       properties:
@@ -587,6 +719,10 @@ spec:
                         rule: "!has(self.bytes) || !(has(self.length) || has(self.alphabet) || has(self.characters))"
                       - message: encoding needs bytes
                         rule: "!has(self.encoding) || has(self.bytes)"
+                    publicRoots:
+                      additionalProperties: false
+                      description: "The roots that the system of the controller's Pod trusts. Field: ca.crt."
+                      type: object
                     secret:
                       description: Another Secret. Its fields are its keys.
                       properties:
@@ -609,12 +745,105 @@ spec:
                               must have only lower-case letters, digits and '-', and start and end with a
                               letter or digit
                             rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                        optional:
+                          description: Gives no fields, in place of a fault, while the Secret does not exist.
+                          type: boolean
                       required:
                       - name
                       type: object
+                    sops:
+                      description: >-
+                        A file that SOPS has encrypted. Its fields are its top-level keys; that of a
+                        binary file is data.
+                      properties:
+                        ageKey:
+                          description: "The Secret whose keys hold age identities. Default: sops-age in this namespace."
+                          properties:
+                            name:
+                              description: "The name of the Secret. Default: sops-age."
+                              maxLength: 253
+                              type: string
+                              x-kubernetes-validations:
+                              - message: >-
+                                  must have only lower-case letters, digits, '-' and '.', and each part between
+                                  dots must start and end with a letter or digit
+                                rule: >-
+                                  self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                            namespace:
+                              description: "Default: the SecretSource's. A Secret elsewhere must consent with secretsource.dev/allow-decrypt."
+                              maxLength: 63
+                              type: string
+                              x-kubernetes-validations:
+                              - message: >-
+                                  must have only lower-case letters, digits and '-', and start and end with a
+                                  letter or digit
+                                rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                          type: object
+                        configMap:
+                          description: The ConfigMap in this namespace that holds the file.
+                          properties:
+                            key:
+                              description: The key that holds the file.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        format:
+                          description: "yaml, json, dotenv, ini or binary. Default: what the file looks like."
+                          enum:
+                          - yaml
+                          - json
+                          - dotenv
+                          - ini
+                          - binary
+                          type: string
+                        optional:
+                          description: >-
+                            Gives no fields, in place of a fault, while the ConfigMap or Secret with the
+                            file, or its key, does not exist.
+                          type: boolean
+                        secret:
+                          description: The Secret in this namespace that holds the file.
+                          properties:
+                            key:
+                              description: The key that holds the file.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        text:
+                          description: The file itself, exactly as sops wrote it.
+                          maxLength: 262144
+                          minLength: 1
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: needs exactly one of text, configMap and secret
+                        rule: "(has(self.text) ? 1 : 0) + (has(self.configMap) ? 1 : 0) + (has(self.secret) ? 1 : 0) == 1"
                     vault:
                       description: A secret in a Vault KV engine, version 1 or 2. Its fields are its keys.
                       properties:
+                        optional:
+                          description: >-
+                            Gives no fields, in place of a fault, while the secret does not exist or is
+                            deleted.
+                          type: boolean
                         path:
                           description: The path as `vault kv get` takes it, such as secret/apps/db.
                           maxLength: 1024
@@ -625,6 +854,22 @@ spec:
                           format: int32
                           minimum: 1.0
                           type: integer
+                      required:
+                      - path
+                      type: object
+                    vaultFolder:
+                      description: >-
+                        Every secret below a path of a Vault KV engine. Its fields are <relative
+                        path>/<key>.
+                      properties:
+                        optional:
+                          description: Gives no fields, in place of a fault, while the folder holds no secret.
+                          type: boolean
+                        path:
+                          description: The path as `vault kv list` takes it, such as secret/apps.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
                       required:
                       - path
                       type: object
@@ -665,9 +910,10 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - message: >-
-                      needs exactly one of ca, certificate, key, password, secret, vault, vaultLease,
-                      vaultPki
-                    rule: "(has(self.ca) ? 1 : 0) + (has(self.certificate) ? 1 : 0) + (has(self.key) ? 1 : 0) + (has(self.password) ? 1 : 0) + (has(self.secret) ? 1 : 0) + (has(self.vault) ? 1 : 0) + (has(self.vaultLease) ? 1 : 0) + (has(self.vaultPki) ? 1 : 0) == 1"
+                      needs exactly one of awsParameter, awsSecret, ca, certificate, clusterIssuer,
+                      configMap, key, password, publicRoots, secret, sops, vault, vaultFolder,
+                      vaultLease, vaultPki
+                    rule: "(has(self.awsParameter) ? 1 : 0) + (has(self.awsSecret) ? 1 : 0) + (has(self.ca) ? 1 : 0) + (has(self.certificate) ? 1 : 0) + (has(self.clusterIssuer) ? 1 : 0) + (has(self.configMap) ? 1 : 0) + (has(self.key) ? 1 : 0) + (has(self.password) ? 1 : 0) + (has(self.publicRoots) ? 1 : 0) + (has(self.secret) ? 1 : 0) + (has(self.sops) ? 1 : 0) + (has(self.vault) ? 1 : 0) + (has(self.vaultFolder) ? 1 : 0) + (has(self.vaultLease) ? 1 : 0) + (has(self.vaultPki) ? 1 : 0) == 1"
                 description: Where values come from, by name.
                 maxProperties: 64
                 minProperties: 1
@@ -714,21 +960,30 @@ spec:
             type: object
             x-kubernetes-validations:
             - fieldPath: .sources
-              message: certificate.issuer must name a source of kind ca, vaultPki, vault, secret
+              message: >-
+                certificate.issuer must name a source of kind ca, vaultPki, clusterIssuer,
+                vault, awsSecret, awsParameter, sops, secret
               rule: >-
                 self.sources.all(n, !has(self.sources[n].certificate) ||
                 !has(self.sources[n].certificate.issuer) || (self.sources[n].certificate.issuer in self.sources &&
                 (has(self.sources[self.sources[n].certificate.issuer].ca) ||
                 has(self.sources[self.sources[n].certificate.issuer].vaultPki) ||
-                has(self.sources[self.sources[n].certificate.issuer].vault) ||
+                has(self.sources[self.sources[n].certificate.issuer].clusterIssuer) ||
+                has(self.sources[self.sources[n].certificate.issuer].vault) || has(self.sources[self.sources[n].certificate.issuer].awsSecret) ||
+                has(self.sources[self.sources[n].certificate.issuer].awsParameter) ||
+                has(self.sources[self.sources[n].certificate.issuer].sops) ||
                 has(self.sources[self.sources[n].certificate.issuer].secret))))
             - fieldPath: .sources
-              message: ca.issuer must name a source of kind ca, vault, secret
+              message: >-
+                ca.issuer must name a source of kind ca, vault, awsSecret, awsParameter, sops,
+                secret
               rule: >-
                 self.sources.all(n, !has(self.sources[n].ca) || !has(self.sources[n].ca.issuer)
                 || (self.sources[n].ca.issuer in self.sources &&
                 (has(self.sources[self.sources[n].ca.issuer].ca) || has(self.sources[self.sources[n].ca.issuer].vault) ||
-                has(self.sources[self.sources[n].ca.issuer].secret))))
+                has(self.sources[self.sources[n].ca.issuer].awsSecret) ||
+                has(self.sources[self.sources[n].ca.issuer].awsParameter) || has(self.sources[self.sources[n].ca.issuer].sops)
+                || has(self.sources[self.sources[n].ca.issuer].secret))))
             - fieldPath: .secrets
               message: include must name sources
               rule: "!has(self.secrets) || self.secrets.all(s, !has(s.include) || s.include.all(n, n in self.sources))"
@@ -925,6 +1180,11 @@ spec:
                 description: One entry for each of caBundles.
                 items:
                   properties:
+                    also:
+                      description: The sources whose roots it gets too.
+                      items:
+                        type: string
+                      type: array
                     entries:
                       description: The webhook entries or ConfigMap key that hold the bundle.
                       items:
@@ -969,6 +1229,13 @@ spec:
                   - source
                   - state
                   type: object
+                type: array
+              votes:
+                description: >-
+                  Keyed digests that tell a cluster issuer which steps of its rotation this
+                  member is ready for.
+                items:
+                  type: string
                 type: array
               workloads:
                 description: One entry for each workload of restart that no change would roll out.

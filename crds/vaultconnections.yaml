@@ -18,6 +18,12 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
     name: v1
     schema:
       openAPIV3Schema:
@@ -57,7 +63,7 @@ spec:
                 maxItems: 256
                 type: array
               allowedWritePaths:
-                description: "The paths that may be written: persist, signing and POSTs. Written and defaulted as allowedPaths."
+                description: "The paths that may be written: persist, signing, decrypting and POSTs. Written and defaulted as allowedPaths."
                 items:
                   maxLength: 1024
                   minLength: 1
@@ -322,9 +328,55 @@ spec:
                 self.address.startsWith('https://') || (has(self.allowPlaintext) &&
                 self.allowPlaintext) ||
                 self.address.matches('^http://(localhost|127([.][0-9]{1,3}){3}|[[]::1[]])(:[0-9]+)?(/.*)?$')
+          status:
+            description: Whether the connection can be used.
+            properties:
+              conditions:
+                description: Ready.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: What is at fault, and what to do about it.
+                      type: string
+                    observedGeneration:
+                      description: The generation that this condition describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, in CamelCase.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    type:
+                      description: Ready, Degraded or Stalled.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+            type: object
         required:
         - spec
         title: VaultConnection
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}

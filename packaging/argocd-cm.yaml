@@ -4,7 +4,7 @@ kind: ConfigMap
 metadata:
   name: argocd-cm
 data:
-  resource.customizations.health.secretsource.dev_SecretSource: |
+  resource.customizations.health.secretsource.dev_SecretSource: &health |
     local status = obj.status or {}
     local conditions = {}
     for _, condition in ipairs(status.conditions or {}) do
@@ -36,13 +36,14 @@ data:
       end
     end
     return {status = "Healthy", message = conditions.Ready.message}
-  resource.customizations.actions.secretsource.dev_SecretSource: |
+  resource.customizations.actions.secretsource.dev_SecretSource: &actions |
     discovery.lua: |
       local rotates, reads = false, false
       for _, source in pairs(obj.spec.sources or {}) do
         rotates = rotates or source.ca ~= nil or source.certificate ~= nil
         local generated = source.password or source.key or source.ca or source.certificate
-        reads = reads or (generated == nil and source.secret == nil) or (generated ~= nil and generated.persist ~= nil)
+        local current = source.secret or source.configMap or source.publicRoots
+        reads = reads or (generated == nil and current == nil) or (generated ~= nil and generated.persist ~= nil)
       end
       local suspended = obj.spec.suspend == true
       return {
@@ -62,3 +63,5 @@ data:
           obj.metadata.annotations = obj.metadata.annotations or {}
           obj.metadata.annotations["secretsource.dev/refresh"] = os.date("!%Y-%m-%dT%H:%M:%SZ")
           return obj
+  resource.customizations.health.secretsource.dev_ClusterSecretSource: *health
+  resource.customizations.actions.secretsource.dev_ClusterSecretSource: *actions

@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 /// From the top down.
-const CRATE: [&str; 11] = [
+const CRATE: [&str; 12] = [
     "cli",
     "controller",
     "manifests",
@@ -15,10 +15,12 @@ const CRATE: [&str; 11] = [
     "api",
     "template",
     "material",
+    "sync",
 ];
-const PLAN: [&str; 16] = [
+const PLAN: [&str; 17] = [
     "simulation",
     "format_tests",
+    "copy",
     "report",
     "takeover",
     "pki",

@@ -14,6 +14,7 @@ mod material;
 mod model;
 mod plan;
 mod providers;
+mod sync;
 mod telemetry;
 mod template;
 

@@ -90,6 +90,70 @@ tests:
           - exp_labels: {severity: warning, namespace: a, name: stalled}
             exp_annotations: {summary: "a/stalled is not ready, or is stalled."}
 
+  - name: copies that keep failing alert once, whatever the reason of Degraded, and a short failure does not
+    interval: 1m
+    input_series:
+      - {series: 'secretsource_namespaces{name="pull",state="failed",pod="1"}', values: 1x9 stale}
+      - {series: 'secretsource_namespaces{name="pull",state="failed",pod="2"}', values: _x10 3x10}
+      - {series: 'secretsource_degraded{name="pull",reason="CopyFailed"}', values: 1x20}
+      - {series: 'secretsource_namespaces{name="ca",state="failed"}', values: 1x20}
+      - {series: 'secretsource_degraded{name="ca",reason="RotationHeld"}', values: 1x20}
+      - {series: 'secretsource_namespaces{name="blip",state="failed"}', values: 1x10 0x10}
+      - {series: 'secretsource_namespaces{name="blip",state="synced"}', values: 300x20}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: SecretSourceCopiesFailing}
+      - {eval_time: 16m, alertname: SecretSourceDegraded}
+      - eval_time: 16m
+        alertname: SecretSourceCopiesFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, name: pull}
+            exp_annotations: {summary: The copies of ClusterSecretSource pull fail in 3 of its namespaces.}
+          - exp_labels: {severity: warning, name: ca}
+            exp_annotations: {summary: The copies of ClusterSecretSource ca fail in 1 of its namespaces.}
+
+  - name: every alert names a ClusterSecretSource as such, and keeps it apart from a SecretSource of its name
+    interval: 1m
+    input_series:
+      - {series: 'secretsource_certificate_expiry_timestamp_seconds{name="w",source="ca"}', values: 3000x40}
+      - {series: 'secretsource_certificate_renewal_timestamp_seconds{name="w",source="ca"}', values: 0x40}
+      - {series: 'secretsource_degraded{name="w",reason="RotationHeld"}', values: 1x40}
+      - {series: 'secretsource_degraded{name="x",reason="RefreshFailed"}', values: 1x40}
+      - {series: 'secretsource_degraded{name="y",reason="Contested"}', values: 1x40}
+      - {series: 'secretsource_degraded{name="z",reason="TargetRefused"}', values: 1x40}
+      - {series: 'secretsource_ready{name="w"}', values: 0x40}
+      - {series: 'secretsource_ready{namespace="a",name="w"}', values: 1x40}
+    alert_rule_test:
+      - eval_time: 35m
+        alertname: SecretSourceCertificateNearExpiry
+        exp_alerts:
+          - exp_labels: {severity: critical, name: w, source: ca}
+            exp_annotations: {summary: "Certificate ca of ClusterSecretSource w is near expiry and has not been renewed."}
+      - eval_time: 35m
+        alertname: SecretSourceRotationHeld
+        exp_alerts:
+          - exp_labels: {severity: warning, name: w}
+            exp_annotations: {summary: "A rotation of ClusterSecretSource w cannot go on."}
+      - eval_time: 35m
+        alertname: SecretSourceRefreshFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, name: x}
+            exp_annotations: {summary: "ClusterSecretSource x cannot be refreshed, and keeps its last good data."}
+      - eval_time: 35m
+        alertname: SecretSourceRepairFight
+        exp_alerts:
+          - exp_labels: {severity: warning, name: "y"}
+            exp_annotations: {summary: "Something keeps overwriting what ClusterSecretSource y owns."}
+      - eval_time: 35m
+        alertname: SecretSourceDegraded
+        exp_alerts:
+          - exp_labels: {severity: warning, name: z, reason: TargetRefused}
+            exp_annotations: {summary: "ClusterSecretSource z is degraded: TargetRefused."}
+      - eval_time: 35m
+        alertname: SecretSourceNotReady
+        exp_alerts:
+          - exp_labels: {severity: warning, name: w}
+            exp_annotations: {summary: "ClusterSecretSource w is not ready, or is stalled."}
+
   - name: a replica that cannot see a resource alerts, and one that sees it again does not
     interval: 1m
     input_series:

@@ -51,6 +51,10 @@ impl<'a> Floor<'a> {
         self.write(Method::POST, path_of("Secret", &self.rig.namespace(i), ""), "application/json", secret).await;
     }
 
+    pub async fn merge(&self, path: String, patch: Value) {
+        self.write(Method::PATCH, path, "application/merge-patch+json", patch).await;
+    }
+
     pub async fn patch(&self, path: String, patch: Value) {
         self.write(Method::PATCH, path, "application/json-patch+json", patch).await;
     }

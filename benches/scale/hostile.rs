@@ -3,10 +3,11 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
+use std::time::Instant;
 
 use serde_json::{Map, Value, json};
 
-use crate::observe::peak_mib;
+use crate::observe::{Spread, peak_mib};
 use crate::rig::{PATIENCE, Rig, declare, for_each};
 use crate::support::*;
 use crate::{Size, verdict};
@@ -28,12 +29,13 @@ struct Case {
     store: fn(&Tenant),
 }
 
-const CASES: [Case; 9] = [
+const CASES: [Case; 10] = [
     Case { name: "templates that make 1 MB for each of 32 Secrets", store: large_outputs },
     Case { name: "templates that use all their fuel", store: wasteful_templates },
     Case { name: "specs and request annotations of 1.2 MB", store: large_specs },
     Case { name: "64 source Secrets of 1 MB, some in 10,000 keys", store: large_source_secrets },
     Case { name: "Vault secrets of 900 kB, some in 9,000 keys", store: large_vault_values },
+    Case { name: "SOPS files of 1 MB, one in 7,000 values", store: large_sops_files },
     Case { name: "a CA with 900 roots, for 63 certificates and 64 targets", store: large_bundle },
     Case { name: "a Deployment with 8,000 variables, and a state with 40,000 entries", store: many_small_parts },
     Case { name: "ConfigMaps with 128 forged marks each", store: forged_marks },
@@ -58,13 +60,23 @@ pub fn run(size: Size) {
     // A modest tenant beside them all, from a cold start, with everything that they have published by now.
     let (modest, controller) = (tenant(CASES.len()), launch().start());
     modest.declare("modest", json!({"refreshInterval": "1s", "sources": {"db": modest.vault_source("db")}}));
+    let mut waits = Vec::new();
     for round in 0..size.pick(2, 60) {
+        let start = Instant::now();
         vault.put(&format!("{}/db", modest.namespace), json!({"round": round.to_string()}));
         eventually_within(PATIENCE, "the modest tenant's Secret", || {
+            // This panics if the controller has died at the cap.
+            peak_mib(&controller);
             let secret = modest.api.get(&path_of("Secret", &modest.namespace, "modest")).result()?;
             ensure(data_of(&secret)["round"] == round.to_string(), "an earlier value")
         });
+        waits.push(start.elapsed());
     }
+    println!(
+        "a modest tenant gets its first value in {:.1?}, and a new one in: {}",
+        waits.remove(0),
+        Spread::from_iter(waits)
+    );
     verdict("all of these at once, each in its own namespace", peak_mib(&controller), 128.0, " MiB");
 }
 
@@ -186,6 +198,28 @@ fn large_vault_values(t: &Tenant) {
             t.vault.put(&format!("{}/p{i}-{j}", t.namespace), data.into());
         }
         let sources = numbered("v", paths.min(i + 1), |j| t.vault_source(&format!("p{i}-{j}")));
+        let secrets: Vec<_> =
+            sources.keys().map(|name| json!({"name": format!("s{i}-{name}"), "include": [name]})).collect();
+        json!({"sources": sources, "secrets": secrets})
+    });
+}
+
+fn large_sops_files(t: &Tenant) {
+    let sh = Shell::new().set("SOPS", tool("sops").display()).set("KEYGEN", tool("age-keygen").display());
+    let key = sh.run("$KEYGEN 2>/dev/null | tee key.txt");
+    t.create("Secret", json!({"metadata": {"name": "sops-age"}, "stringData": {"key": key}}));
+    let files = [numbered("k", 1, |_| json!("x".repeat(700_000))), numbered("k", 7000, |_| json!("x"))];
+    for (i, plain) in files.into_iter().enumerate() {
+        sh.write("plain.json", Value::from(plain).to_string());
+        let file = sh.run("$SOPS encrypt --age $($KEYGEN -y key.txt) plain.json");
+        // Equal files under one name would be opened only once.
+        for j in 0..t.size.pick(1, 8) {
+            t.create("ConfigMap", json!({"metadata": {"name": format!("file{}", 2 * j + i)}, "data": {"f": file}}));
+        }
+    }
+    t.declare_many(|i| {
+        let sources =
+            numbered("f", i + 1, |j| json!({"sops": {"configMap": {"name": format!("file{j}"), "key": "f"}}}));
         let secrets: Vec<_> =
             sources.keys().map(|name| json!({"name": format!("s{i}-{name}"), "include": [name]})).collect();
         json!({"sources": sources, "secrets": secrets})

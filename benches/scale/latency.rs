@@ -1,11 +1,10 @@
 //! How long a repair or a new source takes, while the controller is idle, refreshing, or waiting for Vault.
 
-use std::io::{BufRead, BufReader};
-use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::events::{Events, bare_writes};
 use crate::observe::{Spread, metric};
 use crate::rig::*;
 use crate::support::*;
@@ -13,41 +12,6 @@ use crate::{Size, verdict};
 
 const NAMESPACE: &str = "probe";
 const WEBHOOKS: &str = "ValidatingWebhookConfiguration";
-
-/// The events of a watch, each with the time that it arrived.
-struct Events(mpsc::Receiver<(Instant, Value)>);
-
-impl Events {
-    fn watch(cluster: &Cluster, path: String) -> Self {
-        let root = reqwest::Certificate::from_pem(cluster.ca.as_bytes()).unwrap();
-        let client =
-            reqwest::blocking::Client::builder().no_proxy().tls_certs_only([root]).timeout(None).build().unwrap();
-        let version = cluster.api.get(&format!("{path}?limit=1")).ok()["metadata"]["resourceVersion"].take();
-        let url = format!(
-            "{}{path}?watch=true&timeoutSeconds=1800&resourceVersion={}",
-            cluster.api.url,
-            version.as_str().unwrap()
-        );
-        let response = client.get(url).bearer_auth(&cluster.api.token).send().unwrap();
-        let (sender, receiver) = mpsc::channel();
-        let mut lines = BufReader::new(response).lines().map_while(Result::ok);
-        std::thread::spawn(move || lines.try_for_each(|line| sender.send((Instant::now(), line.parse().unwrap()))));
-        Self(receiver)
-    }
-
-    /// The time from `act` being sent to the next event about `name` for which `holds`.
-    fn time(&self, name: &str, act: impl FnOnce(), holds: impl Fn(&Value) -> bool) -> Duration {
-        self.0.try_iter().for_each(drop);
-        let start = Instant::now();
-        act();
-        loop {
-            let (time, event) = self.0.recv_timeout(Duration::from_secs(120)).expect("an event");
-            if event["object"]["metadata"]["name"] == name && holds(&event) {
-                return time - start;
-            }
-        }
-    }
-}
 
 struct Probe<'a> {
     api: &'a Api,
@@ -86,18 +50,6 @@ impl Probe<'_> {
         );
         spreads
     }
-
-    fn bare_writes(&self) -> Spread {
-        let write = |i| {
-            let start = Instant::now();
-            let secret = json!({"metadata": {"name": format!("bare{i}")}, "stringData": {"password": "x"}});
-            self.api.post(&path_of("Secret", NAMESPACE, ""), &secret).ok();
-            let time = start.elapsed();
-            std::thread::sleep(Duration::from_millis(20));
-            time
-        };
-        (0..self.samples).map(write).collect()
-    }
 }
 
 pub fn run(size: Size, rig: &Rig, vault: &Vault, controller: &Controller) {
@@ -128,7 +80,7 @@ pub fn run(size: Size, rig: &Rig, vault: &Vault, controller: &Controller) {
     let probe =
         Probe { api, secrets, webhooks: Events::watch(&rig.cluster, path_of(WEBHOOKS, "", "")), objects, samples };
 
-    let bare = probe.bare_writes();
+    let bare = bare_writes(api, NAMESPACE, samples);
     println!("one bare write: {bare}");
     // A new source goes through the same queue as the refreshes, unless Vault is to hang.
     let fetched = json!({"vault": {"path": format!("secret/{NAMESPACE}/db")}});

@@ -7,6 +7,8 @@
 mod support;
 
 mod certificates;
+mod cluster_wide;
+mod events;
 mod floor;
 mod hostile;
 mod kv;
@@ -19,10 +21,12 @@ use std::process::ExitCode;
 
 type Part = (&'static str, fn(Size));
 
-const PARTS: [Part; 7] = [
+const PARTS: [Part; 9] = [
     ("kv", kv::run),
     ("refresh", kv::refreshes),
     ("certificates", certificates::run),
+    ("copies", cluster_wide::copies),
+    ("domain", cluster_wide::domain),
     ("bystanders", steady::bystanders),
     ("hostile", hostile::run),
     ("rsa", steady::rsa),

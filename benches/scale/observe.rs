@@ -45,6 +45,7 @@ pub fn is_write(line: &str) -> bool {
     ["create", "patch", "update", "delete"].iter().any(|verb| line.contains(&format!(r#""verb":"{verb}""#)))
         && !line.contains(r#""subresource":"token""#)
         && !line.contains(r#""resource":"leases""#)
+        && !is_about_connection(line)
 }
 
 /// Of a line of the API server's audit log: whether it is a watch, or the check of the storage's version beside one.
@@ -54,7 +55,12 @@ pub fn keeps_watch(line: &str) -> bool {
 }
 
 pub fn is_status_write(line: &str) -> bool {
-    line.contains(r#""subresource":"status""#) && line.contains(r#""code":200"#)
+    line.contains(r#""subresource":"status""#) && line.contains(r#""code":200"#) && !is_about_connection(line)
+}
+
+/// The status of the one connection is written once, however many objects there are.
+fn is_about_connection(line: &str) -> bool {
+    line.contains(r#""resource":"vaultconnections""#)
 }
 
 /// Starts Vault's audit log, which slows it down.
@@ -72,7 +78,7 @@ pub fn asks(line: &str, part: &str) -> bool {
 
 fn proc_field(controller: &Controller, field: &str) -> f64 {
     let status = fs::read_to_string(format!("/proc/{}/status", controller.id())).unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix(field)).expect("a controller that is still running");
     line.split_whitespace().next().unwrap().parse().unwrap()
 }
 

@@ -14,6 +14,7 @@ commonLabels: {}
 replicas: 2
 
 # Serve only this namespace, with a Role in place of the cluster-wide rights on Secrets.
+# Such a release serves no ClusterSecretSource and no `clusterIssuer` source.
 watchNamespace: ""
 
 # One Deployment and one Lease for each entry. The selectors must not overlap, and together
@@ -77,15 +78,19 @@ serviceAccount:
 
 rbac:
   create: true
-  # The ServiceAccounts, by name, as which a SecretSource may log in to Vault. "*" is every name.
+  # The ServiceAccounts, by name, as which a SecretSource may log in to Vault or AWS. "*" is every name.
   tokenServiceAccounts: [default]
   # Write caBundles of webhook configurations, CRDs and APIServices.
   clusterTargets: true
-  # Lets the controller change a Secret's owner for `deletionPolicy` where the admission plugin
-  # OwnerReferencesPermissionEnforcement is on, as on OpenShift. Elsewhere it can be false.
+  # Lets the controller delete the Secrets and ConfigMaps that a ClusterSecretSource with
+  # `deletionPolicy: Delete` has copied. It also needs this to change a Secret's owner where the
+  # admission plugin OwnerReferencesPermissionEnforcement is on, as on OpenShift.
   deleteSecrets: true
   # Add SecretSources to the built-in view, edit and admin roles.
   aggregate: true
+  # The groups that may read VaultConnections and AwsConnections. That shows them addresses, rules
+  # and the role id of an AppRole.
+  connectionReaders: ["system:authenticated"]
 
 # Made when `spec` is not empty. After a first install it appears once the controller has started.
 vaultConnection:

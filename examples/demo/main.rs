@@ -3,6 +3,8 @@
 #[path = "../../tests/e2e/support/mod.rs"]
 mod support;
 
+mod domain;
+
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -40,7 +42,14 @@ fn main() -> ExitCode {
     if playground {
         invite(&demo, &vault);
     }
-    rotate(&demo, &webhook)
+    let outcome = rotate(&demo, &webhook).and_then(|()| domain::play(&demo.cluster, &vault));
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
+            eprintln!("The first: {failure}");
+            ExitCode::FAILURE
+        }
+    }
 }
 
 fn publish(demo: &Sandbox, file: &str, name: &str) {
@@ -56,7 +65,8 @@ fn publish(demo: &Sandbox, file: &str, name: &str) {
     }
 }
 
-fn rotate(demo: &Sandbox, webhook: &Webhook) -> ExitCode {
+/// The error is that of the first admission that failed.
+fn rotate(demo: &Sandbox, webhook: &Webhook) -> Result<(), String> {
     println!("\nShortening the waits from 2m and 24h to seconds, and starting admission load");
     let pace = json!({"spec": {"rotation": {"settle": "3s", "overlap": "4s"}}});
     demo.patch("SecretSource", "policy", pace);
@@ -96,13 +106,7 @@ fn rotate(demo: &Sandbox, webhook: &Webhook) -> ExitCode {
 
     let Tally { admitted, failures } = load.stop();
     println!("\nThe CA was replaced. Of {} admissions, {} failed.", admitted + failures.len(), failures.len());
-    match failures.first() {
-        None => ExitCode::SUCCESS,
-        Some(failure) => {
-            eprintln!("The first: {failure}");
-            ExitCode::FAILURE
-        }
-    }
+    failures.into_iter().next().map_or(Ok(()), Err)
 }
 
 fn invite(demo: &Sandbox, vault: &Vault) -> ! {

@@ -2,6 +2,8 @@
 
 /// On a target or a source Secret: who may use it from elsewhere.
 pub const ALLOW: &str = "secretsource.dev/allow";
+/// On a Secret with age keys: who may open SOPS files with them from elsewhere. It lets nobody read them.
+pub const ALLOW_DECRYPT: &str = "secretsource.dev/allow-decrypt";
 /// What all requests on a SecretSource start with.
 pub const REQUEST_PREFIX: &str = "secretsource.dev/";
 pub const ROTATE: &str = "rotate";
@@ -14,6 +16,14 @@ pub const REFRESH: &str = "refresh";
 pub fn request_name(annotation: &str) -> Option<&str> {
     let name = annotation.strip_prefix(REQUEST_PREFIX)?;
     ([ROTATE, REVOKE, REFRESH].contains(&name) || name.starts_with(ROTATE_SOURCE)).then_some(name)
+}
+
+/// How much of a request's value the status shows.
+pub const LONGEST_VALUE: usize = 253;
+
+/// A request's value as the status shows it.
+pub fn shown_value(value: &str) -> String {
+    value.chars().take(LONGEST_VALUE).collect()
 }
 
 /// Whether an `allow` annotation lets `namespace/name` use `part`, a key or a webhook.

@@ -4,7 +4,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::crds::*;
+use super::{ConnectionStatus, crds::*};
 
 /// Where Vault is, and who may use it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -12,9 +12,12 @@ use super::crds::*;
     group = "secretsource.dev",
     version = "v1",
     kind = "VaultConnection",
+    status = "ConnectionStatus",
     doc = "Says where a Vault is, how to log in to it, and which namespaces may use which paths.",
     printcolumn = r#"{"name":"Address","type":"string","jsonPath":".spec.address"}"#,
-    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name":"Message","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#
 )]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [
@@ -46,7 +49,7 @@ pub struct VaultConnectionSpec {
     /// The paths that may be read. `*` spans slashes and {namespace} is the SecretSource's. Default: all for kubernetes and jwt, else none.
     #[schemars(length(max = 256), inner(length(min = 1, max = 1024)))]
     pub allowed_paths: Option<Vec<String>>,
-    /// The paths that may be written: persist, signing and POSTs. Written and defaulted as allowedPaths.
+    /// The paths that may be written: persist, signing, decrypting and POSTs. Written and defaulted as allowedPaths.
     #[schemars(length(max = 256), inner(length(min = 1, max = 1024)))]
     pub allowed_write_paths: Option<Vec<String>>,
 }
@@ -67,7 +70,7 @@ pub struct CaBundleRef {
     pub key: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum BundleKind {
     Secret,
     ConfigMap,

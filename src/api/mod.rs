@@ -1,31 +1,48 @@
-//! The two custom resources, their defaults and their validation.
+//! The custom resources, their defaults and their validation.
 
 pub mod annotations;
+mod aws_connection;
+mod cluster_crd;
+mod cluster_rules;
 mod connection;
+mod connection_status;
 mod crds;
 mod duration;
+mod issuer;
 pub mod limits;
 mod names;
+mod namespaces;
 mod outputs;
 mod patterns;
+mod pointer;
+mod selector;
 mod sources;
 mod spec;
 mod status;
 mod targets;
 mod validate;
 mod vault_path;
+mod wildcard;
 mod workloads;
 
+pub use aws_connection::*;
+pub use cluster_rules::PUBLIC_CA_FIELDS;
 pub use connection::*;
+pub use connection_status::*;
 pub use crds::crds_yaml;
 pub use duration::Span;
+pub use issuer::IssuerSpec;
 pub use names::{is_label, is_secret_key, is_subdomain};
+pub use namespaces::NamespaceSelection;
 pub use outputs::*;
+pub use pointer::pointer_tokens;
+pub use selector::*;
 pub use sources::*;
 pub use spec::*;
 pub use status::*;
 pub use targets::*;
 pub use vault_path::check_vault_path;
+pub use wildcard::{matches_wildcard, with_namespace};
 pub use workloads::*;
 
 pub use crate::material::{Algorithm, Alphabet, Encoding, KeyFormat, Usage};

@@ -47,3 +47,7 @@ pub(super) fn is_metadata_key(key: &str) -> bool {
     let edge = |c: char| c.is_ascii_alphanumeric();
     is_subdomain(prefix) && name.len() <= 63 && is_secret_key(name) && name.starts_with(edge) && name.ends_with(edge)
 }
+
+pub(super) fn is_label_value(value: &str) -> bool {
+    value.is_empty() || (!value.contains('/') && is_metadata_key(value))
+}

@@ -63,6 +63,8 @@ impl SecretSpec {
 #[schemars(extend("x-kubernetes-validations" = [
     rule("(has(self.from) ? 1 : 0) + (has(self.template) ? 1 : 0) + (has(self.value) ? 1 : 0) == 1", "needs exactly one of from, template and value"),
     rule("!has(self.field) || has(self.from)", "field needs from"),
+    rule("!has(self.pointer) || (has(self.from) && !has(self.field))", "pointer needs from, and takes the place of field"),
+    rule("!has(self.optional) || has(self.from)", "optional needs from"),
 ]))]
 pub struct KeySpec {
     /// The source to copy a field of.
@@ -71,6 +73,11 @@ pub struct KeySpec {
     /// The field to copy. It may be left out where the source has one main field.
     #[schemars(length(min = 1, max = 1024))]
     pub field: Option<String>,
+    /// A JSON Pointer to a nested value, such as /db/user, in place of field.
+    #[schemars(length(min = 1, max = 1024))]
+    pub pointer: Option<String>,
+    /// Leaves the key out while the source does not have that field or value.
+    pub optional: Option<bool>,
     /// A Jinja template over the sources' fields.
     #[schemars(length(max = limits::TEMPLATE_BYTES))]
     pub template: Option<String>,
@@ -84,18 +91,25 @@ pub struct KeySpec {
 /// How the value of one key is made from sources.
 pub enum KeyEncoding<'a> {
     Field { source: &'a str, field: Option<&'a str> },
+    Pointer { source: &'a str, pointer: &'a str },
     Template(&'a str),
     Literal(&'a str),
 }
 
 impl KeySpec {
+    /// Whether making it takes work that grows with its sources, whatever the size of the result.
+    pub fn is_computed(&self) -> bool {
+        self.template.is_some() || self.pointer.is_some()
+    }
+
     /// The one way that a valid spec sets.
     pub fn encoding(&self) -> KeyEncoding<'_> {
-        let Self { from, field, template, value, decode: _ } = self;
-        match (from, template) {
-            (Some(source), _) => KeyEncoding::Field { source, field: field.as_deref() },
-            (None, Some(text)) => KeyEncoding::Template(text),
-            (None, None) => KeyEncoding::Literal(value.as_deref().unwrap_or_default()),
+        let Self { from, field, pointer, template, value, optional: _, decode: _ } = self;
+        match (from, pointer, template) {
+            (Some(source), Some(pointer), _) => KeyEncoding::Pointer { source, pointer },
+            (Some(source), None, _) => KeyEncoding::Field { source, field: field.as_deref() },
+            (None, _, Some(text)) => KeyEncoding::Template(text),
+            (None, _, None) => KeyEncoding::Literal(value.as_deref().unwrap_or_default()),
         }
     }
 }

@@ -11,7 +11,9 @@ pub(super) const ADDRESS: &str = r"^https?://[^\s?#@]+$";
 pub(super) const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
 pub(super) const DNS_SUBDOMAIN: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 pub(super) const DNS_NAME: &str = r"^([*][.])?([-\w\pL\pM]{1,63}([.]|$))+$";
+pub(super) const NAMESPACE_PATTERN: &str = "^[a-z0-9*]([-a-z0-9*]*[a-z0-9*])?$";
 pub(super) const OBJECT_NAME: &str = "^[a-z0-9][-a-z0-9.]*$";
+pub(super) const ROLE_ARN: &str = "^arn:aws[-a-z]*:iam::[0-9]{12}:role/[!-~]+$";
 pub(super) const SECRET_KEY: &str = "^[-._a-zA-Z0-9]+$";
 pub(super) const URI: &str = "^[A-Za-z][-A-Za-z0-9+.]*:[!-~]+$";
 
@@ -32,7 +34,9 @@ pub(super) fn rules_for(pattern: &str) -> Option<Vec<Value>> {
             "must be a DNS name such as web.example.com or *.example.com, with no scheme, port or space, and at most \
              63 characters between dots"
         }
+        NAMESPACE_PATTERN => "must be a namespace's name, in which * is a wildcard",
         OBJECT_NAME => "must have only lower-case letters, digits, '-' and '.', and start with a letter or digit",
+        ROLE_ARN => "must be the ARN of a role, such as arn:aws:iam::111122223333:role/secrets-{namespace}",
         SECRET_KEY => "must have only letters, digits, '-', '_' and '.'",
         // The whole pattern would cost too much. These leave only the characters of the scheme to the controller.
         URI => {

@@ -1,4 +1,5 @@
-//! The spec of a SecretSource. Defaults live in the accessors, so a stored spec equals the applied one.
+//! The spec of a SecretSource or a ClusterSecretSource. Defaults live in the accessors, so a stored spec equals the
+//! applied one.
 
 use std::{borrow::Cow, collections::BTreeMap};
 
@@ -6,7 +7,10 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{RestartSpec, Role, SecretSourceStatus, SecretSpec, Source, Span, TargetSpec, crds::*, limits};
+use super::{
+    IssuerSpec, NamespaceSelection, RestartSpec, Role, SecretSourceStatus, SecretSpec, Source, Span, TargetSpec,
+    crds::*, limits,
+};
 
 const DEFAULT_CONNECTION: &str = "default";
 
@@ -32,16 +36,31 @@ const DEFAULT_CONNECTION: &str = "default";
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = spec_rules()))]
 pub struct SecretSourceSpec {
+    /// The namespace that holds the state and the objects that sources read, and as which Vault and AWS are used. It cannot be changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63), pattern(DNS_LABEL), extend("x-kubernetes-validations" = [rule(
+        "self == oldSelf",
+        "cannot be changed, because the state is kept there; to read from elsewhere, change the source under the same name",
+    )]))]
+    pub home: Option<String>,
+    /// The namespaces that get copies and may use the issuer. {} selects all. A namespace must match both names and selector.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespaces: Option<NamespaceSelection>,
+    /// Lets SecretSources in the selected namespaces get certificates from one of the sources.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub issuer: Option<IssuerSpec>,
     /// How to reach and log in to Vault.
     pub vault_auth: Option<VaultAuth>,
-    /// How often Vault is read again. Default: 5m.
+    /// How to reach and log in to AWS.
+    pub aws_auth: Option<AwsAuth>,
+    /// How often Vault and AWS are read again. Default: 5m.
     pub refresh_interval: Option<Span>,
     /// Where values come from, by name.
     #[schemars(extend("minProperties" = 1, "maxProperties" = limits::SOURCES, "x-kubernetes-validations" = [
         rule("self.all(name, name.matches('^[A-Za-z]([A-Za-z0-9_]{0,38}[A-Za-z0-9])?$'))", "a source's name is up to 40 letters, digits and underscores, starts with a letter and does not end with an underscore"),
     ]))]
     pub sources: BTreeMap<String, Source>,
-    /// The Secrets to publish. Default: one, named as the SecretSource, that includes every source that is not an issuer.
+    /// The Secrets to publish. Default: one, named as the SecretSource, that includes every source that is not an issuer or only in an also.
     #[schemars(length(max = limits::SECRETS))]
     pub secrets: Option<Vec<SecretSpec>>,
     /// Where the trust bundle is kept up to date.
@@ -63,20 +82,39 @@ pub struct SecretSourceSpec {
 }
 
 impl SecretSourceSpec {
+    /// Whether it is the spec of a ClusterSecretSource.
+    pub fn is_cluster_wide(&self) -> bool {
+        self.home.is_some()
+    }
+
+    /// The source that signs for the selected namespaces.
+    pub fn cluster_issuer(&self) -> Option<&str> {
+        self.issuer.as_ref().map(|issuer| issuer.from.as_str())
+    }
+
+    /// Whether a rotation goes on without the members in this namespace.
+    pub fn skips(&self, namespace: &str) -> bool {
+        self.skipped().iter().any(|skipped| skipped == namespace)
+    }
+
+    pub fn skipped(&self) -> &[String] {
+        self.rotation.as_ref().and_then(|rotation| rotation.skip.as_deref()).unwrap_or_default()
+    }
+
     pub fn refresh_interval(&self) -> Span {
         self.refresh_interval.unwrap_or(Span::seconds(300))
     }
 
     pub fn settle(&self) -> Span {
-        self.rotation.and_then(|rotation| rotation.settle).unwrap_or(Span::seconds(120))
+        self.rotation.as_ref().and_then(|rotation| rotation.settle).unwrap_or(Span::seconds(120))
     }
 
     pub fn overlap(&self) -> Span {
-        self.rotation.and_then(|rotation| rotation.overlap).unwrap_or(Span::days(1))
+        self.rotation.as_ref().and_then(|rotation| rotation.overlap).unwrap_or(Span::days(1))
     }
 
     pub fn verify(&self) -> bool {
-        self.rotation.and_then(|rotation| rotation.verify).unwrap_or(true)
+        self.rotation.as_ref().and_then(|rotation| rotation.verify).unwrap_or(true)
     }
 
     pub fn deletes(&self) -> bool {
@@ -85,6 +123,10 @@ impl SecretSourceSpec {
 
     pub fn vault_connection(&self) -> &str {
         self.vault_auth.as_ref().map_or(DEFAULT_CONNECTION, VaultAuth::connection)
+    }
+
+    pub fn aws_connection(&self) -> &str {
+        self.aws_auth.as_ref().map_or(DEFAULT_CONNECTION, AwsAuth::connection)
     }
 
     pub fn adopt(&self) -> Adopt {
@@ -97,18 +139,32 @@ impl SecretSourceSpec {
     }
 
     pub fn is_issuer(&self, name: &str) -> bool {
-        self.issued_by(name).next().is_some()
+        self.cluster_issuer() == Some(name) || self.issued_by(name).next().is_some()
     }
 
-    /// The Secrets to publish, with the default filled in.
+    /// The Secrets to publish, with the default filled in. A ClusterSecretSource has no default Secret.
     pub fn outputs(&self) -> Cow<'_, [SecretSpec]> {
         match &self.secrets {
             Some(secrets) => Cow::Borrowed(secrets),
+            None if self.is_cluster_wide() => Cow::Borrowed(&[]),
             None => {
-                let include = self.sources.keys().filter(|name| !self.is_issuer(name)).cloned().collect();
+                let include = self.sources.keys().filter(|name| self.is_included_by_default(name)).cloned().collect();
                 Cow::Owned(vec![SecretSpec { include, ..Default::default() }])
             }
         }
+    }
+
+    /// A source that only signs, or only adds roots to targets, is left out of the default Secret.
+    fn is_included_by_default(&self, name: &str) -> bool {
+        let only_adds_roots = self.is_added(name)
+            && !self.sources.get(name).is_some_and(Source::is_leaf)
+            && self.ca_bundles.iter().all(|target| self.source_of(target) != Some(name));
+        !self.is_issuer(name) && !only_adds_roots
+    }
+
+    /// Whether some target has this source in its `also`.
+    pub fn is_added(&self, name: &str) -> bool {
+        self.ca_bundles.iter().flat_map(|target| &target.also).any(|added| added == name)
     }
 
     /// A source and its issuers, up to the one that holds the root. Bounded, since issuers may form a cycle.
@@ -163,7 +219,21 @@ impl VaultAuth {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AwsAuth {
+    /// The AwsConnection to use. Default: default.
+    #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
+    pub connection: Option<String>,
+}
+
+impl AwsAuth {
+    pub fn connection(&self) -> &str {
+        self.connection.as_deref().unwrap_or(DEFAULT_CONNECTION)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RotationSpec {
     /// How long every target trusts a new root before its certificates are published. Default: 2m.
@@ -172,6 +242,10 @@ pub struct RotationSpec {
     pub overlap: Option<Span>,
     /// Keep an old root while a Pod behind a target still serves it. Default: true.
     pub verify: Option<bool>,
+    /// Namespaces that a rotation does not wait for, by their exact names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = limits::NAMESPACES), inner(length(max = 63), pattern(DNS_LABEL)))]
+    pub skip: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

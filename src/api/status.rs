@@ -1,4 +1,4 @@
-//! The status of a SecretSource: a report, never an input to what is published.
+//! The status of a SecretSource or a ClusterSecretSource. No published value ever comes from it.
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -49,6 +49,15 @@ pub struct SecretSourceStatus {
     /// One entry for each workload of restart that no change would roll out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub workloads: Vec<WorkloadStatus>,
+    /// How the copies stand.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespaces: Option<NamespacesStatus>,
+    /// The state that the copies come from. It shows when the state has been lost, or an older one put back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<StateStatus>,
+    /// Keyed digests that tell a cluster issuer which steps of its rotation this member is ready for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub votes: Vec<String>,
 }
 
 impl SecretSourceStatus {
@@ -183,6 +192,9 @@ pub struct TargetStatus {
     pub name: String,
     /// The source whose ca.crt it gets.
     pub source: String,
+    /// The sources whose roots it gets too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub also: Vec<String>,
     /// The webhook entries or ConfigMap key that hold the bundle.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub entries: Vec<String>,
@@ -219,4 +231,38 @@ pub struct WorkloadStatus {
 pub enum WorkloadState {
     Missing,
     Unrelated,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct NamespacesStatus {
+    /// How many namespaces match, apart from those that are being deleted.
+    pub selected: u32,
+    /// How many of them have all their copies.
+    pub synced: u32,
+    /// How many of them have a fault, and how many others are left with copies that cannot be released or deleted.
+    pub failed: u32,
+    /// How many of the selected namespaces that are not synced are named in `rotation.skip`.
+    #[serde(default)]
+    pub skipped: u32,
+    /// The first ten that have failed, by name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<NamespaceFailure>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct NamespaceFailure {
+    /// The namespace's name.
+    pub namespace: String,
+    /// The cause, in CamelCase.
+    pub reason: String,
+    /// What is wrong, and what to do about it.
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StateStatus {
+    /// The state's random id.
+    pub id: String,
+    /// How often it had been written.
+    pub revision: i64,
 }

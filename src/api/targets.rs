@@ -19,6 +19,10 @@ pub struct TargetSpec {
     /// The source whose ca.crt is written. It may be left out where only one root is in play.
     #[schemars(length(max = 40))]
     pub from: Option<String>,
+    /// More sources whose roots are written after those. They follow their source at once, with no rotation.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = limits::SOURCES), inner(length(max = 40)))]
+    pub also: Vec<String>,
     /// The kind of the target.
     pub kind: TargetKind,
     /// The name of the target.
@@ -33,6 +37,13 @@ pub struct TargetSpec {
     /// The entries to fill, by name. Default: every entry that consents.
     #[schemars(length(min = 1, max = limits::WEBHOOKS), inner(length(max = 253), pattern(DNS_SUBDOMAIN)))]
     pub webhooks: Option<Vec<String>>,
+}
+
+impl TargetSpec {
+    /// Whether a ClusterSecretSource makes it in every selected namespace. This says nothing about a SecretSource.
+    pub fn is_copied(&self) -> bool {
+        self.kind.shape() == TargetShape::Keys && self.namespace.is_none()
+    }
 }
 
 #[derive(

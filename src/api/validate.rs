@@ -58,15 +58,17 @@ impl SecretSourceSpec {
         check.at_most(self.ca_bundles.len(), limits::TARGETS, "caBundles");
         check.at_most(self.restart.len(), limits::WORKLOADS, "restart");
         let templates =
-            self.secrets.iter().flatten().flat_map(|secret| secret.data.values()).filter(|key| key.template.is_some());
+            self.secrets.iter().flatten().flat_map(|secret| secret.data.values()).filter(|key| key.is_computed());
         check.need(
             templates.count() <= limits::TEMPLATES,
             "secrets",
-            format_args!("has more than {} templates", limits::TEMPLATES),
+            format_args!("has more than {} templates and pointers", limits::TEMPLATES),
         );
         if check.found.is_empty() {
             check.need(self.refresh_interval() >= Span::seconds(1), "refreshInterval", "must be at least 1s");
+            check.cluster_fields();
             check.vault_auth();
+            check.name(Some(self.aws_connection()), is_subdomain, "awsAuth.connection");
             for (name, source) in &self.sources {
                 check.source(name, source);
             }
@@ -90,7 +92,18 @@ impl Checker<'_> {
     }
 
     pub fn each(&mut self, items: &[String], fits: fn(&str) -> bool, field: impl fmt::Display, what: &str) {
-        self.at_most(items.len(), limits::NAMES, &field);
+        self.each_up_to(limits::NAMES, items, fits, field, what);
+    }
+
+    pub fn each_up_to(
+        &mut self,
+        limit: usize,
+        items: &[String],
+        fits: fn(&str) -> bool,
+        field: impl fmt::Display,
+        what: &str,
+    ) {
+        self.at_most(items.len(), limit, &field);
         for (i, item) in items.iter().enumerate() {
             self.need(fits(item), format_args!("{field}[{i}]"), format_args!("must be {what}"));
         }
@@ -148,6 +161,7 @@ impl Checker<'_> {
                 let field = format_args!("{at}.include");
                 let source = self.spec.sources.get(name);
                 self.need(source.is_some(), field, format_args!("{name} is not a source"));
+                self.include_has_no_ca_key(name, &field.to_string());
                 for IncludedKey { key, .. } in source.and_then(|source| source.included(name)).unwrap_or_default() {
                     let others: Vec<_> = secret.include.iter().map(String::as_str).collect();
                     let message = format!(
@@ -177,20 +191,29 @@ impl Checker<'_> {
     }
 
     fn key(&mut self, key: &str, recipe: &KeySpec, at: &str) {
-        let KeySpec { from, field, template, value, decode: _ } = recipe;
+        let KeySpec { from, field, pointer, optional, template, value, decode: _ } = recipe;
         self.need(is_secret_key(key), at, "a key has only letters, digits, '-', '_' and '.'");
         let ways = [from, template, value].iter().filter(|way| way.is_some()).count();
         self.need(ways == 1, at, "needs exactly one of from, template and value");
         self.need(field.is_none() || from.is_some(), at, "field needs from");
+        self.need(optional.is_none() || from.is_some(), at, "optional needs from");
+        if let Some(text) = pointer {
+            self.need(from.is_some() && field.is_none(), at, "pointer needs from, and takes the place of field");
+            self.text(Some(text), 1024, format_args!("{at}.pointer"));
+            self.need(pointer_tokens(text).is_some(), format_args!("{at}.pointer"), pointer::FORM);
+            self.at_most(text.matches('/').count(), limits::POINTER_STEPS, format_args!("{at}.pointer"));
+        }
         self.at_most(value.as_ref().map_or(0, String::len), limits::VALUE_BYTES, format_args!("{at}.value"));
         if let Some(from) = from {
             let source = self.spec.sources.get(from);
             self.need(source.is_some(), format_args!("{at}.from"), format_args!("{from} is not a source"));
             if let Some((source, fields)) = source.and_then(|source| Some((source, source.fields()?))) {
+                self.need(pointer.is_none(), format_args!("{at}.pointer"), format_args!("{from} has no nested values"));
                 let fits = field.as_deref().or(source.default_field()).is_some_and(|field| fields.contains(&field));
                 self.need(fits, format_args!("{at}.field"), format_args!("must be one of {}", fields.join(", ")));
             }
         }
+        self.key_has_no_ca_key(recipe, at);
         if let Some(text) = template {
             self.template(text, &format!("{at}.template"));
         }
@@ -207,6 +230,7 @@ impl Checker<'_> {
                         self.need(false, at, format_args!("{name} is not a source{advice}"));
                     }
                 }
+                self.template_has_no_ca_key(&template, at);
                 self.templates.push(template);
             }
             Err(error) => self.need(false, at, error),
@@ -222,6 +246,7 @@ impl Checker<'_> {
                 format_args!("{at}.from"),
                 "must name a source that has a ca.crt, unless there is exactly one root",
             );
+            self.added_sources(&target.also, &format!("{at}.also"));
             self.name(Some(&target.name), is_subdomain, format_args!("{at}.name"));
             self.name(target.namespace.as_deref(), is_label, format_args!("{at}.namespace"));
             self.name(target.key.as_deref(), is_secret_key, format_args!("{at}.key"));
@@ -237,6 +262,17 @@ impl Checker<'_> {
                 self.need(!webhooks.is_empty(), field, "must not be empty");
                 self.at_most(webhooks.len(), limits::WEBHOOKS, field);
                 self.each(webhooks, is_subdomain, field, "a webhook's name");
+            }
+        }
+    }
+
+    fn added_sources(&mut self, names: &[String], at: &str) {
+        self.at_most(names.len(), limits::SOURCES, at);
+        for name in names {
+            match self.spec.sources.get(name).map(Source::role) {
+                None => self.need(false, at, format_args!("{name} is not a source")),
+                Some(Role::Leased(_) | Role::Generated(_)) => self.need(false, at, format_args!("{name} has no roots")),
+                Some(Role::Fetched(_) | Role::X509(_) | Role::RemoteIssuer(_)) => {}
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Reads and annotates the SecretSources in a cluster, for the commands that people run.
+//! Reads and annotates the SecretSources or ClusterSecretSources in a cluster, for the commands that people run.
 
 use std::time::Duration;
 
@@ -9,61 +9,69 @@ use kube::{
 use serde_json::json;
 
 use super::{ClusterArgs, Error, live::LiveSecretSource};
-use crate::api::SecretSource;
+use crate::cluster::Resource;
 
 /// kube's client would retry for minutes, and a person is waiting.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const PAGE_SIZE: u32 = 500;
 
-/// Where to look for SecretSources.
+/// Where to look, and so for which kind.
 pub enum Scope<'a> {
     /// `None` means the namespace of the kubeconfig context.
     Namespace(Option<&'a str>),
     AllNamespaces,
+    /// ClusterSecretSources.
+    Cluster,
 }
 
 pub struct SecretSourceClient {
     api: Api<DynamicObject>,
-    /// It is `None` for all namespaces.
-    namespace: Option<String>,
+    resource: ApiResource,
+    /// Where this client looks, in words that can follow "in".
+    place: String,
 }
 
 impl SecretSourceClient {
     pub async fn connect(cluster: &ClusterArgs, scope: Scope<'_>) -> Result<Self, Error> {
         let client = Client::try_from(cluster.config().await?)?;
-        let resource = ApiResource::erase::<SecretSource>(&());
-        Ok(match scope {
+        let resource = ApiResource::from(match scope {
+            Scope::Namespace(_) | Scope::AllNamespaces => Resource::SECRET_SOURCES,
+            Scope::Cluster => Resource::CLUSTER_SOURCES,
+        });
+        let (api, place) = match scope {
             Scope::Namespace(namespace) => {
                 let namespace = namespace.unwrap_or(client.default_namespace()).to_owned();
-                Self { api: Api::namespaced_with(client, &namespace, &resource), namespace: Some(namespace) }
+                (Api::namespaced_with(client, &namespace, &resource), format!("namespace {namespace}"))
             }
-            Scope::AllNamespaces => Self { api: Api::all_with(client, &resource), namespace: None },
-        })
+            Scope::AllNamespaces => (Api::all_with(client, &resource), "any namespace".into()),
+            Scope::Cluster => (Api::all_with(client, &resource), "the cluster".into()),
+        };
+        Ok(Self { api, resource, place })
     }
 
-    /// Says where this client looks, in words that can follow "in".
-    pub fn describe_scope(&self) -> String {
-        match &self.namespace {
-            Some(namespace) => format!("namespace {namespace}"),
-            None => "any namespace".into(),
-        }
+    pub fn kind(&self) -> &str {
+        &self.resource.kind
+    }
+
+    pub fn none_found(&self) -> String {
+        format!("There is no {} in {}.", self.kind(), self.place)
     }
 
     pub fn not_found(&self, name: &str) -> Error {
-        format!("there is no SecretSource {name} in {}", self.describe_scope()).into()
+        format!("there is no {} {name} in {}", self.kind(), self.place).into()
     }
 
     pub async fn get(&self, name: &str) -> Result<Option<LiveSecretSource>, Error> {
-        Ok(send(self.api.get_opt(name)).await?.map(LiveSecretSource::new))
+        Ok(self.send(self.api.get_opt(name)).await?.map(LiveSecretSource::new))
     }
 
-    /// Lists the SecretSources that have this name, or all of them.
+    /// Lists the objects that have this name, or all of them.
     pub async fn list(&self, name: Option<&str>) -> Result<Vec<LiveSecretSource>, Error> {
         let mut params = ListParams::default().limit(PAGE_SIZE);
         params.field_selector = name.map(|name| format!("metadata.name={name}"));
         let mut all = Vec::new();
         loop {
-            let page = send(self.api.list(&params)).await?;
+            let page = self.send(self.api.list(&params)).await?;
             all.extend(page.items.into_iter().map(LiveSecretSource::new));
             match page.metadata.continue_ {
                 Some(token) if !token.is_empty() => params.continue_token = Some(token),
@@ -76,26 +84,26 @@ impl SecretSourceClient {
     pub async fn annotate(&self, live: &LiveSecretSource, key: &str, value: &str) -> Result<(), Error> {
         let patch = Patch::Merge(json!({"metadata": {"uid": live.object.metadata.uid, "annotations": {key: value}}}));
         let params = PatchParams { field_manager: Some("secretsource-cli".into()), ..Default::default() };
-        send(self.api.patch(live.name(), &params, &patch)).await?;
+        self.send(self.api.patch(live.name(), &params, &patch)).await?;
         Ok(())
     }
-}
 
-/// Waits for a request for a limited time, and puts any failure into words for a person.
-async fn send<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
-    match tokio::time::timeout(REQUEST_TIMEOUT, request).await {
-        Ok(Ok(response)) => Ok(response),
-        Ok(Err(error)) => Err(explain(error).into()),
-        Err(_) => Err(format!("the cluster did not answer within {}s", REQUEST_TIMEOUT.as_secs()).into()),
+    /// Waits for a request for a limited time, and puts any failure into words for a person.
+    async fn send<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
+        match tokio::time::timeout(REQUEST_TIMEOUT, request).await {
+            Ok(Ok(response)) => Ok(response),
+            Ok(Err(error)) => Err(explain(error, &self.resource).into()),
+            Err(_) => Err(format!("the cluster did not answer within {}s", REQUEST_TIMEOUT.as_secs()).into()),
+        }
     }
 }
 
-fn explain(error: kube::Error) -> String {
+fn explain(error: kube::Error, ApiResource { kind, plural, .. }: &ApiResource) -> String {
     match error {
         // When one object is missing, the message starts with the name of its resource. Any other 404 means that
         // the resource itself is missing.
-        kube::Error::Api(status) if status.code == 404 && !status.message.starts_with("secretsources.") => {
-            "the cluster has no SecretSources; is secretsource installed?".into()
+        kube::Error::Api(status) if status.code == 404 && !status.message.starts_with(&format!("{plural}.")) => {
+            format!("the cluster has no {kind}s; is secretsource installed?")
         }
         kube::Error::Api(status) => status.message,
         error => format!("cannot reach the cluster: {}", root_cause(&error)),

@@ -1,4 +1,5 @@
-//! Holds a SecretSource as the cluster has it, even if this version of the program cannot read all of it.
+//! Holds a SecretSource or a ClusterSecretSource as the cluster has it, even if this version of the program cannot read
+//! all of it.
 
 use kube::api::DynamicObject;
 use serde::Deserialize;
@@ -25,10 +26,12 @@ impl LiveSecretSource {
         self.object.metadata.name.as_deref().unwrap_or_default()
     }
 
-    /// Returns `namespace/name`.
+    /// Returns `namespace/name`, or `ClusterSecretSource name`.
     pub fn qualified_name(&self) -> String {
-        let namespace = self.object.metadata.namespace.as_deref().unwrap_or_default();
-        format!("{namespace}/{}", self.name())
+        match &self.object.metadata.namespace {
+            Some(namespace) => format!("{namespace}/{}", self.name()),
+            None => format!("ClusterSecretSource {}", self.name()),
+        }
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {

@@ -19,7 +19,7 @@ use tokio::{
 use super::{ClusterArgs, Error};
 use crate::{
     api::Span,
-    cluster::{Cluster, leader::Elector},
+    cluster::{ChartConfigMap, Cluster, leader::Elector},
     controller::{self, Context, Scope},
     material,
     providers::Providers,
@@ -52,10 +52,13 @@ pub struct Args {
     /// Serve only the SecretSources that match this label selector.
     #[arg(long, value_name = "LABELS")]
     selector: Option<String>,
+    /// Write the status of connections. Default: true, unless --selector or --watch-namespace is given.
+    #[arg(long, value_name = "BOOL")]
+    report_connections: Option<bool>,
     /// What the full DNS name of a Service ends with.
     #[arg(long, value_name = "DOMAIN", default_value = "cluster.local")]
     cluster_domain: String,
-    /// At the start, apply the VaultConnection that the chart has put into this ConfigMap of the Lease's namespace.
+    /// Apply the VaultConnection that the chart has put into this ConfigMap of the Lease's namespace.
     #[arg(long, value_name = "CONFIGMAP", requires = "connection_checksum")]
     apply_connection: Option<String>,
     /// Apply it only when the ConfigMap has this checksum.
@@ -131,11 +134,15 @@ impl Args {
     }
 
     fn context(&self, cluster: &Cluster) -> Arc<Context> {
+        let cluster_domain: Arc<str> = self.cluster_domain.trim_matches('.').into();
         Arc::new(Context {
             cluster: cluster.clone(),
-            providers: Providers::new(cluster.client()),
-            cluster_domain: self.cluster_domain.trim_matches('.').into(),
+            providers: Providers::new(cluster, cluster_domain.clone()),
+            cluster_domain,
             memory_limit: self.memory_limit,
+            reports_connections: self
+                .report_connections
+                .unwrap_or(self.selector.is_none() && self.watch_namespace.is_none()),
             scope: Scope {
                 namespace: self.watch_namespace.clone().unwrap_or_default(),
                 selector: self.selector.clone(),
@@ -175,11 +182,10 @@ async fn serve(args: &Args, cluster: &ClusterArgs) -> Result<(), Error> {
 
 /// Returns only if the chart's connection is invalid. Stopping for that fails a release that waits for its Pods.
 async fn apply_connection(args: &Args, cluster: &Cluster, namespace: &str) -> Error {
-    if let Some(config_map) = &args.apply_connection
+    if let Some(name) = &args.apply_connection
         && let Some(checksum) = &args.connection_checksum
-        && let Err(error) = cluster.apply_chart_connection(namespace, config_map, checksum).await
     {
-        return error.into();
+        return cluster.follow_chart_connection(&ChartConfigMap { namespace, name, checksum }).await.into();
     }
     std::future::pending().await
 }

@@ -2,6 +2,9 @@
 //!
 //! Helm cannot install an object in the same release as its CRD. So the chart puts the manifest into a ConfigMap, and
 //! each replica applies it when it starts. The chart's `_helpers.tpl` says when it does that.
+//!
+//! The rollback of a stuck rollout starts no replica, since those of the old revision are still running. So each
+//! replica applies its manifest again when the ConfigMap has been rewritten and holds that manifest once more.
 
 use std::time::Duration;
 
@@ -10,16 +13,35 @@ use http::StatusCode;
 use k8s_openapi::api::core::v1::ConfigMap;
 use serde::Deserialize;
 use serde_json::Value;
+use tokio::time::sleep;
 
 use super::{
     Cluster, Failure, Resource,
     client::parse,
     request::{Collection, FIELD_MANAGER, Request},
 };
-use crate::{api::VaultConnection, model::Reason};
+use crate::{
+    api::{ConnectionKind, VaultConnection},
+    model::Reason,
+};
 
 const CHECKSUM_KEY: &str = "checksum";
 const MANIFEST_KEY: &str = "connection.json";
+const POLL_INTERVAL: Duration = Duration::from_secs(10);
+
+/// Where a replica finds the manifest of its own revision.
+pub struct ChartConfigMap<'a> {
+    pub namespace: &'a str,
+    pub name: &'a str,
+    /// The ConfigMap has this checksum for as long as it belongs to that revision.
+    pub checksum: &'a str,
+}
+
+struct Manifest {
+    object: Value,
+    /// The `resourceVersion` of the ConfigMap that it was read from.
+    version: String,
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum ApplyError {
@@ -35,38 +57,66 @@ pub enum ApplyError {
 }
 
 impl Cluster {
-    /// Applies the manifest in this ConfigMap once that has this checksum. It tries until that works, unless the
-    /// manifest is invalid.
-    pub async fn apply_chart_connection(
-        &self,
-        namespace: &str,
-        config_map: &str,
-        checksum: &str,
-    ) -> Result<(), ApplyError> {
+    /// Applies the manifest in this ConfigMap, and again after each rollback to it. It returns only if the manifest is
+    /// invalid at the start. Later that is only logged, because all replicas would stop at once.
+    pub async fn follow_chart_connection(&self, config_map: &ChartConfigMap<'_>) -> ApplyError {
+        let mut applied = match self.apply_at_start(config_map).await {
+            Ok(version) => version,
+            Err(error) => return error,
+        };
+        loop {
+            sleep(POLL_INTERVAL).await;
+            match self.apply_if_rewritten(config_map, Some(&applied)).await {
+                Ok(version) => applied = version,
+                // An upgrade or an uninstall is under way.
+                Err(ApplyError::OtherRevision | ApplyError::Failed(Failure::NotFound)) => {}
+                Err(error) => {
+                    tracing::warn!(%error, config_map = config_map.name, "cannot keep the chart's VaultConnection current");
+                }
+            }
+        }
+    }
+
+    /// Tries until it works, unless the manifest is invalid. Gives the version of the ConfigMap.
+    async fn apply_at_start(&self, config_map: &ChartConfigMap<'_>) -> Result<String, ApplyError> {
         let backoff =
             ExponentialBuilder::new().with_jitter().with_max_delay(Duration::from_secs(30)).without_max_times();
-        let attempt = || async {
-            let manifest = self.read_manifest(namespace, config_map, checksum).await?;
-            self.apply_connection(&manifest).await
-        };
+        let attempt = || self.apply_if_rewritten(config_map, None);
         attempt
             .retry(backoff)
             .when(|error| !matches!(error, ApplyError::Invalid(_)))
-            .notify(|error, _| tracing::warn!(%error, config_map, "cannot apply the chart's VaultConnection yet"))
+            .notify(|error, _| {
+                tracing::warn!(%error, config_map = config_map.name, "cannot apply the chart's VaultConnection yet");
+            })
             .await
     }
 
-    async fn read_manifest(&self, namespace: &str, name: &str, checksum: &str) -> Result<Value, ApplyError> {
+    /// Applies the manifest unless the ConfigMap still has the version `applied`. Gives the version that it has now.
+    async fn apply_if_rewritten(
+        &self,
+        config_map: &ChartConfigMap<'_>,
+        applied: Option<&str>,
+    ) -> Result<String, ApplyError> {
+        let Manifest { object, version } = self.read_manifest(config_map).await?;
+        if applied != Some(version.as_str()) {
+            self.apply_connection(&object).await?;
+        }
+        Ok(version)
+    }
+
+    async fn read_manifest(&self, config_map: &ChartConfigMap<'_>) -> Result<Manifest, ApplyError> {
+        let ChartConfigMap { namespace, name, checksum } = *config_map;
         let config_maps = Collection::new(Resource::builtin::<ConfigMap>(), namespace);
-        let config_map: ConfigMap = self.send(config_maps.get(name)).await?;
-        let mut data = config_map.data.unwrap_or_default();
+        let live: ConfigMap = self.send(config_maps.get(name)).await?;
+        let mut data = live.data.unwrap_or_default();
         if data.get(CHECKSUM_KEY).is_none_or(|stored| stored != checksum) {
             return Err(ApplyError::OtherRevision);
         }
         let Some(text) = data.remove(MANIFEST_KEY) else {
             return Err(ApplyError::Invalid(format!("ConfigMap {namespace}/{name} has no key {MANIFEST_KEY}")));
         };
-        serde_json::from_str(&text).map_err(|error| ApplyError::Invalid(error.to_string()))
+        let object = serde_json::from_str(&text).map_err(|error| ApplyError::Invalid(error.to_string()))?;
+        Ok(Manifest { object, version: live.metadata.resource_version.unwrap_or_default() })
     }
 
     async fn apply_connection(&self, manifest: &Value) -> Result<(), ApplyError> {
@@ -74,7 +124,7 @@ impl Cluster {
         let connection =
             VaultConnection::deserialize(manifest).map_err(|error| ApplyError::Invalid(error.to_string()))?;
         let name = connection.metadata.name.unwrap_or_default();
-        let connections = Collection::new(Resource::CONNECTIONS, "");
+        let connections = Collection::new(Resource::connections(ConnectionKind::Vault), "");
 
         let mut live: Value = match self.find(connections.get(&name)).await? {
             Some(live) => live,
@@ -138,7 +188,9 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::cluster::fake::FakeServer;
+    use crate::cluster::fake::{FakeServer, soon};
+
+    const CONFIG_MAP: ChartConfigMap = ChartConfigMap { namespace: "apps", name: "connection", checksum: "1" };
 
     fn manifest() -> Value {
         json!({"apiVersion": "secretsource.dev/v1", "kind": "VaultConnection", "metadata": {"name": "default"},
@@ -169,11 +221,24 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn nothing_is_written_while_the_config_map_is_unchanged_or_belongs_to_another_revision() {
+        let (mut server, cluster) = FakeServer::start();
+        for (version, checksum, expected) in [("7", "1", Some("7")), ("8", "2", None)] {
+            let data = json!({CHECKSUM_KEY: checksum, MANIFEST_KEY: manifest().to_string()});
+            let live = json!({"metadata": {"resourceVersion": version}, "data": data});
+            let answer = async { server.next().await.reply(200, &live) };
+            let (result, ()) = tokio::join!(soon(cluster.apply_if_rewritten(&CONFIG_MAP, Some("7"))), answer);
+            assert_eq!(result.ok().as_deref(), expected);
+            assert!(!server.has_requests());
+        }
+    }
+
+    #[tokio::test]
     async fn a_refused_read_says_nothing_about_the_spec() {
         let (mut server, cluster) = FakeServer::start();
         for status in [400, 500] {
             let answer = async { server.next().await.reply(status, &json!({})) };
-            let (result, ()) = tokio::join!(cluster.read_manifest("apps", "connection", "1"), answer);
+            let (result, ()) = tokio::join!(cluster.read_manifest(&CONFIG_MAP), answer);
             assert!(matches!(result, Err(ApplyError::Failed(_))), "{status}");
         }
     }

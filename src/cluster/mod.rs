@@ -7,11 +7,14 @@ mod chart_connection;
 #[cfg(test)]
 mod chart_tests;
 mod client;
+mod connections;
 mod failure;
 #[cfg(test)]
 pub mod fake;
 pub mod leader;
+mod members;
 mod meta;
+mod namespaces;
 mod pods;
 mod probe;
 mod read;
@@ -24,6 +27,13 @@ pub mod workloads;
 mod write;
 
 pub use self::{
-    client::Cluster, failure::Failure, read::Live, request::Detail, resource::Resource, source::SourceObject,
+    chart_connection::ChartConfigMap,
+    client::Cluster,
+    connections::ConnectionObject,
+    failure::Failure,
+    read::Live,
+    request::Detail,
+    resource::Resource,
+    source::{SourceObject, owner_of},
     write::Written,
 };

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::{Cluster, Failure, Resource, client::parse, meta::RawMeta, request::Collection, targets, workloads};
 use crate::{
     material::{Fields, Hidden},
-    model::{Allowance, Footprint, Kind, LiveSecret, LiveTarget, LiveWorkload, Meta, ObjectRef},
+    model::{Allowance, Footprint, Kind, LiveSecret, LiveTarget, LiveWorkload, Meta, ObjectRef, Owner, state::State},
 };
 
 pub enum Live {
@@ -63,6 +63,14 @@ impl Cluster {
             Err(failure) => Err(failure),
         }
     }
+
+    /// The state of a ClusterSecretSource. `None` if it is missing or cannot be used.
+    pub async fn read_state(&self, home: &Owner) -> Result<Option<State>, Failure> {
+        match self.read(&home.state_secret(), Allowance::UNLIMITED).await? {
+            Some(Live::Secret(secret)) => Ok(State::of(&secret).ok()),
+            Some(Live::Target(_) | Live::Workload(_)) | None => Ok(None),
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -72,12 +80,12 @@ struct RawSecret {
     #[serde(rename = "type")]
     type_: String,
     immutable: bool,
-    #[serde(deserialize_with = "secret_data")]
+    #[serde(deserialize_with = "base64_map")]
     data: Fields,
 }
 
 /// An empty value may be served as `null`.
-fn secret_data<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Fields, D::Error> {
+pub(super) fn base64_map<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Fields, D::Error> {
     let data = BTreeMap::<String, Option<Hidden>>::deserialize(input)?;
     Ok(data.into_iter().map(|(key, value)| (key, value.unwrap_or_default())).collect())
 }

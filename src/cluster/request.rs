@@ -6,7 +6,9 @@ use http::{
 };
 use kube::{
     Resource as _,
-    api::{DynamicObject, GetParams, ListParams, Patch, PatchParams, PostParams, WatchParams},
+    api::{
+        DeleteParams, DynamicObject, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, WatchParams,
+    },
     core::{Request as Builder, request::Error as BuildError},
 };
 use serde_json::Value;
@@ -98,6 +100,12 @@ impl Collection {
             PatchType::Strategic => Patch::Strategic(patch),
         };
         self.build(|builder| builder.patch(name, &patch_params(), &patch))
+    }
+
+    /// Fails unless the object is still at `version`.
+    pub fn delete(&self, name: &str, version: &str) -> Request {
+        let preconditions = Preconditions { resource_version: Some(version.into()), uid: None };
+        self.build(|builder| builder.delete(name, &DeleteParams::default().preconditions(preconditions)))
     }
 
     /// A server-side apply. It is not for targets: see [`PatchType`].

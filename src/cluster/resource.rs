@@ -1,10 +1,13 @@
 //! Where the API server serves each kind.
 
-use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::core::{ApiResource, GroupVersion, GroupVersionKind};
 
 use super::{targets, workloads};
-use crate::{api::GROUP, model::Kind};
+use crate::{
+    api::{ConnectionKind, GROUP},
+    model::Kind,
+};
 
 /// The same as kube's [`ApiResource`], in a form that can be a constant.
 #[derive(Clone, Copy, Debug)]
@@ -19,8 +22,20 @@ pub struct Resource {
 impl Resource {
     pub const SECRET_SOURCES: Self =
         Self { group: GROUP, version: "v1", kind: "SecretSource", plural: "secretsources" };
-    pub const CONNECTIONS: Self =
-        Self { group: GROUP, version: "v1", kind: "VaultConnection", plural: "vaultconnections" };
+    pub const CLUSTER_SOURCES: Self =
+        Self { group: GROUP, version: "v1", kind: "ClusterSecretSource", plural: "clustersecretsources" };
+    pub const NAMESPACES: Self = Self::builtin::<Namespace>();
+
+    pub const fn connections(kind: ConnectionKind) -> Self {
+        match kind {
+            ConnectionKind::Vault => {
+                Self { group: GROUP, version: "v1", kind: "VaultConnection", plural: "vaultconnections" }
+            }
+            ConnectionKind::Aws => {
+                Self { group: GROUP, version: "v1", kind: "AwsConnection", plural: "awsconnections" }
+            }
+        }
+    }
 
     /// A kind that is part of Kubernetes.
     pub(super) const fn builtin<K: k8s_openapi::Resource>() -> Self {

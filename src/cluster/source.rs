@@ -1,4 +1,4 @@
-//! A SecretSource as the API server holds it, its status and its events.
+//! A SecretSource or a ClusterSecretSource as the API server holds it, its status and its events.
 
 use std::{
     collections::BTreeMap,
@@ -7,6 +7,7 @@ use std::{
 };
 
 use jiff::Timestamp;
+use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 
 use super::{Cluster, Failure, Resource, client::parse, request::Collection, watch::Item};
@@ -15,7 +16,9 @@ use crate::{
         SecretSourceSpec, SecretSourceStatus,
         annotations::{REFRESH, request_name},
     },
-    model::{Allowance, Event, Fault, Footprint, OverBudget, Owner, Reason, Severity, footprint::parsed_json},
+    model::{
+        Allowance, Event, Fault, Footprint, OverBudget, Owner, OwnerKind, Reason, Severity, footprint::parsed_json,
+    },
 };
 
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
@@ -112,14 +115,47 @@ impl Footprint for SourceObject {
     }
 }
 
+/// The SecretSource that an item of a list or a watch is, or the home of the ClusterSecretSource.
+pub fn owner_of(item: &Item) -> Owner {
+    #[derive(Default, Deserialize)]
+    struct Spec {
+        home: String,
+    }
+    let meta = &item.metadata;
+    if !meta.namespace.is_empty() {
+        return Owner::new(&meta.namespace, &meta.name);
+    }
+    let spec: Spec = item.spec.as_ref().and_then(|spec| serde_json::from_str(spec.get()).ok()).unwrap_or_default();
+    Owner::home(&spec.home, &meta.name)
+}
+
+fn resource_of(owner: &Owner) -> Resource {
+    match owner.kind {
+        OwnerKind::SecretSource => Resource::SECRET_SOURCES,
+        OwnerKind::Home | OwnerKind::Copy => Resource::CLUSTER_SOURCES,
+    }
+}
+
+fn collection_of(owner: &Owner) -> Collection {
+    Collection::new(resource_of(owner), owner.resource_namespace())
+}
+
 impl Cluster {
     pub async fn read_source(&self, owner: &Owner, allowance: Allowance) -> Result<Option<SourceObject>, Failure> {
-        let sources = Collection::new(Resource::SECRET_SOURCES, &owner.namespace);
-        match self.bytes_within(sources.get(&owner.name), allowance).await {
-            Ok(body) => Ok(Some(parse::<Item>(&body)?.into())),
-            Err(Failure::NotFound) => Ok(None),
-            Err(failure) => Err(failure),
-        }
+        let item: Item = match self.bytes_within(collection_of(owner).get(&owner.name), allowance).await {
+            Ok(body) => parse(&body)?,
+            Err(Failure::NotFound) => return Ok(None),
+            Err(failure) => return Err(failure),
+        };
+        // A ClusterSecretSource that has been created again with another home is another owner.
+        let has_moved = owner.kind == OwnerKind::Home && owner_of(&item) != *owner;
+        Ok((!has_moved).then(|| item.into()))
+    }
+
+    /// A ClusterSecretSource with its home, by its name.
+    pub async fn read_cluster_source(&self, name: &str) -> Result<Option<(Owner, SourceObject)>, Failure> {
+        let item: Option<Item> = self.find(Collection::new(Resource::CLUSTER_SOURCES, "").get(name)).await?;
+        Ok(item.map(|item| (owner_of(&item), item.into())))
     }
 
     /// Fails if the object has changed since `source`, and gives it as it is afterwards.
@@ -134,8 +170,7 @@ impl Cluster {
             {"op": "replace", "path": "/metadata/resourceVersion", "value": *source.version},
             {"op": "add", "path": "/status", "value": status},
         ]);
-        let sources = Collection::new(Resource::SECRET_SOURCES, &owner.namespace);
-        let written: Item = self.send(sources.patch_status(&owner.name, &operations)).await?;
+        let written: Item = self.send(collection_of(owner).patch_status(&owner.name, &operations)).await?;
         Ok(SourceObject {
             version: written.metadata.resource_version.into(),
             status: status.to_string().into(),
@@ -144,7 +179,7 @@ impl Cluster {
     }
 
     pub async fn record_event(&self, owner: &Owner, source: &SourceObject, event: &Event) -> Result<(), Failure> {
-        let (namespace, name) = (&*owner.namespace, &*owner.name);
+        let (namespace, name) = (owner.resource_namespace(), &*owner.name);
         let type_ = match event.severity {
             Severity::Normal => "Normal",
             Severity::Warning => "Warning",
@@ -159,13 +194,15 @@ impl Cluster {
             "reportingController": "secretsource.dev/controller",
             "reportingInstance": "secretsource",
             "regarding": {
-                "apiVersion": Resource::SECRET_SOURCES.api_version(),
-                "kind": Resource::SECRET_SOURCES.kind,
+                "apiVersion": resource_of(owner).api_version(),
+                "kind": resource_of(owner).kind,
                 "namespace": namespace,
                 "name": name,
                 "uid": *source.uid,
             },
         });
+        // The API server takes the events of a cluster-scoped object only in this namespace, or in kube-system.
+        let namespace = if namespace.is_empty() { "default" } else { namespace };
         let events = Collection::new(Resource::builtin::<k8s_openapi::api::events::v1::Event>(), namespace);
         self.bytes(events.create(&body)).await?;
         Ok(())

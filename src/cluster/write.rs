@@ -1,6 +1,6 @@
 //! A planned write as a request.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{
     Cluster, Failure, Live, Resource,
@@ -14,8 +14,8 @@ use crate::{
 
 /// The result of a write that the API server accepted.
 pub struct Written {
-    /// The object as it was stored.
-    pub live: Live,
+    /// The object as it was stored. `None` if it was deleted.
+    pub live: Option<Live>,
     /// Set if admission changed what we wrote, other than by `lacks_owner`.
     pub undone: Option<Fault>,
     /// Admission has removed our owner reference.
@@ -30,21 +30,25 @@ impl Cluster {
             Err(Failure::NotFound) => return Err(Failure::Conflict),
             Err(failure) => return Err(failure),
         };
+        if let Change::Delete = write.change {
+            return Ok(Written { live: None, undone: None, lacks_owner: false });
+        }
         let live = Live::decode(write.object.kind, &body)?;
         let lacks_owner = lacks_owner(&write.change, &live);
         if took_effect(&write.change, &live) {
-            return Ok(Written { live, undone: None, lacks_owner });
+            return Ok(Written { live: Some(live), undone: None, lacks_owner });
         }
         let message = "an admission webhook or policy changes what we write; exempt the controller from it";
-        Ok(Written { live, undone: Some(Fault::retry(Reason::WriteUndone, message)), lacks_owner })
+        Ok(Written { live: Some(live), undone: Some(Fault::retry(Reason::WriteUndone, message)), lacks_owner })
     }
 }
 
 fn request(write: &Write) -> Result<Request, Fault> {
     let (object, body) = (&write.object, body(write)?);
     let collection = Collection::new(Resource::of(object.kind), &object.namespace);
-    if write.version.is_none() {
-        return Ok(collection.create(&body));
+    let Some(version) = &write.version else { return Ok(collection.create(&body)) };
+    if let Change::Delete = write.change {
+        return Ok(collection.delete(&object.name, version));
     }
     let patch_type = match object.kind {
         Kind::Target(kind) => targets::descriptor(kind).patch_type,
@@ -64,16 +68,21 @@ fn body(write: &Write) -> Result<Value, Fault> {
             Some(_) => json!({"metadata": metadata(meta), "data": data}),
             None => json!({"metadata": metadata(meta), "data": data, "type": type_}),
         },
-        Change::Target { bundles, mark, order } => {
+        Change::Target { bundles, mark, order, owners } => {
             let Kind::Target(kind) = write.object.kind else {
                 return Err(Fault::stalled(Reason::Internal, "it is not a target"));
             };
             let mut body = (targets::descriptor(kind).patch)(bundles, order);
-            body["metadata"] = json!({"annotations": {Mark::annotation(&mark.owner): mark.to_string()}});
+            body["metadata"] = metadata(&mark_patch(mark, Some(mark.to_string()), owners));
             body
         }
         Change::Meta(patch) => json!({"metadata": metadata(patch)}),
         Change::Restart { annotation, token } => workloads::restart_patch(annotation, token),
+        Change::Withdraw { mark, owners } => {
+            let data: Map<_, _> = mark.keys.iter().map(|key| (key.clone(), Value::Null)).collect();
+            json!({"metadata": metadata(&mark_patch(mark, None, owners)), "data": data})
+        }
+        Change::Delete => json!({}),
     };
     body["apiVersion"] = json!(Resource::of(write.object.kind).api_version());
     body["kind"] = json!(write.object.kind.name());
@@ -82,6 +91,15 @@ fn body(write: &Write) -> Result<Value, Fault> {
         body["metadata"]["resourceVersion"] = json!(version);
     }
     Ok(body)
+}
+
+/// Sets or removes the annotation of `mark`.
+fn mark_patch(mark: &Mark, text: Option<String>, owners: &Option<Vec<Value>>) -> MetaPatch {
+    MetaPatch {
+        annotations: [(Mark::annotation(&mark.owner), text)].into(),
+        owners: owners.clone(),
+        ..MetaPatch::default()
+    }
 }
 
 fn metadata(patch: &MetaPatch) -> Value {
@@ -112,6 +130,7 @@ fn took_effect(change: &Change, live: &Live) -> bool {
                 && live.meta.annotations.get(&Mark::annotation(&mark.owner)) == Some(&mark.to_string())
         }
         (Change::Meta(patch), _) => has_meta(patch),
+        (Change::Withdraw { mark, owners }, _) => has_meta(&mark_patch(mark, None, owners)),
         (Change::Restart { annotation, token }, Live::Workload(live)) => {
             live.annotations.get(annotation) == Some(token)
         }
@@ -124,9 +143,11 @@ fn lacks_owner(change: &Change, live: &Live) -> bool {
     let wanted = match change {
         Change::State { owners, .. } => owners.as_slice(),
         Change::Secret { meta, .. } | Change::Meta(meta) => meta.owners.as_deref().unwrap_or_default(),
-        Change::Target { .. } | Change::Restart { .. } => &[],
+        Change::Target { owners, .. } => owners.as_deref().unwrap_or_default(),
+        Change::Restart { .. } | Change::Withdraw { .. } | Change::Delete => &[],
     };
     let stored = live.meta().map_or(&[][..], |meta| &meta.owners);
-    let mut ours = wanted.iter().filter(|owner| owner["kind"] == Resource::SECRET_SOURCES.kind);
+    let our_kinds = [Resource::SECRET_SOURCES.kind, Resource::CLUSTER_SOURCES.kind];
+    let mut ours = wanted.iter().filter(|owner| our_kinds.iter().any(|kind| owner["kind"] == *kind));
     ours.any(|owner| stored.iter().all(|kept| kept["uid"] != owner["uid"]))
 }

@@ -12,7 +12,7 @@ pub struct Dependency {
     pub version: Option<Arc<str>>,
     /// What the SecretSource owns there, as the text of a mark, which is smaller than a [`Mark`].
     pub owned: Option<Arc<str>>,
-    /// A `secret` source names it.
+    /// A source reads it.
     pub is_source: bool,
 }
 

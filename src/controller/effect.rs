@@ -1,11 +1,14 @@
 //! What the watches and the store ask of the other parts.
 
+use std::sync::Arc;
+
 use tokio::time::Instant;
 
 use super::queue::Lane;
 use crate::{
-    api::{BundleKind, VaultConnectionSpec},
-    model::{Fault, ObjectRef, Owner},
+    api::{BundleKind, ConnectionId},
+    cluster::ConnectionObject,
+    model::{ObjectRef, Owner},
 };
 
 #[derive(Debug)]
@@ -25,16 +28,20 @@ pub enum Effect {
     ForgetTasks(Owner),
     /// The user has edited the spec or set `refresh`. Read the providers again, and try again what has failed.
     RepeatTasks(Owner),
-    /// `spec` is `None` for a connection that was deleted, and an error for one that does not parse.
+    /// `object` is `None` for a connection that was deleted.
     SetConnection {
-        name: String,
-        spec: Option<Box<Result<VaultConnectionSpec, Fault>>>,
+        id: ConnectionId,
+        object: Option<Box<ConnectionObject>>,
     },
     /// An object has changed from which a connection could read its CA or its credentials.
     CredentialsMayHaveChanged {
         kind: BundleKind,
         object: ObjectRef,
     },
+    /// The spec or the state of the ClusterSecretSource with this name has changed.
+    IssuerChanged(String),
+    /// The labels of a namespace have changed, and with them perhaps the issuers that it may use.
+    NamespaceChanged(Arc<str>),
     /// The first lists are complete.
     Ready,
 }

@@ -34,12 +34,13 @@ pub fn item(object: &Value) -> Item {
 }
 
 pub fn context(cluster: Cluster) -> Arc<Context> {
-    let providers = Providers::new(cluster.client());
+    let providers = Providers::new(&cluster, "cluster.local".into());
     Arc::new(Context {
         cluster,
         providers,
         cluster_domain: "cluster.local".into(),
         scope: Scope::default(),
+        reports_connections: false,
         memory_limit: MEMORY_LIMIT,
     })
 }

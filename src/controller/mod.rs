@@ -13,6 +13,7 @@
 mod backoff;
 mod budget;
 mod cleanup;
+mod connections;
 mod dependency;
 mod effect;
 #[cfg(test)]
@@ -46,6 +47,7 @@ use tokio::{
 pub use self::watches::Scope;
 use self::{
     budget::Part,
+    connections::Reporters,
     effect::Effect,
     queue::Lane,
     reconcile::Finished,
@@ -66,6 +68,8 @@ pub struct Context {
     pub providers: Providers,
     pub cluster_domain: Arc<str>,
     pub scope: Scope,
+    /// Whether this controller writes the status of connections.
+    pub reports_connections: bool,
     /// The most memory that the process may use, in bytes.
     pub memory_limit: usize,
 }
@@ -84,6 +88,7 @@ struct Controller<'r> {
     store: Store,
     scheduler: Scheduler,
     tasks: Tasks,
+    connections: Reporters,
     running: JoinSet<Done>,
 }
 
@@ -96,6 +101,7 @@ pub async fn run(context: Arc<Context>, ready: &AtomicBool) -> JoinError {
         store: Store::new(context.memory_limit, started),
         scheduler: Scheduler::new(),
         tasks: Tasks::new(started),
+        connections: Reporters::default(),
         running: JoinSet::new(),
         context,
         ready,
@@ -147,16 +153,23 @@ impl Controller<'_> {
                 Effect::CleanUpSoon(owner) => self.scheduler.wake_at(&owner, now + cleanup::PAUSE, Lane::Routine),
                 Effect::ForgetTasks(owner) => self.tasks.forget(&owner),
                 Effect::RepeatTasks(owner) => self.tasks.repeat_on_request(&owner, now),
-                Effect::SetConnection { name, spec } => {
-                    if providers.set_connection(&name, spec.map(|spec| *spec)) {
-                        self.tasks.repeat_for_connection(&name, now);
+                Effect::SetConnection { id, object } => {
+                    if providers.set_connection(&id, object.as_ref().map(|object| &*object.spec)) {
+                        self.tasks.repeat_for_connection(&id, now);
                     }
+                    self.connections.set(&self.context, id, object.map(|object| *object));
                 }
                 Effect::CredentialsMayHaveChanged { kind, object } => {
-                    for name in providers.object_changed(kind, &object.namespace, &object.name) {
-                        self.tasks.repeat_for_connection(&name, now);
+                    for id in providers.object_changed(kind, &object.namespace, &object.name) {
+                        self.tasks.repeat_for_connection(&id, now);
+                        self.connections.check_soon(&id);
                     }
                 }
+                Effect::IssuerChanged(name) => {
+                    providers.cluster_issuer_changed(&name);
+                    self.tasks.repeat_for_issuer(&name, now);
+                }
+                Effect::NamespaceChanged(namespace) => self.tasks.repeat_for_namespace(&namespace, now),
                 Effect::Ready => self.ready.store(true, Ordering::Relaxed),
             }
         }
@@ -181,6 +194,12 @@ impl Controller<'_> {
                         Done::Reconcile(turn, Box::new(reconcile::run(&context, *input, replies).await))
                     });
                 }
+                Work::Copy(input) => {
+                    self.spawn(
+                        async move { Done::Reconcile(turn, Box::new(reconcile::copy::run(&context, *input).await)) },
+                    );
+                }
+                Work::Nothing(finished) => self.finish_reconcile(turn, *finished, now),
                 Work::Cleanup(cleanup) => {
                     self.spawn(async move { Done::Reconcile(turn, Box::new(cleanup.run(&context).await)) });
                 }

@@ -10,6 +10,7 @@ mod key;
 mod key_pair;
 mod openssh;
 mod passwords;
+mod request;
 mod signing;
 #[cfg(test)]
 mod tests;
@@ -24,7 +25,7 @@ pub use hashes::{bcrypt, check_bcrypt_input, find_bcrypt};
 pub use host::{Host, canonical_dns_name};
 pub use key::{Algorithm, KeyFormat, PrivateKey};
 pub use passwords::{Alphabet, Encoding, LONGEST_PASSWORD, PasswordShape, password};
-pub use signing::{BACKDATE, issue, signing_request};
+pub use signing::{BACKDATE, issue, issue_for_request, signing_request};
 
 /// Says what is wrong without quoting the input.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

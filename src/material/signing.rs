@@ -7,8 +7,8 @@ use rcgen::{
 };
 use time::OffsetDateTime;
 
-use super::key_pair::Pair;
 use super::{Certificate, Error, PrivateKey, Profile, Usage, armor, because, hex, random};
+use super::{key_pair::Pair, request::RequestedKey};
 
 /// How far `notBefore` lies in the past, for clocks that are behind.
 pub const BACKDATE: SignedDuration = SignedDuration::from_mins(5);
@@ -24,7 +24,33 @@ pub fn issue(
     not_after: Timestamp,
     issuer: Option<(&Certificate, &PrivateKey)>,
 ) -> Result<Certificate, Error> {
-    let mut params = common_params(profile, &key.pair)?;
+    let params = certificate_params(profile, &*key.pair, now, not_after)?;
+    match issuer {
+        None => Certificate::from_der(params.self_signed(&*key.pair).map_err(because(FAILED))?.der()),
+        Some((issuer, issuer_key)) => issue_under(params, &*key.pair, issuer, issuer_key),
+    }
+}
+
+/// The same for the key of a signing request. Nothing else is taken from the request.
+pub fn issue_for_request(
+    profile: &Profile,
+    request: &str,
+    now: Timestamp,
+    not_after: Timestamp,
+    issuer: &Certificate,
+    issuer_key: &PrivateKey,
+) -> Result<Certificate, Error> {
+    let key = RequestedKey::parse(request)?;
+    issue_under(certificate_params(profile, &key, now, not_after)?, &key, issuer, issuer_key)
+}
+
+fn certificate_params(
+    profile: &Profile,
+    key: &impl PublicKeyData,
+    now: Timestamp,
+    not_after: Timestamp,
+) -> Result<CertificateParams, Error> {
+    let mut params = common_params(profile, key)?;
     params.not_before = date(now.as_second() - BACKDATE.as_secs())?;
     params.not_after = date(not_after.as_second())?;
     if params.not_after < params.not_before {
@@ -34,26 +60,23 @@ pub fn issue(
     if profile.is_ca {
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         // Some verifiers look a root up by its name alone, and then fail on a bundle that holds two generations.
-        let id = hex(&params.key_identifier(&*key.pair)).try_into().map_err(because(FAILED))?;
+        let id = hex(&params.key_identifier(key)).try_into().map_err(because(FAILED))?;
         params.distinguished_name.push(DnType::from_oid(&SERIAL_NUMBER_ATTRIBUTE), DnValue::PrintableString(id));
     } else {
         params.is_ca = IsCa::ExplicitNoCa;
     }
-    match issuer {
-        None => Certificate::from_der(params.self_signed(&*key.pair).map_err(because(FAILED))?.der()),
-        Some((issuer, issuer_key)) => issue_under(params, &key.pair, issuer, issuer_key),
-    }
+    Ok(params)
 }
 
 /// A certificate signing request, as PEM.
 pub fn signing_request(profile: &Profile, key: &PrivateKey) -> Result<String, Error> {
-    let request = common_params(profile, &key.pair)?.serialize_request(&*key.pair);
+    let request = common_params(profile, &*key.pair)?.serialize_request(&*key.pair);
     let request = request.map_err(because("the request could not be signed"))?;
     Ok(armor::write("CERTIFICATE REQUEST", request.der()))
 }
 
 /// What a certificate and a request have in common.
-fn common_params(profile: &Profile, key: &Pair) -> Result<CertificateParams, Error> {
+fn common_params(profile: &Profile, key: &impl PublicKeyData) -> Result<CertificateParams, Error> {
     let mut params = CertificateParams::default();
     params.distinguished_name = DistinguishedName::new();
     if let Some(organization) = &profile.organization {
@@ -74,7 +97,7 @@ fn common_params(profile: &Profile, key: &Pair) -> Result<CertificateParams, Err
     params.key_usages.push(KeyUsagePurpose::DigitalSignature);
     if profile.is_ca {
         params.key_usages.extend([KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign]);
-    } else if matches!(key, Pair::Rsa(_)) {
+    } else if key.algorithm() == &rcgen::PKCS_RSA_SHA256 {
         params.key_usages.push(KeyUsagePurpose::KeyEncipherment);
     }
     params.extended_key_usages.extend(profile.usages.iter().map(|usage| match usage {
@@ -95,7 +118,7 @@ fn date(second: i64) -> Result<OffsetDateTime, Error> {
 /// several). So rcgen lays out an unsigned draft, and the issuer's own bytes go in before it is signed.
 fn issue_under(
     mut params: CertificateParams,
-    key: &Pair,
+    key: &impl PublicKeyData,
     issuer: &Certificate,
     issuer_key: &PrivateKey,
 ) -> Result<Certificate, Error> {

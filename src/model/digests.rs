@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use super::{ObjectRef, Owner};
+use super::{ObjectRef, Owner, OwnerKind};
 use crate::{
     api::{RestartSpec, SecretSourceSpec, SecretSpec, Source},
     material::{Algorithm, Hidden, KeyFormat, Profile, keyed_digest, public_digest},
@@ -16,7 +16,12 @@ use crate::{
 
 /// A short stand-in for a SecretSource's name, for the keys of annotations.
 pub fn owner_id(owner: &Owner) -> String {
-    public_digest(format!("{}/{}", owner.namespace, owner.name).as_bytes())
+    let suffix = match owner.kind {
+        OwnerKind::SecretSource => "",
+        OwnerKind::Home => " home",
+        OwnerKind::Copy => " copy",
+    };
+    public_digest(format!("{}/{}{suffix}", owner.namespace, owner.name).as_bytes())
 }
 
 /// Changes with every edit that calls for a new certificate.
@@ -83,6 +88,11 @@ fn slot_prefix(target: &ObjectRef) -> String {
     format!("{} {}{slash}{}", target.kind.name(), target.namespace, target.name)
 }
 
+/// The key in `State::fetched` of the roots that a source adds to targets. No source can have such a name.
+pub fn added_roots_id(source: &str) -> String {
+    format!("{source}/roots")
+}
+
 /// The key of a workload in `State::restarts`.
 pub fn workload_id(workload: &RestartSpec) -> String {
     format!("{}/{}", workload.kind.name(), workload.name)
@@ -91,6 +101,11 @@ pub fn workload_id(workload: &RestartSpec) -> String {
 /// Stands for the data of a Secret, which must come in the order of its keys.
 pub fn secret_data<'d>(state_key: &Hidden, data: impl Iterator<Item = (&'d String, &'d Hidden)>) -> String {
     keyed_digest(state_key, data.flat_map(|(key, value)| [key.as_bytes(), value.expose()]))
+}
+
+/// Tells the keys of two states apart.
+pub fn key_id(state_key: &Hidden) -> String {
+    format!("{:.8}", keyed_digest(state_key, [b"key id".as_slice()]))
 }
 
 /// The annotation's value that rolls a workload out, from the [`secret_data`] of its Secrets before and after a

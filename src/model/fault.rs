@@ -6,7 +6,7 @@ use super::Reason;
 use crate::material;
 
 /// What it takes to clear a fault, which decides its condition and the next wake-up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Class {
     /// Our own work is under way.
     Pending,
@@ -20,7 +20,7 @@ pub enum Class {
 
 /// A message never holds a secret value, and is the same each time the same thing goes wrong:
 /// a message that varied would rewrite the status for ever.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, thiserror::Error)]
 #[error("{message}")]
 pub struct Fault {
     pub class: Class,
@@ -63,6 +63,16 @@ impl Fault {
         self.class == Class::Pending
     }
 
+    /// Whether the store of a fetched source has said that the values are not there. No outage or denial does.
+    pub fn is_absence(&self) -> bool {
+        matches!(self.reason, Reason::NotFound | Reason::SecretMissing | Reason::ConfigMapMissing)
+    }
+
+    /// For a 404 from a request that was not for the values themselves.
+    pub fn without_absence(self) -> Self {
+        if self.is_absence() { Self { reason: Reason::InvalidConnection, ..self } } else { self }
+    }
+
     /// Whether it withdraws the right to use a source, so that no remembered value may stand in for it.
     pub fn is_denial(&self) -> bool {
         self.reason == Reason::NotAllowed
@@ -78,13 +88,16 @@ impl From<material::Error> for Fault {
 /// Joins names for a message, and counts those past the first few.
 pub struct Listed<'a, T>(pub &'a [T]);
 
+impl<T> Listed<'_, T> {
+    pub const SHOWN: usize = 5;
+}
+
 impl<T: Display> Display for Listed<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const SHOWN: usize = 5;
-        for (i, item) in self.0.iter().take(SHOWN).enumerate() {
+        for (i, item) in self.0.iter().take(Self::SHOWN).enumerate() {
             write!(f, "{}{item}", if i == 0 { "" } else { "; " })?;
         }
-        match self.0.len().saturating_sub(SHOWN) {
+        match self.0.len().saturating_sub(Self::SHOWN) {
             0 => Ok(()),
             more => write!(f, "; and {more} more"),
         }

@@ -161,7 +161,7 @@ impl Footprint for Entry {
 
 impl Footprint for LiveTarget {
     fn footprint(&self) -> usize {
-        self.meta.footprint() + self.entries.footprint() + self.order.footprint()
+        self.meta.footprint() + self.entries.footprint() + self.binary_data.footprint() + self.order.footprint()
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::Mark;
 use crate::material::Fields;
 
 /// The entry name of a target that has one bundle.
@@ -33,10 +34,19 @@ pub struct LiveTarget {
     pub meta: Meta,
     /// Webhook entries, ConfigMap keys, or the one `caBundle`.
     pub entries: BTreeMap<String, Entry>,
+    /// A ConfigMap's `binaryData`, which is never written.
+    pub binary_data: Fields,
     /// The webhook entries in their order, which a write must keep.
     pub order: Vec<String>,
     /// Why it cannot take a bundle.
     pub unfit: Option<&'static str>,
+}
+
+impl LiveTarget {
+    /// Whether it holds nothing but what `mark` names.
+    pub fn holds_only(&self, mark: &Mark) -> bool {
+        self.binary_data.is_empty() && self.entries.keys().all(|entry| mark.names(entry))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

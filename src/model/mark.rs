@@ -6,7 +6,7 @@ use std::{collections::BTreeSet, fmt};
 
 use jiff::Timestamp;
 
-use super::{Meta, Owner, digests};
+use super::{Meta, Owner, OwnerKind, digests};
 
 pub const MARK_PREFIX: &str = "mark.secretsource.dev/";
 pub const HIGHEST_REVISION: u64 = 1 << 53;
@@ -36,6 +36,8 @@ pub struct Mark {
     /// A repair that the state could not record, so `settle` has yet to start again.
     pub unrecorded: bool,
     pub detaching: Option<Detaching>,
+    /// Only on a copy: a keyed digest of the data that the workloads of its namespace were last rolled out with.
+    pub rolled_out_with: Option<String>,
 }
 
 /// How often we have removed what ties an adopted Secret to the tool that made it, and when we may do so again.
@@ -83,6 +85,7 @@ impl Mark {
             adopted: false,
             unrecorded: false,
             detaching: None,
+            rolled_out_with: None,
         }
     }
 
@@ -97,6 +100,8 @@ impl Mark {
         for (name, value) in words() {
             let list = || value.split(',').filter(|item| !item.is_empty()).map(String::from).collect();
             match name {
+                "as" => mark.owner.kind = value.parse().ok()?,
+                "rolled" => mark.rolled_out_with = Some(value.into()),
                 "state" if is_state_id(value) => mark.state = Some(value.into()),
                 "state" => return None,
                 "revision" => mark.revision = value.parse().ok().filter(|revision| *revision < HIGHEST_REVISION)?,
@@ -142,6 +147,9 @@ impl Mark {
 impl fmt::Display for Mark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "owner={}", self.owner)?;
+        if self.owner.kind != OwnerKind::SecretSource {
+            write!(f, " as={}", self.owner.kind)?;
+        }
         if let Some(state) = &self.state {
             write!(f, " state={state} revision={}", self.revision)?;
         }
@@ -163,6 +171,9 @@ impl fmt::Display for Mark {
             if is_set {
                 write!(f, " {name}=true")?;
             }
+        }
+        if let Some(digest) = &self.rolled_out_with {
+            write!(f, " rolled={digest}")?;
         }
         if let Some(Detaching { tracking, attempts, next }) = self.detaching {
             write!(f, " detaching={tracking},{attempts},{}", next.as_second())?;

@@ -4,8 +4,12 @@
 //! the two formats that are stored in the cluster, and [`digests`] computes every id that is stored in them.
 
 mod allowance;
+mod bundle_text;
+mod copies;
 pub mod digests;
+pub mod domain;
 mod event;
+mod evidence;
 pub mod expiry;
 mod fault;
 pub mod footprint;
@@ -21,6 +25,6 @@ mod values;
 mod write;
 
 pub use self::{
-    allowance::*, event::*, fault::*, footprint::Footprint, home::*, live::*, mark::*, objects::*, observed::*,
-    reason::*, values::*, write::*,
+    allowance::*, bundle_text::*, copies::*, event::*, evidence::*, fault::*, footprint::Footprint, home::*, live::*,
+    mark::*, objects::*, observed::*, reason::*, values::*, write::*,
 };

@@ -4,19 +4,81 @@ use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use super::digests;
 use crate::api::{
-    Fetched, Role, STATE_SUFFIX, SecretRef, SecretSourceSpec, TargetKind, TargetShape, TargetSpec, WorkloadKind,
+    BundleKind, ConfigMapRef, Fetched, ObjectInput, Role, STATE_SUFFIX, SecretRef, SecretSourceSpec, TargetKind,
+    TargetShape, TargetSpec, WorkloadKind,
 };
 
-/// A SecretSource, by name: one that is deleted and created again is the same owner.
+/// What one reconcile is for: a SecretSource, or a part of a ClusterSecretSource. It goes by name, so one that is
+/// deleted and created again is the same owner.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Owner {
     pub namespace: Arc<str>,
     pub name: Arc<str>,
+    pub kind: OwnerKind,
+}
+
+/// A mark spells the last two in lower case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum OwnerKind {
+    SecretSource,
+    /// A ClusterSecretSource in its home namespace, where it reads its sources and keeps its state.
+    Home,
+    /// A ClusterSecretSource in one of the namespaces that get its copies.
+    Copy,
 }
 
 impl Owner {
+    /// A SecretSource.
     pub fn new(namespace: &str, name: &str) -> Self {
-        Self { namespace: namespace.into(), name: name.into() }
+        Self { namespace: namespace.into(), name: name.into(), kind: OwnerKind::SecretSource }
+    }
+
+    pub fn home(namespace: &str, name: &str) -> Self {
+        Self { kind: OwnerKind::Home, ..Self::new(namespace, name) }
+    }
+
+    /// The home of the same ClusterSecretSource, whose spec is `spec`.
+    pub fn at_home(&self, spec: &SecretSourceSpec) -> Self {
+        Self::home(spec.home.as_deref().unwrap_or_default(), &self.name)
+    }
+
+    /// The copies of the same ClusterSecretSource in one namespace.
+    pub fn copy_in(&self, namespace: &Arc<str>) -> Self {
+        Self { namespace: namespace.clone(), name: self.name.clone(), kind: OwnerKind::Copy }
+    }
+
+    /// The kind of the custom resource.
+    pub fn resource_kind(&self) -> &'static str {
+        match self.kind {
+            OwnerKind::SecretSource => "SecretSource",
+            OwnerKind::Home | OwnerKind::Copy => "ClusterSecretSource",
+        }
+    }
+
+    /// The namespace of the custom resource, which is empty for a ClusterSecretSource.
+    pub fn resource_namespace(&self) -> &str {
+        match self.kind {
+            OwnerKind::SecretSource => &self.namespace,
+            OwnerKind::Home | OwnerKind::Copy => "",
+        }
+    }
+
+    /// The custom resource, as a message names it.
+    pub fn title(&self) -> String {
+        match self.kind {
+            OwnerKind::SecretSource => format!("SecretSource {self}"),
+            OwnerKind::Home | OwnerKind::Copy => format!("ClusterSecretSource {}", self.name),
+        }
+    }
+
+    /// Whether an entry of `caBundles` is this owner's to fill.
+    pub fn fills(&self, target: &TargetSpec) -> bool {
+        match self.kind {
+            OwnerKind::SecretSource => true,
+            OwnerKind::Home => !target.is_copied(),
+            OwnerKind::Copy => target.is_copied(),
+        }
     }
 
     pub fn object(&self, kind: Kind, name: &str) -> ObjectRef {
@@ -27,11 +89,13 @@ impl Owner {
         const LONGEST: usize = 253 - STATE_SUFFIX.len();
         /// A name that is too long is cut here, which leaves room for a dash and the owner's id.
         const CUT: usize = LONGEST - 17;
+        // No object's name ends with a dash, so a SecretSource in the home cannot have the same state.
+        let dash = if self.kind == OwnerKind::SecretSource { "" } else { "-" };
         let name = match self.name.get(..CUT) {
-            Some(start) if self.name.len() > LONGEST => {
+            Some(start) if self.name.len() + dash.len() > LONGEST => {
                 format!("{}-{}{STATE_SUFFIX}", start.trim_end_matches('.'), digests::owner_id(self))
             }
-            _ => format!("{}{STATE_SUFFIX}", self.name),
+            _ => format!("{}{dash}{STATE_SUFFIX}", self.name),
         };
         self.object(Kind::Secret, &name)
     }
@@ -40,12 +104,34 @@ impl Owner {
         ObjectRef::new(Kind::Secret, source.namespace.as_deref().unwrap_or(&self.namespace), &source.name)
     }
 
-    /// The Secret of each `secret` source.
-    pub fn source_secrets(&self, spec: &SecretSourceSpec) -> impl Iterator<Item = ObjectRef> {
-        spec.sources.values().filter_map(|source| match source.role() {
-            Role::Fetched(Fetched::Secret(secret)) => Some(self.source_secret(secret)),
-            _ => None,
+    pub fn source_config_map(&self, source: &ConfigMapRef) -> ObjectRef {
+        let namespace = source.namespace.as_deref().unwrap_or(&self.namespace);
+        ObjectRef::new(Kind::Target(TargetKind::ConfigMap), namespace, &source.name)
+    }
+
+    pub fn source_input(&self, input: &ObjectInput) -> ObjectRef {
+        let kind = match input.kind {
+            BundleKind::Secret => Kind::Secret,
+            BundleKind::ConfigMap => Kind::Target(TargetKind::ConfigMap),
+        };
+        ObjectRef::new(kind, input.namespace.as_deref().unwrap_or(&self.namespace), &input.name)
+    }
+
+    /// The Secrets and ConfigMaps that sources read.
+    pub fn source_objects(&self, spec: &SecretSourceSpec) -> impl Iterator<Item = ObjectRef> {
+        spec.sources.values().flat_map(|source| match source.role() {
+            Role::Fetched(Fetched::Secret(secret)) => vec![self.source_secret(secret)],
+            Role::Fetched(Fetched::ConfigMap(config_map)) => vec![self.source_config_map(config_map)],
+            Role::Fetched(Fetched::Remote(location)) => {
+                location.inputs().into_iter().map(|input| self.source_input(input)).collect()
+            }
+            _ => Vec::new(),
         })
+    }
+
+    /// An object that is one of the sources gets no copy written over it.
+    pub fn would_copy_over_source(&self, spec: &SecretSourceSpec, object: &ObjectRef) -> bool {
+        self.kind == OwnerKind::Copy && self.at_home(spec).source_objects(spec).any(|source| source == *object)
     }
 
     pub fn target(&self, target: &TargetSpec) -> ObjectRef {
@@ -56,14 +142,20 @@ impl Owner {
         ObjectRef::new(Kind::Target(target.kind), namespace, &target.name)
     }
 
-    /// Every object that a spec names, apart from the state.
+    /// Every object that a spec names for this owner, apart from the state. A home reads its own copies, to adopt or
+    /// recover their values.
     pub fn objects(&self, spec: &SecretSourceSpec) -> BTreeSet<ObjectRef> {
         let outputs = spec.outputs();
-        let outputs = outputs.iter().map(|secret| self.object(Kind::Secret, secret.name(&self.name)));
-        let inputs = self.source_secrets(spec);
-        let targets = spec.ca_bundles.iter().map(|target| self.target(target));
-        let workloads = spec.restart.iter().map(|restart| self.object(Kind::Workload(restart.kind), &restart.name));
-        outputs.chain(inputs).chain(targets).chain(workloads).collect()
+        let mut objects: BTreeSet<_> =
+            outputs.iter().map(|secret| self.object(Kind::Secret, secret.name(&self.name))).collect();
+        objects.extend(spec.ca_bundles.iter().filter(|target| self.fills(target)).map(|target| self.target(target)));
+        if self.kind != OwnerKind::Copy {
+            objects.extend(self.source_objects(spec));
+        }
+        if self.kind != OwnerKind::Home {
+            objects.extend(spec.restart.iter().map(|restart| self.object(Kind::Workload(restart.kind), &restart.name)));
+        }
+        objects
     }
 }
 

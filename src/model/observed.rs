@@ -6,16 +6,19 @@ use std::{
 };
 
 use super::{
-    Allowance, Fault, LiveSecret, LiveTarget, LiveWorkload, Mark, Meta, ObjectRef, Owner, state::State, tasks::Replies,
+    Allowance, Fault, LiveSecret, LiveTarget, LiveWorkload, Mark, Meta, ObjectRef, Owner, Part, state::State,
+    tasks::Replies,
 };
 use crate::{
     api::{SecretSourceSpec, SecretSourceStatus},
+    material::Hidden,
     template::Templates,
 };
 
 #[derive(Clone, Debug)]
 pub struct Observed {
     pub owner: Owner,
+    pub part: Part,
     pub uid: String,
     pub generation: i64,
     /// It has passed [`SecretSourceSpec::check`], which gave `templates`.
@@ -46,6 +49,8 @@ pub struct Observed {
     /// What other SecretSources held when they last planned.
     pub rivals: Vec<Ownership>,
     pub replies: Replies,
+    /// The system's roots, each once and as `Certificate::pem` spells it, if it has any and a source asks for them.
+    pub public_roots: Option<Hidden>,
     /// How much memory a plan may use beside all this.
     pub allowance: Allowance,
 }
@@ -73,6 +78,7 @@ impl Observed {
     pub fn new(owner: Owner, spec: Arc<SecretSourceSpec>, templates: Arc<Templates>, cluster_domain: Arc<str>) -> Self {
         Self {
             owner,
+            part: Part::Whole,
             uid: String::new(),
             generation: 1,
             spec,
@@ -91,6 +97,7 @@ impl Observed {
             slowed: Vec::new(),
             rivals: Vec::new(),
             replies: Replies::default(),
+            public_roots: None,
             allowance: Allowance::UNLIMITED,
         }
     }

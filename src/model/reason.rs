@@ -3,13 +3,17 @@
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 /// `docs/reference.md` says what each one means.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, VariantArray)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumString, IntoStaticStr, VariantArray,
+)]
 pub enum Reason {
     // No fault.
     Published,
     AsExpected,
     Progressing,
     Suspended,
+    Usable,
+    Unverified,
 
     // The spec, and the Secrets that it asks for.
     InvalidSpec,
@@ -23,10 +27,13 @@ pub enum Reason {
     TooLarge,
     OverBudget,
     SecretMissing,
+    ConfigMapMissing,
     SecretRefused,
     AdoptionFailed,
     Conflict,
     ForeignOwner,
+    CopyFailed,
+    HomeMissing,
 
     // Certificates and their targets.
     #[strum(serialize = "InvalidCA")]
@@ -71,6 +78,10 @@ pub enum Reason {
     VaultRefused,
     VaultUnavailable,
     VaultFailed,
+    AwsRefused,
+    AwsUnavailable,
+    InvalidFile,
+    DecryptionFailed,
     ReplyTooLarge,
     NotFound,
     InvalidPath,

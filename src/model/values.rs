@@ -1,9 +1,10 @@
 //! The values of one source.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
+use super::Fault;
 use crate::material::{Fields, Hidden};
 
 /// Each field holds the text that its provider sent.
@@ -58,3 +59,7 @@ impl From<Fields> for Values {
         Self { fields, ..Self::default() }
     }
 }
+
+/// The values of each source that is in use, by the source's name. The roots that sources add to targets are here too,
+/// under ids that no source can have.
+pub type SourceValues = BTreeMap<String, Result<Arc<Values>, Fault>>;

@@ -27,11 +27,12 @@ pub enum Change {
         data: BTreeMap<String, Option<Hidden>>,
         meta: MetaPatch,
     },
-    /// Sets `bundles` by entry, and the mark. `order` is the target's.
+    /// Sets `bundles` by entry, and the mark. `order` is the target's. `owners` replaces its owner references.
     Target {
         bundles: BTreeMap<String, Vec<u8>>,
         mark: Mark,
         order: Vec<String>,
+        owners: Option<Vec<Value>>,
     },
     Meta(MetaPatch),
     /// Sets an annotation of the pod template.
@@ -39,6 +40,12 @@ pub enum Change {
         annotation: String,
         token: String,
     },
+    /// Removes a mark, and the keys that it owns, from a Secret or a ConfigMap.
+    Withdraw {
+        mark: Mark,
+        owners: Option<Vec<Value>>,
+    },
+    Delete,
 }
 
 /// Only what differs. `None` removes an entry.

@@ -48,6 +48,8 @@ pub struct StatusNotes {
     pub still_served: BTreeSet<String>,
     /// What the rotation of each root waits for.
     pub waiting: BTreeMap<String, String>,
+    /// See [`crate::model::domain::votes`].
+    pub votes: BTreeSet<String>,
     /// Other causes of `Degraded`.
     pub degraded: Vec<Fault>,
 }
@@ -81,6 +83,7 @@ impl Effects {
         self.notes.renewals.extend(notes.renewals);
         self.notes.still_served.extend(notes.still_served);
         self.notes.waiting.extend(notes.waiting);
+        self.notes.votes.extend(notes.votes);
         self.notes.degraded.extend(notes.degraded);
     }
 

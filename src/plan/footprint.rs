@@ -5,7 +5,7 @@
 use crate::{
     api::{Fetched, Role, Source, TargetShape},
     material::Fields,
-    model::{Footprint, LiveSecret, Observed, Stored, tasks::Fetch},
+    model::{Footprint, LiveSecret, ObjectRef, Observed, Stored, tasks::Fetch},
 };
 
 /// Certificates take this many times their text once they are parsed and in a draft of the state.
@@ -21,6 +21,10 @@ pub fn before_rendering(observed: &Observed) -> usize {
             total += PARSED * values;
             largest_bundle = largest_bundle.max(values);
             bundles += 1;
+        } else if matches!(source.role(), Role::Fetched(Fetched::PublicRoots)) {
+            // All SecretSources share one copy, and it is not parsed.
+        } else if spec.is_added(name) {
+            total += PARSED * values;
         } else {
             total += values;
         }
@@ -28,24 +32,42 @@ pub fn before_rendering(observed: &Observed) -> usize {
     for target in &spec.ca_bundles {
         let live = observed.targets.get(&observed.owner.target(target));
         total += live.map_or(0, Footprint::footprint);
-        bundles += match target.kind.shape() {
+        let slots = match target.kind.shape() {
             TargetShape::Webhooks => live.map_or(0, |live| live.entries.len()),
             TargetShape::Single | TargetShape::Keys => 1,
         };
+        bundles += slots;
+        for name in &target.also {
+            total += match spec.sources.get(name) {
+                Some(source) if spec.root_of(name).is_none() => slots * fetched_values(observed, source),
+                _ => slots * largest_bundle,
+            };
+        }
     }
     total + bundles * largest_bundle
 }
 
 fn fetched_values(observed: &Observed, source: &Source) -> usize {
     match source.role() {
-        Role::Fetched(Fetched::Secret(secret)) => {
-            observed.secrets.get(&observed.owner.source_secret(secret)).map_or(0, |live| live.data.footprint())
-        }
+        Role::Fetched(Fetched::Secret(secret)) => data_of(observed, &observed.owner.source_secret(secret)),
+        Role::Fetched(Fetched::ConfigMap(map)) => data_of(observed, &observed.owner.source_config_map(map)),
+        Role::Fetched(Fetched::PublicRoots) => observed.public_roots.footprint(),
         Role::Fetched(Fetched::Remote(location)) => {
-            observed.replies.get(&Fetch { location }).map_or(0, |reply| reply.answer.footprint())
+            let inputs =
+                location.inputs().into_iter().map(|input| data_of(observed, &observed.owner.source_input(input)));
+            let replies = observed.replies.of_kind::<Fetch>().filter(|reply| reply.task.location == location);
+            inputs.sum::<usize>() + replies.map(|reply| reply.answer.footprint()).max().unwrap_or(0)
         }
         Role::Leased(_) | Role::Generated(_) | Role::X509(_) | Role::RemoteIssuer(_) => 0,
     }
+}
+
+/// Of a Secret or a ConfigMap.
+fn data_of(observed: &Observed, object: &ObjectRef) -> usize {
+    let secret = observed.secrets.get(object).map(|live| live.data.footprint());
+    let config_map =
+        || observed.targets.get(object).map(|live| live.entries.footprint() + live.binary_data.footprint());
+    secret.or_else(config_map).unwrap_or(0)
 }
 
 fn largest_stored_bundle(observed: &Observed) -> usize {

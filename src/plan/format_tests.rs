@@ -71,7 +71,7 @@ fn a_state_that_is_newer_unsound_or_too_large_is_refused() {
     let padded = |size: usize| FORMAT_1.to_owned() + &" ".repeat(size - FORMAT_1.len());
     State::decode(padded(limits::SECRET_BYTES).as_bytes()).unwrap();
     for (text, reason) in [
-        (json!({"format": 2, "anything": []}).to_string(), "StateTooNew"),
+        (json!({"format": 3, "anything": []}).to_string(), "StateTooNew"),
         (with("/format", json!(0)), "StateDamaged"),
         (with("/id", json!("a revision=9")), "StateDamaged"),
         (with("/revision", json!(u64::MAX)), "StateDamaged"),

@@ -8,6 +8,7 @@
 //! and returns its [`Effects`]. What a step needs from an earlier one is among its arguments.
 
 mod capacity;
+pub mod copy;
 mod effects;
 mod encodings;
 #[cfg(test)]
@@ -27,7 +28,7 @@ mod sources;
 mod takeover;
 mod time;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::Timestamp;
 
@@ -35,10 +36,13 @@ pub use self::revoke::final_revocations;
 use self::{
     effects::Effects,
     input::{Input, Mode},
+    publish::{Edited, Published, Rollouts},
 };
 use crate::{
     api::SecretSourceStatus,
-    model::{Allowance, Event, Fault, Observed, Ownership, Reason, Write, tasks::AnyTask},
+    model::{
+        Allowance, Copies, CopyReport, Edition, Event, Fault, Observed, Ownership, Part, Reason, Write, tasks::AnyTask,
+    },
 };
 
 #[derive(Clone, Debug, Default)]
@@ -51,22 +55,32 @@ pub struct Plan {
     pub tasks: BTreeSet<AnyTask>,
     /// When time alone would change the plan.
     pub wake: Option<Timestamp>,
-    /// Absent while there are writes to make or first answers to wait for.
+    /// Absent while there are writes to make, or first answers or the reports of copies to wait for.
     pub status: Option<SecretSourceStatus>,
     /// What we own now, for other SecretSources to respect while somebody has wiped the marks.
     pub owned: Vec<Ownership>,
     /// Nothing was planned, because that would take more memory than is allowed.
     pub is_over_budget: bool,
+    /// What a home has for its copies, once its own writes are made.
+    pub edition: Option<Arc<Edition>>,
+    /// What a copy has for its home, in place of a status.
+    pub report: Option<CopyReport>,
 }
 
 pub fn plan(observed: &Observed, now: Timestamp) -> Plan {
     try_plan(observed, now).unwrap_or_else(|fault| {
         let status = report::halted(&observed.previous, observed.generation, &fault, now);
-        Plan { status: Some(status), is_over_budget: fault.reason == Reason::OverBudget, ..Plan::default() }
+        let is_over_budget = fault.reason == Reason::OverBudget;
+        Plan { status: Some(status), report: Some(CopyReport::failed(fault)), is_over_budget, ..Plan::default() }
     })
 }
 
 fn try_plan(observed: &Observed, now: Timestamp) -> Result<Plan, Fault> {
+    match &observed.part {
+        Part::Copy(copy) => return copy::plan(observed, copy, now),
+        Part::Home(Copies { reports: Err(fault), .. }) if !fault.is_pending() => return Err(fault.clone()),
+        Part::Home(_) | Part::Whole => {}
+    }
     let allowance = observed.allowance.without(footprint::before_rendering(observed))?;
     let secret_specs = observed.spec.outputs();
     let input = Input::new(observed, &secret_specs, now)?;
@@ -85,16 +99,25 @@ fn run_steps(input: &Input, allowance: Allowance, mut effects: Effects) -> Resul
         effects.add(pki::issue::run(input, &mut state, &effects.problems));
         effects.add(sources::leased::run(input, &mut state, &effects.problems));
         publish::targets::record_slots(input, &mut state, &effects.problems);
+        pki::spare::run(input, &mut state);
         effects.add(takeover::confirm_lost(input, &mut state, &effects.problems));
     }
 
-    // What each Secret and workload should have.
+    // What each target, Secret and workload should have.
     let values = effects.unpack(sources::resolve(input, &mut state, &effects.problems));
-    let secrets = effects.unpack(publish::secrets::run(input, &mut state, &values, &effects.problems, allowance)?);
-    let rollouts = effects.unpack(publish::restart::run(input, &mut state, &secrets, effects.answers(input.observed)));
+    effects.add(publish::inherited::leave_out_added(input, &mut state, &values));
+    let bundles = publish::Bundles::of(input, &state, &values);
+    let published = if let Part::Home(copies) = &input.observed.part {
+        let edited = effects.unpack(publish::edition::run(input, copies, &mut state, &values, &effects, allowance)?);
+        Published { secrets: Vec::new(), rollouts: Rollouts::default(), bundles, edited: Some(edited) }
+    } else {
+        let secrets = effects.unpack(publish::secrets::run(input, &mut state, &values, &effects.problems, allowance)?);
+        let answers = effects.answers(input.observed);
+        let rollouts = effects.unpack(publish::restart::run(input, &mut state, &secrets, answers));
+        Published { secrets, rollouts, bundles, edited: None }
+    };
 
     // What may move on, given what has been published.
-    let published = publish::Published { secrets, rollouts };
     if input.mode == Mode::Normal {
         let answers = effects.answers(input.observed);
         effects.add(pki::rotation::run(input, &mut state, &published, &effects.problems, answers));
@@ -105,10 +128,12 @@ fn run_steps(input: &Input, allowance: Allowance, mut effects: Effects) -> Resul
 
     let writes = publish::next_writes(input, &state, &published);
     let mut status = None;
-    if writes.is_empty() && effects.answers(input.observed).are_complete() {
+    let is_reported = published.edited.as_ref().is_none_or(Edited::is_reported);
+    if writes.is_empty() && effects.answers(input.observed).are_complete() && is_reported {
         status =
             Some(effects.unpack(report::run(input, &state, &values, &published, &effects.problems, &effects.notes)));
     }
     let Effects { events, tasks, wake, .. } = effects;
-    Ok(Plan { writes, events, tasks, wake, status, owned: input.owned(), is_over_budget: false })
+    let edition = if writes.is_empty() { published.edited.and_then(|edited| edited.edition) } else { None };
+    Ok(Plan { writes, events, tasks, wake, status, owned: input.owned(), edition, ..Plan::default() })
 }

@@ -4,7 +4,7 @@ use super::input::Input;
 use crate::{
     api::{
         Outcome, RequestStatus, Role, SecretSourceSpec, X509,
-        annotations::{REFRESH, REQUEST_PREFIX, REVOKE, ROTATE, ROTATE_SOURCE},
+        annotations::{LONGEST_VALUE, REFRESH, REQUEST_PREFIX, REVOKE, ROTATE, ROTATE_SOURCE, shown_value},
     },
     model::{
         Listed, digests,
@@ -14,7 +14,6 @@ use crate::{
 
 /// How many values of one annotation are remembered.
 const REMEMBERED: usize = 32;
-const LONGEST_VALUE: usize = 253;
 
 /// What a request comes to under the current spec.
 #[derive(Debug, PartialEq)]
@@ -87,11 +86,6 @@ fn judge_one_source<'a>(spec: &'a SecretSourceSpec, state: &State, name: &str) -
     }
 }
 
-/// An annotation's value as the status shows it.
-fn shown(value: &str) -> String {
-    value.chars().take(LONGEST_VALUE).collect()
-}
-
 /// An annotation's value as the state remembers it.
 fn remembered(value: &str) -> String {
     if value.len() > LONGEST_VALUE { digests::request_value(value) } else { value.into() }
@@ -119,7 +113,7 @@ pub fn accept(input: &Input, state: &mut State) {
         let is_affected = |name: &&String| spec.lineage(name).any(|source| verdict.names(source));
         let affected: Vec<_> = spec.sources.keys().filter(is_affected).collect();
         for source in &affected {
-            state.handled.insert(source.to_string(), shown(value));
+            state.handled.insert(source.to_string(), shown_value(value));
         }
         // A value that is there from the start counts as handled. So does one that a recovery finds: whether it
         // was handled is unknown, and rotating twice is the greater harm.
@@ -142,7 +136,7 @@ fn note_request(state: &mut State, verdict: &Verdict, request: &RotationRequest)
             continue;
         };
         // A `rotate` must not cancel a `revoke` that has not been served yet.
-        let revoke = request.revoke || authority.requested.as_ref().is_some_and(|earlier| earlier.revoke);
+        let revoke = request.revoke || authority.is_asked_to_revoke();
         authority.requested = Some(RotationRequest { revoke, ..request.clone() });
     }
 }
@@ -162,7 +156,7 @@ pub fn statuses(input: &Input, state: &State) -> Vec<RequestStatus> {
             // The state has refused the write that would have accepted it.
             _ => continue,
         };
-        statuses.push(RequestStatus { name: request.clone(), value: shown(value), outcome, message });
+        statuses.push(RequestStatus { name: request.clone(), value: shown_value(value), outcome, message });
     }
     statuses
 }

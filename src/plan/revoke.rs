@@ -22,7 +22,8 @@ pub fn run(input: &Input, state: &mut State, published: &Published) -> Effects {
             continue;
         }
         let holders: Vec<_> = published.secrets.iter().filter(|secret| may_hold(secret, &old.source)).collect();
-        let progress = if holders.iter().all(|secret| has_successor(secret)) {
+        let copies_have_let_go = published.edited.as_ref().is_none_or(|edited| edited.have_let_go(input));
+        let progress = if copies_have_let_go && holders.iter().all(|secret| has_successor(secret)) {
             advance(input, &mut effects, published, &holders, &mut old)
         } else {
             // One record is enough for the status to say that a Secret holds credentials that have ended.
@@ -52,7 +53,7 @@ fn may_hold(secret: &Secret, source: &str) -> bool {
 }
 
 /// A Secret that is incomplete counts as current while it keeps its old keys, the lease's among them.
-fn has_successor(secret: &Secret) -> bool {
+pub fn has_successor(secret: &Secret) -> bool {
     secret.output.is_merge_into_missing() || (secret.is_current() && secret.why_incomplete().is_none())
 }
 
@@ -175,7 +176,11 @@ mod tests {
             )
             .unwrap()
             .value;
-            let effects = run(input, state, &Published { secrets, rollouts: Rollouts::default() });
+            let effects = run(
+                input,
+                state,
+                &Published { secrets, rollouts: Rollouts::default(), bundles: Default::default(), edited: None },
+            );
             let revoked = effects.tasks.iter().filter_map(|task| match task {
                 AnyTask::RevokeLease(task) => task.lease.grant.id.clone(),
                 _ => None,

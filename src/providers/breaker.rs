@@ -8,8 +8,7 @@ use std::{
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
-use super::lock;
-use crate::model::Fault;
+use crate::{model::Fault, sync::lock};
 
 /// When this many resources have failed with no answer in between, the server is taken to be at fault.
 const FAILED_RESOURCES_TO_OPEN: usize = 3;

@@ -1,7 +1,7 @@
 //! On whose behalf a provider is asked.
 
 use crate::{
-    api::{SecretSourceSpec, VaultAuth},
+    api::{AwsAuth, ConnectionKind, SecretSourceSpec, VaultAuth},
     model::Owner,
 };
 
@@ -10,15 +10,23 @@ use crate::{
 pub struct Caller {
     pub(super) namespace: String,
     pub(super) vault_auth: VaultAuth,
+    pub(super) aws_auth: AwsAuth,
 }
 
 impl Caller {
     pub fn new(owner: &Owner, spec: &SecretSourceSpec) -> Self {
-        Self { namespace: owner.namespace.to_string(), vault_auth: spec.vault_auth.clone().unwrap_or_default() }
+        Self {
+            namespace: owner.namespace.to_string(),
+            vault_auth: spec.vault_auth.clone().unwrap_or_default(),
+            aws_auth: spec.aws_auth.clone().unwrap_or_default(),
+        }
     }
 
-    /// The name of its VaultConnection.
-    pub fn connection(&self) -> &str {
-        self.vault_auth.connection()
+    /// The name of its connection of that kind.
+    pub fn connection(&self, kind: ConnectionKind) -> &str {
+        match kind {
+            ConnectionKind::Vault => self.vault_auth.connection(),
+            ConnectionKind::Aws => self.aws_auth.connection(),
+        }
     }
 }

@@ -9,11 +9,11 @@
 //!
 //! [`crate::model::tasks`] says what each task and its answer mean.
 
-use std::{sync::Arc, time::Instant};
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 use super::Caller;
 use crate::{
-    material::Certificate,
+    material::{Certificate, Hidden},
     model::{
         Fault, Values,
         tasks::{
@@ -25,6 +25,9 @@ use crate::{
 
 /// Serves a fetched source. `L` is what its variant of [`crate::api::Location`] holds, so a provider with several
 /// kinds of source implements this once for each.
+///
+/// An optional source goes by [`Fault::is_absence`], so a fault has such a reason only if the store itself has said
+/// that nothing is there.
 pub trait ValueStore<L> {
     async fn fetch(&self, caller: &Caller, location: &L, since: Instant) -> Result<Arc<Values>, Fault>;
 }
@@ -59,4 +62,26 @@ pub trait LeaseIssuer {
     async fn renew_lease(&self, caller: &Caller, task: &RenewLease) -> Result<Renewal, Fault>;
 
     async fn revoke_lease(&self, caller: &Caller, task: &RevokeLease) -> Result<(), Fault>;
+}
+
+/// Decrypts the data key of a file, which `K` holds together with the name of the key that it was encrypted with.
+pub trait KeyService<K> {
+    async fn decrypt(&self, caller: &Caller, key: &K, since: Instant) -> Result<Hidden, Fault>;
+}
+
+/// A data key under a key of Vault's transit engine.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TransitKey {
+    pub mount: String,
+    pub name: String,
+    pub ciphertext: String,
+}
+
+/// A data key under a key of AWS KMS.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct KmsKey {
+    pub arn: String,
+    pub context: BTreeMap<String, String>,
+    /// In base64.
+    pub ciphertext: String,
 }

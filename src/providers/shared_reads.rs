@@ -12,13 +12,13 @@ use std::{
 
 use tokio::sync::OnceCell;
 
-use super::lock;
 use crate::{
-    material::Certificate,
+    material::{Certificate, Hidden},
     model::{
         Fault, Footprint, Values,
         tasks::{LeaseCheck, Persisted},
     },
+    sync::lock,
 };
 
 /// How long an answer is kept when no source holds on to it.
@@ -51,6 +51,8 @@ impl SharedAnswer for Arc<Values> {
     }
 }
 
+impl SharedAnswer for Hidden {}
+impl SharedAnswer for Vec<String> {}
 impl SharedAnswer for Persisted {}
 impl SharedAnswer for Vec<Certificate> {}
 impl SharedAnswer for LeaseCheck {}
@@ -158,7 +160,7 @@ mod tests {
     use std::cell::Cell;
 
     use super::*;
-    use crate::material::{Fields, Hidden};
+    use crate::material::Fields;
 
     type Reads = SharedReads<&'static str, Arc<Values>>;
 

@@ -1,7 +1,10 @@
 //! What the controller counts. Before [`init`], as in the other commands, the instruments do nothing.
 
 use std::{
-    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
+    sync::{
+        Mutex, MutexGuard, OnceLock,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::Duration,
 };
 
@@ -14,18 +17,23 @@ use prometheus::{Registry, TextEncoder};
 use strum::IntoStaticStr;
 
 use super::objects::Objects;
-use crate::api::SecretSourceStatus;
+use crate::{api::SecretSourceStatus, sync::lock};
 
 const BUCKETS: [f64; 12] = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0, 120.0];
 
 static INSTRUMENTS: OnceLock<Instruments> = OnceLock::new();
 static OBJECTS: Mutex<Objects> = Mutex::new(Objects::new());
+/// The budget changes with nearly every event, so its gauges are set from these only when somebody asks for them. The
+/// limit is 0 until this replica has charged anything.
+static BUDGET_LIMIT: AtomicUsize = AtomicUsize::new(0);
+static BUDGET_USED: AtomicUsize = AtomicUsize::new(0);
 
 struct Instruments {
     reconcile: Histogram<f64>,
     queue_depth: UpDownCounter<i64>,
     queue_wait: Histogram<f64>,
     vault: Histogram<f64>,
+    aws: Histogram<f64>,
     leader: Gauge<u64>,
     tasks: Gauge<u64>,
     memory_budget: Gauge<u64>,
@@ -54,6 +62,7 @@ pub(super) fn init() -> Result<(), opentelemetry_sdk::error::OTelSdkError> {
             .build(),
         queue_wait: seconds("secretsource.queue.wait", "How long due work waited for its turn."),
         vault: seconds("secretsource.vault.request.duration", "Requests to Vault."),
+        aws: seconds("secretsource.aws.request.duration", "Requests to AWS."),
         leader: gauge("secretsource.leader", "Whether this replica is the one that reconciles."),
         tasks: gauge("secretsource.tasks", "Asynchronous tasks that are alive."),
         memory_budget: gauge("secretsource.memory.budget_bytes", "The memory that all namespaces may use together."),
@@ -72,6 +81,11 @@ pub(super) fn render() -> prometheus::Result<String> {
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             instruments.tasks.record(runtime.metrics().num_alive_tasks() as u64, &[]);
         }
+        let limit = BUDGET_LIMIT.load(Ordering::Relaxed);
+        if limit > 0 {
+            instruments.memory_budget.record(limit as u64, &[]);
+            instruments.memory_used.record(BUDGET_USED.load(Ordering::Relaxed) as u64, &[]);
+        }
         TextEncoder::new().encode_utf8(&instruments.registry.gather(), &mut text)?;
     }
     objects().render(&mut text).map_err(|error| prometheus::Error::Msg(error.to_string()))?;
@@ -79,7 +93,7 @@ pub(super) fn render() -> prometheus::Result<String> {
 }
 
 fn objects() -> MutexGuard<'static, Objects> {
-    OBJECTS.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&OBJECTS)
 }
 
 fn record(measure: impl FnOnce(&Instruments)) {
@@ -108,16 +122,14 @@ pub fn reconciled(outcome: Outcome, took: Duration) {
     record(|all| all.reconcile.record(took.as_secs_f64(), &[KeyValue::new("outcome", outcome)]));
 }
 
-/// `queue` is `reconcile`, `reconcile_large`, `vault`, `vault_calls`, `keys` or `probes`; `lane` is `urgent`, `new` or `routine`.
+/// `docs/operations.md` lists the values of `queue` and `lane`.
 pub fn queue_depth_changed(queue: &'static str, lane: &'static str, by: i64) {
     record(|all| all.queue_depth.add(by, &queue_labels(queue, lane)));
 }
 
 pub fn memory_budget(used: usize, limit: usize) {
-    record(|all| {
-        all.memory_used.record(used as u64, &[]);
-        all.memory_budget.record(limit as u64, &[]);
-    });
+    BUDGET_USED.store(used, Ordering::Relaxed);
+    BUDGET_LIMIT.store(limit, Ordering::Relaxed);
 }
 
 pub fn queue_waited(queue: &'static str, lane: &'static str, waited: Duration) {
@@ -125,12 +137,19 @@ pub fn queue_waited(queue: &'static str, lane: &'static str, waited: Duration) {
 }
 
 pub fn vault_called(connection: &str, operation: &'static str, outcome: &'static str, took: Duration) {
-    let labels = [
+    record(|all| all.vault.record(took.as_secs_f64(), &request_labels(connection, operation, outcome)));
+}
+
+pub fn aws_called(connection: &str, operation: &'static str, outcome: &'static str, took: Duration) {
+    record(|all| all.aws.record(took.as_secs_f64(), &request_labels(connection, operation, outcome)));
+}
+
+fn request_labels(connection: &str, operation: &'static str, outcome: &'static str) -> [KeyValue; 3] {
+    [
         KeyValue::new("connection", connection.to_owned()),
         KeyValue::new("operation", operation),
         KeyValue::new("outcome", outcome),
-    ];
-    record(|all| all.vault.record(took.as_secs_f64(), &labels));
+    ]
 }
 
 /// We undid somebody's change to an object of this kind.

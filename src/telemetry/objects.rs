@@ -1,7 +1,10 @@
-//! The series of each SecretSource.
+//! The series of each SecretSource and ClusterSecretSource.
 //!
 //! These bypass the OpenTelemetry SDK, which caps an instrument at 2,000 label sets, cannot forget one,
 //! and copies them all for a scrape. A healthy Vault source costs one entry here, and one series.
+//!
+//! A ClusterSecretSource has `namespace=""`. The empty label must be written out: Prometheus stores it as an absent
+//! one, but with `honor_labels` it keeps the scrape from putting the namespace of our Pod there.
 
 use std::{
     collections::BTreeMap,
@@ -10,7 +13,7 @@ use std::{
 
 use strum::VariantArray;
 
-use crate::api::{DEGRADED, Phase, READY, STALLED, SecretSourceStatus};
+use crate::api::{DEGRADED, NamespacesStatus, Phase, READY, STALLED, SecretSourceStatus};
 
 #[derive(Clone, Copy, PartialEq, VariantArray)]
 enum Family {
@@ -21,6 +24,7 @@ enum Family {
     Renewal,
     LeaseExpiry,
     Phase,
+    Namespaces,
     Repairs,
 }
 
@@ -35,6 +39,7 @@ impl Family {
             Self::Renewal => "certificate_renewal_timestamp_seconds",
             Self::LeaseExpiry => "lease_expiry_timestamp_seconds",
             Self::Phase => "rotation_phase",
+            Self::Namespaces => "namespaces",
             Self::Repairs => "repairs_total",
         }
     }
@@ -52,6 +57,7 @@ impl Family {
             Self::Renewal => "When a certificate is due for renewal.",
             Self::LeaseExpiry => "When the published credentials of a vaultLease end.",
             Self::Phase => "Present while a source is in a step of a rotation.",
+            Self::Namespaces => "The namespaces that a ClusterSecretSource selects, by the state of their copies.",
             Self::Repairs => "Changes by others that were undone.",
         }
     }
@@ -102,6 +108,12 @@ impl Objects {
                 Phase::Overlapping => "Overlapping",
             };
             add(Family::Phase, &[("source", &rotation.source), ("phase", phase)], 1);
+        }
+        if let Some(NamespacesStatus { selected, synced, failed, .. }) = status.namespaces {
+            let pending = selected.saturating_sub(synced).saturating_sub(failed);
+            for (state, count) in [("synced", synced), ("pending", pending), ("failed", failed)] {
+                add(Family::Namespaces, &[("state", state)], count.into());
+            }
         }
         series.shrink_to_fit();
     }
@@ -189,6 +201,21 @@ mod tests {
         assert_eq!(samples(&objects), [held[0], held[2], held[3], held[5]]);
         objects.forget("a", "w");
         assert!(samples(&objects).is_empty());
+    }
+
+    #[test]
+    fn the_namespaces_of_a_cluster_secret_source_are_counted_and_not_named() {
+        let failures = json!([{"namespace": "a", "reason": "Forbidden", "message": ""}]);
+        let status = json!({"namespaces": {"selected": 1000, "synced": 980, "failed": 17, "failures": failures}});
+        let mut objects = Objects::new();
+        objects.reported("", "w", &serde_json::from_value(status).unwrap());
+        let expected = [
+            r#"ready{namespace="",name="w"} 0"#,
+            r#"namespaces{namespace="",name="w",state="synced"} 980"#,
+            r#"namespaces{namespace="",name="w",state="pending"} 3"#,
+            r#"namespaces{namespace="",name="w",state="failed"} 17"#,
+        ];
+        assert_eq!(samples(&objects), expected);
     }
 
     #[test]

@@ -6,11 +6,13 @@
 use std::{
     collections::BTreeMap,
     fmt::{self, Write},
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    sync::{Arc, Mutex, Weak},
     time::Duration,
 };
 
 use tokio::time::{Instant, sleep};
+
+use crate::sync::lock;
 
 /// Long enough to find a silent watch and to confirm its replacement.
 const CONFIRMATION_LASTS: Duration = Duration::from_secs(25);
@@ -118,10 +120,6 @@ impl Visibility {
     fn views(&self) -> Vec<Arc<View>> {
         lock(&self.views).iter().filter_map(Weak::upgrade).collect()
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

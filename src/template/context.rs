@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use minijinja::value::{Enumerator, Object, ObjectExt, ObjectRepr};
 use minijinja::{State, Value};
@@ -10,7 +10,10 @@ use minijinja::{State, Value};
 use super::Source;
 use super::errors::refusal;
 use super::types::{self, Null, Opened};
-use crate::material::{Hidden, check_bcrypt_input};
+use crate::{
+    material::{Hidden, check_bcrypt_input},
+    sync::lock,
+};
 
 const MAX_BCRYPT_CALLS: usize = 16;
 /// A longer key is taken not to be in the template's text, since copying it would be work that nothing pays for.
@@ -102,11 +105,11 @@ impl Rendering {
     }
 
     pub fn opened(&self) -> MutexGuard<'_, Opened> {
-        self.opened.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.opened)
     }
 
     fn notes(&self) -> MutexGuard<'_, Notes> {
-        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.notes)
     }
 }
 

@@ -137,6 +137,12 @@ impl Template {
         self.dependencies.contains(source, Some(field)) || self.dependencies.contains(source, None)
     }
 
+    /// Whether it names no field of this source but these, and does not use the source as a whole.
+    pub fn reads_only(&self, source: &str, fields: &[&str]) -> bool {
+        let mut references = self.dependencies.iter().filter(|reference| reference.source == source);
+        references.all(|reference| reference.field.is_some_and(|field| fields.contains(&field)))
+    }
+
     /// Whether it asks for this field of this source. A use of the source as a whole, such as a loop, does with the
     /// fields that there are. It counts only if the template spells out the field's name where that could be a key of
     /// this source. So `other["name"]`, plain text and comments do not count.

@@ -29,7 +29,8 @@ fn the_image_is_reproducible_and_is_published_with_a_chart_that_names_it() {
     let chart = format!("oci://{registry}/org/charts/secretsource:{version}");
     let pulled = run(command(tool("helm")).args(["template", "secretsource", &chart, "--plain-http"]));
     let objects = documents(&pulled[pulled.find("---").unwrap()..]);
-    assert_eq!(of_kind(&objects, "CustomResourceDefinition").len(), 2);
+    let kinds = std::fs::read_dir(repository().join("crds")).unwrap().count();
+    assert_eq!(of_kind(&objects, "CustomResourceDefinition").len(), kinds);
     let image =
         of_kind(&objects, "Deployment")[0]["spec"]["template"]["spec"]["containers"][0]["image"].as_str().unwrap();
     assert_eq!(image, format!("{registry}/org/secretsource:{version}"));

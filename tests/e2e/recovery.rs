@@ -203,7 +203,7 @@ fn a_damaged_or_newer_state_stalls_is_left_alone_and_is_not_quoted() {
     let writes = stored();
     for (text, word) in [
         (good[..good.len() / 2].to_owned(), "damaged"),
-        (edited("format", json!(2)), "upgrade"),
+        (edited("format", json!(99)), "upgrade"),
         (String::new(), "damaged"),
         (edited("authorities", json!("hunter2")), "damaged"),
         (edited("revision", json!(u64::MAX)), "damaged"),

@@ -215,7 +215,7 @@ fn the_reference_names_every_field_and_every_choice() {
     for file in pages(&repository().join("crds")) {
         let crd = yaml(&fs::read_to_string(&file).unwrap());
         let mut missing = words(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]);
-        assert!(missing.len() > 30, "{file:?}");
+        assert!(missing.len() > 20, "{file:?}");
         missing.retain(|word| !named.contains(word));
         assert_eq!(missing, [""; 0], "{file:?}");
     }

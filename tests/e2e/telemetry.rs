@@ -47,15 +47,20 @@ fn assert_hidden(secrets: &[String], text: &str) {
 
 #[test]
 fn prometheus_scrapes_every_metric_that_the_alerts_and_the_dashboard_use() {
-    let t = Sandbox::new();
+    let t = Sandbox::cluster_wide();
     let secrets = publish(&t);
+    let tenants = [t.tenant(), t.tenant(), t.tenant()];
+    tenants[0].put_secret("shared", &[("admin", "somebody else's")]);
+    t.cluster_source("{sources: {admin: {password: {}}}, secrets: [{name: shared, include: [admin]}]}");
     let dir = scratch("prometheus");
     let target = t.controller().http.url.replace("http://", "");
     let files = repository().join("charts/secretsource/files");
+    // As the chart's ServiceMonitor scrapes, with the namespace of the Pod among the target's labels.
+    let targets = json!([{"targets": [target], "labels": {"namespace": "of-the-pod"}}]);
     let config = json!({
         "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
         "rule_files": [files.join("alerts.yaml")],
-        "scrape_configs": [{"job_name": "secretsource", "static_configs": [{"targets": [target]}]}],
+        "scrape_configs": [{"job_name": "secretsource", "honor_labels": true, "static_configs": targets}],
     });
     fs::write(dir.join("prometheus.yml"), config.to_string()).unwrap();
     let address = format!("127.0.0.1:{}", free_port());
@@ -77,6 +82,7 @@ fn prometheus_scrapes_every_metric_that_the_alerts_and_the_dashboard_use() {
     t.source("stalled", "{sources: {admin: {password: {}}}, secrets: [{data: {k: {template: '{{ nobody.value }}'}}}]}");
     for expression in [
         "secretsource_leader == 1",
+        "0 < secretsource_memory_budget_used_bytes < secretsource_memory_budget_bytes",
         "secretsource_ready{name='web'} == 1",
         "secretsource_ready{name='wrong'} == 0",
         "secretsource_stalled{name='stalled'}",
@@ -88,6 +94,22 @@ fn prometheus_scrapes_every_metric_that_the_alerts_and_the_dashboard_use() {
     ] {
         holds(expression);
     }
+
+    tenants[1].secret("shared");
+    tenants[1].patch("Secret", "shared", json!({"stringData": {"admin": CANARY}}));
+    let cluster_source = format!("name='{}',namespace=''", t.ns);
+    for expression in [
+        "secretsource_ready{$IT} == 1",
+        "secretsource_degraded{$IT,reason='CopyFailed'}",
+        "secretsource_repairs_total{$IT,kind='Secret'} == 1",
+        "secretsource_namespaces{$IT,state='synced'} == 2",
+        "secretsource_namespaces{$IT,state='failed'} == 1",
+        "ALERTS{$IT,alertname='SecretSourceCopiesFailing'}",
+    ] {
+        holds(&expression.replace("$IT", &cluster_source));
+    }
+    let page = t.controller().http.get("/metrics").ok().to_string();
+    assert!(tenants.iter().all(|tenant| !page.contains(&tenant.ns)), "a namespace has series of its own: {page}");
 
     let [dashboard, alerts] =
         ["dashboard.json", "alerts.yaml"].map(|name| fs::read_to_string(files.join(name)).unwrap());
@@ -101,6 +123,8 @@ fn prometheus_scrapes_every_metric_that_the_alerts_and_the_dashboard_use() {
 
     t.delete("SecretSource", "web");
     holds("absent({job='secretsource',name='web'})");
+    t.delete(CLUSTER_SOURCE, &t.ns);
+    holds(&format!("absent({{job='secretsource',{cluster_source}}})"));
 }
 
 /// The head and the body of a request.

@@ -1,5 +1,6 @@
 # A Prometheus rule file. docs/operations.md says what to do about each alert.
 # Every rule about a SecretSource drops the Pod's labels, so that a change of leader does not start its clock again.
+# A ClusterSecretSource has no namespace label.
 groups:
   - name: secretsource
     rules:
@@ -16,19 +17,19 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "Certificate {{ $labels.source }} of {{ $labels.namespace }}/{{ $labels.name }} is near expiry and has not been renewed."
+          summary: "Certificate {{ $labels.source }} of {{ with $labels.namespace }}{{ . }}/{{ else }}ClusterSecretSource {{ end }}{{ $labels.name }} is near expiry and has not been renewed."
       - alert: SecretSourceRotationHeld
         expr: max by (namespace, name) (secretsource_degraded{reason="RotationHeld"}) == 1
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "A rotation of {{ $labels.namespace }}/{{ $labels.name }} cannot go on."
+          summary: "A rotation of {{ with $labels.namespace }}{{ . }}/{{ else }}ClusterSecretSource {{ end }}{{ $labels.name }} cannot go on."
       - alert: SecretSourceRefreshFailing
         expr: max by (namespace, name) (secretsource_degraded{reason="RefreshFailed"}) == 1
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.namespace }}/{{ $labels.name }} cannot be refreshed, and keeps its last good data."
+          summary: "{{ with $labels.namespace }}{{ . }}/{{ else }}ClusterSecretSource {{ end }}{{ $labels.name }} cannot be refreshed, and keeps its last good data."
       # A fast fight makes it Degraded. A slow one, such as a sync every few minutes, shows in the count.
       - alert: SecretSourceRepairFight
         expr: |
@@ -37,13 +38,20 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "Something keeps overwriting what {{ $labels.namespace }}/{{ $labels.name }} owns."
-      - alert: SecretSourceDegraded
-        expr: max by (namespace, name, reason) (secretsource_degraded{reason!~"RotationHeld|RefreshFailed|Contested"}) == 1
+          summary: "Something keeps overwriting what {{ with $labels.namespace }}{{ . }}/{{ else }}ClusterSecretSource {{ end }}{{ $labels.name }} owns."
+      # It reads the count, because a graver fault takes the place of CopyFailed as the reason of Degraded.
+      - alert: SecretSourceCopiesFailing
+        expr: max by (name) (secretsource_namespaces{state="failed"}) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.namespace }}/{{ $labels.name }} is degraded: {{ $labels.reason }}."
+          summary: "The copies of ClusterSecretSource {{ $labels.name }} fail in {{ $value }} of its namespaces."
+      - alert: SecretSourceDegraded
+        expr: max by (namespace, name, reason) (secretsource_degraded{reason!~"RotationHeld|RefreshFailed|Contested|CopyFailed"}) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ with $labels.namespace }}{{ . }}/{{ else }}ClusterSecretSource {{ end }}{{ $labels.name }} is degraded: {{ $labels.reason }}."
       - alert: SecretSourceNotReady
         expr: |
           max by (namespace, name) (secretsource_ready) == 0
@@ -51,7 +59,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.namespace }}/{{ $labels.name }} is not ready, or is stalled."
+          summary: "{{ with $labels.namespace }}{{ . }}/{{ else }}ClusterSecretSource {{ end }}{{ $labels.name }} is not ready, or is stalled."
       # A standby may have taken over, so this is about one replica.
       - alert: SecretSourceCannotSeeCluster
         expr: min by (job, instance, resource) (secretsource_cluster_visible) == 0

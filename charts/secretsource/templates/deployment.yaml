@@ -1,5 +1,6 @@
 {{- $appliesConnection := include "secretsource.controllerAppliesConnection" . }}
-{{- range include "secretsource.shards" . | fromJsonArray }}
+{{- $shards := include "secretsource.shards" . | fromJsonArray }}
+{{- range $shards }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -38,6 +39,9 @@ spec:
             {{- end }}
             {{- with .selector }}
             - {{ printf "--selector=%s" . | quote }}
+            {{- end }}
+            {{- if and .selector (not $.Values.watchNamespace) (eq .fullname (first $shards).fullname) }}
+            - --report-connections=true
             {{- end }}
             {{- if $appliesConnection }}
             - --apply-connection={{ include "secretsource.fullname" $ }}-connection

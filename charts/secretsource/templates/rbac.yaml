@@ -1,7 +1,7 @@
 {{/* docs/security.md gives the reason for each rule. */}}
 {{- define "secretsource.rules.cluster" -}}
 - apiGroups: [secretsource.dev]
-  resources: [vaultconnections]
+  resources: [vaultconnections, awsconnections]
   verbs: [list, watch]
 {{- if .Values.rbac.clusterTargets }}
 - apiGroups: [admissionregistration.k8s.io]
@@ -16,6 +16,24 @@
 {{- end }}
 {{- end -}}
 
+{{/* A release for one namespace serves no ClusterSecretSource, and reports on no connection. */}}
+{{- define "secretsource.rules.allNamespaces" -}}
+- apiGroups: [secretsource.dev]
+  resources: [clustersecretsources]
+  verbs: [get, list, watch]
+- apiGroups: [secretsource.dev]
+  resources: [clustersecretsources/status, vaultconnections/status, awsconnections/status]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get, list, watch]
+{{- if .Values.rbac.deleteSecrets }}
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [delete]
+{{- end }}
+{{- end -}}
+
 {{- define "secretsource.rules.namespaced" -}}
 - apiGroups: [secretsource.dev]
   resources: [secretsources]
@@ -26,8 +44,8 @@
 - apiGroups: [""]
   resources: [secrets, configmaps]
   verbs: [get, list, watch, create, patch]
-{{- /* The controller never deletes a Secret. But where the admission plugin OwnerReferencesPermissionEnforcement is
-       on, only somebody who may delete an object may change its owner references. */}}
+{{- /* The only Secrets that the controller deletes are copies. But where the admission plugin
+       OwnerReferencesPermissionEnforcement is on, only somebody who may delete an object may change its owner references. */}}
 {{- if .Values.rbac.deleteSecrets }}
 - apiGroups: [""]
   resources: [secrets]
@@ -96,7 +114,8 @@
 {{- $roles = append $roles (dict "name" $name "rules" $cluster) }}
 {{- $roles = append $roles (dict "name" $name "namespace" .Values.watchNamespace "rules" $namespaced) }}
 {{- else }}
-{{- $roles = append $roles (dict "name" $name "rules" (printf "%s\n%s" $cluster $namespaced)) }}
+{{- $allNamespaces := include "secretsource.rules.allNamespaces" . }}
+{{- $roles = append $roles (dict "name" $name "rules" (printf "%s\n%s\n%s" $cluster $allNamespaces $namespaced)) }}
 {{- end }}
 {{- if include "secretsource.controllerAppliesConnection" . }}
 {{- $connection := printf "%s-connection" $name }}

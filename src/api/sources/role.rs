@@ -3,7 +3,8 @@
 use strum::IntoEnumIterator;
 
 use super::{
-    CaSource, CertificateSource, KeySource, LeaseSource, PasswordSource, PkiSource, SecretRef, Source, VaultSource,
+    CaSource, CertificateSource, ClusterIssuerRef, ConfigMapRef, KeySource, LeaseSource, Location, PasswordSource,
+    PkiSource, SecretRef, Source,
 };
 
 pub const TLS_CRT: &str = "tls.crt";
@@ -27,23 +28,22 @@ pub enum Role<'a> {
     RemoteIssuer(RemoteIssuer),
 }
 
+#[derive(Clone)]
 pub enum Fetched<'a> {
     /// Read with the other objects of the cluster.
     Secret(&'a SecretRef),
+    ConfigMap(&'a ConfigMapRef),
+    /// Read once from the controller's own system.
+    PublicRoots,
     /// Read by a task.
     Remote(Location),
-}
-
-/// Where a provider keeps values. Only `providers` looks inside.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Location {
-    Vault(VaultSource),
 }
 
 /// A provider's CA. Only `providers` looks inside.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum RemoteIssuer {
     Vault(PkiSource),
+    Cluster(ClusterIssuerRef),
 }
 
 impl RemoteIssuer {
@@ -51,6 +51,7 @@ impl RemoteIssuer {
     pub fn provider(&self) -> &'static str {
         match self {
             Self::Vault(_) => "Vault",
+            Self::Cluster(_) => "the cluster issuer",
         }
     }
 }
@@ -117,8 +118,8 @@ impl Source {
     /// Every field, for the roles whose fields are known without reading anything.
     pub fn fields(&self) -> Option<&'static [&'static str]> {
         match self.role() {
+            Role::RemoteIssuer(_) | Role::Fetched(Fetched::PublicRoots) => Some(&[CA_CRT]),
             Role::Fetched(_) | Role::Leased(_) => None,
-            Role::RemoteIssuer(_) => Some(&[CA_CRT]),
             Role::Generated(Generated::Password(_)) => Some(&[VALUE, PREVIOUS]),
             Role::Generated(Generated::Key(_)) => Some(&[PRIVATE, PUBLIC]),
             Role::X509(_) => Some(&[TLS_CRT, TLS_KEY, CA_CRT]),
@@ -129,8 +130,10 @@ impl Source {
     pub fn included(&self, name: &str) -> Option<Vec<IncludedKey>> {
         let key = |key: &str, field| IncludedKey { key: key.into(), field };
         Some(match self.role() {
+            Role::RemoteIssuer(_) | Role::X509(X509::Ca(_)) | Role::Fetched(Fetched::PublicRoots) => {
+                vec![key(CA_CRT, CA_CRT)]
+            }
             Role::Fetched(_) | Role::Leased(_) => return None,
-            Role::RemoteIssuer(_) | Role::X509(X509::Ca(_)) => vec![key(CA_CRT, CA_CRT)],
             Role::X509(X509::Leaf(_)) => vec![key(TLS_CRT, TLS_CRT), key(TLS_KEY, TLS_KEY), key(CA_CRT, CA_CRT)],
             Role::Generated(Generated::Password(_)) => vec![key(name, VALUE)],
             Role::Generated(Generated::Key(_)) => {
@@ -142,7 +145,7 @@ impl Source {
     /// The field that `from` means without `field`, for the roles that have one main field.
     pub fn default_field(&self) -> Option<&'static str> {
         match self.role() {
-            Role::RemoteIssuer(_) | Role::X509(X509::Ca(_)) => Some(CA_CRT),
+            Role::RemoteIssuer(_) | Role::X509(X509::Ca(_)) | Role::Fetched(Fetched::PublicRoots) => Some(CA_CRT),
             Role::Generated(Generated::Password(_)) => Some(VALUE),
             Role::Generated(Generated::Key(_)) | Role::X509(X509::Leaf(_)) | Role::Fetched(_) | Role::Leased(_) => None,
         }
@@ -152,20 +155,25 @@ impl Source {
 /// The kinds of source that a leaf may name as its issuer.
 pub(in crate::api) fn leaf_issuer_kinds() -> Vec<&'static str> {
     let remote = kinds_that(|role| matches!(role, Role::RemoteIssuer(_)));
-    [kinds_that(is_ca), remote, kinds_that(is_fetched)].concat()
+    [kinds_that(is_ca), remote, kinds_that(may_hold_ca)].concat()
 }
 
 /// The same for an intermediate. A remote issuer signs only leaves.
 pub(in crate::api) fn ca_issuer_kinds() -> Vec<&'static str> {
-    [kinds_that(is_ca), kinds_that(is_fetched)].concat()
+    [kinds_that(is_ca), kinds_that(may_hold_ca)].concat()
 }
 
 fn is_ca(role: Role) -> bool {
     matches!(role, Role::X509(X509::Ca(_)))
 }
 
-fn is_fetched(role: Role) -> bool {
-    matches!(role, Role::Fetched(_))
+/// A ConfigMap is no place for a key, and the public roots have none.
+fn may_hold_ca(role: Role) -> bool {
+    match role {
+        // The name of each of its fields has a slash.
+        Role::Fetched(Fetched::Remote(Location::VaultFolder(_))) => false,
+        _ => matches!(role, Role::Fetched(Fetched::Secret(_) | Fetched::Remote(_))),
+    }
 }
 
 fn kinds_that(fits: fn(Role) -> bool) -> Vec<&'static str> {

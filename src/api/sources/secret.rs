@@ -20,6 +20,8 @@ pub struct SecretRef {
     /// Default: the SecretSource's. A Secret elsewhere must consent with secretsource.dev/allow.
     #[schemars(length(max = 63), pattern(DNS_LABEL))]
     pub namespace: Option<String>,
+    /// Gives no fields, in place of a fault, while the Secret does not exist.
+    pub optional: Option<bool>,
 }
 
 impl SourceKind for SecretRef {

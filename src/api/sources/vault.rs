@@ -1,14 +1,14 @@
-//! The sources that Vault serves: `vault`, `vaultLease` and `vaultPki`.
+//! The sources that Vault serves: `vault`, `vaultFolder`, `vaultLease` and `vaultPki`.
 
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Fetched, Location, RemoteIssuer, Role, SourceKind};
+use super::{Fetched, KvFolder, KvSecret, Location, RemoteIssuer, Role, SourceKind};
 use crate::api::{SecretSourceSpec, crds::free_object, limits, validate::Checker};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct VaultSource {
     /// The path as `vault kv get` takes it, such as secret/apps/db.
@@ -18,11 +18,13 @@ pub struct VaultSource {
     /// A fixed KV v2 version. Default: the newest.
     #[schemars(range(min = 1))]
     pub version: Option<u32>,
+    /// Gives no fields, in place of a fault, while the secret does not exist or is deleted.
+    pub optional: Option<bool>,
 }
 
 impl SourceKind for VaultSource {
     fn role(&self) -> Role<'_> {
-        Role::Fetched(Fetched::Remote(Location::Vault(self.clone())))
+        Role::Fetched(Fetched::Remote(Location::Vault(KvSecret { path: self.path.clone(), version: self.version })))
     }
 
     fn describe(&self) -> String {
@@ -39,6 +41,35 @@ impl SourceKind for VaultSource {
     fn validate(&self, check: &mut Checker, _: &str, at: &str) {
         check.path(Some(&self.path), format_args!("{at}.path"));
         check.need(self.version != Some(0), format_args!("{at}.version"), "must be at least 1");
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FolderSource {
+    /// The path as `vault kv list` takes it, such as secret/apps.
+    #[schemars(length(min = 1, max = limits::PATH_BYTES))]
+    #[serde(deserialize_with = "crate::api::vault_path::trimmed")]
+    pub path: String,
+    /// Gives no fields, in place of a fault, while the folder holds no secret.
+    pub optional: Option<bool>,
+}
+
+impl SourceKind for FolderSource {
+    fn role(&self) -> Role<'_> {
+        Role::Fetched(Fetched::Remote(Location::VaultFolder(KvFolder { path: self.path.clone() })))
+    }
+
+    fn describe(&self) -> String {
+        format!("Vault folder {}", self.path)
+    }
+
+    fn connection<'s>(&self, spec: &'s SecretSourceSpec) -> Option<&'s str> {
+        Some(spec.vault_connection())
+    }
+
+    fn validate(&self, check: &mut Checker, _: &str, at: &str) {
+        check.path(Some(&self.path), format_args!("{at}.path"));
     }
 }
 

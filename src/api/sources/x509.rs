@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Role, Source, SourceKind, X509, key::validate_format, leaf_issuer_kinds};
+use super::{RemoteIssuer, Role, Source, SourceKind, X509, key::validate_format, leaf_issuer_kinds};
 use crate::{
     api::{
         SecretSourceSpec, Span,
@@ -17,7 +17,7 @@ use crate::{
     material::{Algorithm, KeyFormat, Usage},
 };
 
-const SHORTEST_LIFE: Span = Span::seconds(10);
+pub(in crate::api) const SHORTEST_LIFE: Span = Span::seconds(10);
 const LONGEST_CHAIN: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -73,7 +73,10 @@ impl SourceKind for CaSource {
         check.path(self.persist.as_deref(), format_args!("{at}.persist"));
         match self.issuer.as_ref().and_then(|issuer| check.spec.sources.get(issuer)).map(Source::role) {
             Some(Role::RemoteIssuer(issuer)) => {
-                let message = format!("a {} PKI role signs only leaf certificates", issuer.provider());
+                let message = match issuer {
+                    RemoteIssuer::Vault(_) => "a Vault PKI role signs only leaf certificates",
+                    RemoteIssuer::Cluster(_) => "a cluster issuer signs only leaf certificates",
+                };
                 check.need(false, format_args!("{at}.issuer"), message);
             }
             Some(Role::X509(X509::Ca(issuer))) => check.need(

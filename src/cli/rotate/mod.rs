@@ -1,4 +1,5 @@
-//! `secretsource rotate` asks the controller for a rotation by annotating a SecretSource, and can wait for the result.
+//! `secretsource rotate` asks the controller for a rotation by annotating a SecretSource or a ClusterSecretSource, and
+//! can wait for the result.
 
 mod progress;
 
@@ -32,6 +33,9 @@ pub struct Args {
     /// Default: that of the kubeconfig context.
     #[arg(short, long, value_name = "NS", value_parser = super::parse_namespace)]
     namespace: Option<String>,
+    /// Rotate the ClusterSecretSource of this name.
+    #[arg(long, conflicts_with = "namespace")]
+    cluster: bool,
     /// Rotate this source alone. It is the only way to change a password or a key.
     #[arg(long, value_name = "S")]
     source: Option<String>,
@@ -92,7 +96,8 @@ pub fn run(cluster: &ClusterArgs, args: &Args) -> Result<ExitCode, Error> {
 }
 
 async fn rotate(cluster: &ClusterArgs, args: &Args) -> Result<(), Error> {
-    let client = SecretSourceClient::connect(cluster, Scope::Namespace(args.namespace.as_deref())).await?;
+    let scope = if args.cluster { Scope::Cluster } else { Scope::Namespace(args.namespace.as_deref()) };
+    let client = SecretSourceClient::connect(cluster, scope).await?;
     let Some(live) = client.get(&args.name).await? else { return Err(client.not_found(&args.name)) };
     check_rotatable(args, &live)?;
     let request = Request::new(args, &live)?;
@@ -134,6 +139,10 @@ fn check_rotatable(args: &Args, live: &LiveSecretSource) -> Result<(), Error> {
         && let Some(spec) = &live.spec
         && !spec.sources.values().any(|source| source.is_ca() || source.is_leaf())
     {
+        if let Some(issuer) = spec.cluster_issuer() {
+            let advice = "replace it where it is kept, or name a password or a key with --source";
+            return Err(format!("the CA of {name} is supplied by its source {issuer}; {advice}").into());
+        }
         return Err(format!("{name} has no CA or certificate; name a password or a key with --source").into());
     }
     Ok(())
@@ -151,7 +160,7 @@ async fn follow(
     loop {
         let progress = match client.get(name).await {
             Ok(Some(live)) if live.object.metadata.uid == request.uid => assess(&live, request)?,
-            Ok(_) => return Err(format!("SecretSource {name} was deleted").into()),
+            Ok(_) => return Err(format!("{} {name} was deleted", client.kind()).into()),
             // The API server may be away for a while, so this is shown and the wait goes on.
             Err(error) => Progress { lines: vec![error.to_string()], completion: None },
         };

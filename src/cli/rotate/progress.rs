@@ -3,7 +3,11 @@
 use super::{Request, Until};
 use crate::{
     api::{DEGRADED, Outcome, Phase, READY, RotationStatus, STALLED, SecretSourceStatus, SecretState},
-    cli::{live::LiveSecretSource, output::sanitise, status::describe_rotation},
+    cli::{
+        live::LiveSecretSource,
+        output::sanitise,
+        status::{describe_counts, describe_failures, describe_rotation},
+    },
 };
 
 pub struct Progress {
@@ -85,13 +89,20 @@ fn describe(status: &SecretSourceStatus, rotations: &[&RotationStatus]) -> Vec<S
             lines.push(format!("Secret {}: {:?}", sanitise(&secret.name), secret.state));
         }
     }
+    // Until the request is taken up, the counts are about the old material.
+    if let Some(namespaces) = &status.namespaces
+        && !rotations.is_empty()
+    {
+        lines.push(describe_counts(namespaces));
+        lines.append(&mut describe_failures(namespaces));
+    }
     lines
 }
 
 fn completion(live: &LiveSecretSource, until: Until, rotations: &[&RotationStatus]) -> Option<Completion> {
     let all_published = live.status.secrets.iter().all(|secret| secret.state == SecretState::Published);
     let is_healthy = live.has_current_status() && live.status.is(READY) && all_published;
-    if rotations.is_empty() || !is_healthy {
+    if rotations.is_empty() || !is_healthy || !has_reached_namespaces(live) {
         return None;
     }
     if rotations.iter().all(|rotation| is_finished(rotation)) {
@@ -101,6 +112,13 @@ fn completion(live: &LiveSecretSource, until: Until, rotations: &[&RotationStatu
         return Some(Completion::Switched);
     }
     None
+}
+
+/// A ClusterSecretSource stays `Ready` while some namespaces fail, and its rotation of a password is `Idle` at once.
+/// So only the counts show whether the copies have the new material. A namespace in `rotation.skip` may fail.
+fn has_reached_namespaces(live: &LiveSecretSource) -> bool {
+    let Some(namespaces) = &live.status.namespaces else { return true };
+    namespaces.synced.saturating_add(namespaces.skipped) >= namespaces.selected
 }
 
 fn is_finished(rotation: &RotationStatus) -> bool {
@@ -127,12 +145,13 @@ mod tests {
         let condition = |type_| json!({"type": type_, "status": "True", "reason": "R", "message": "why", "observedGeneration": 1, "lastTransitionTime": "2030-01-01T00:00:00Z"});
         let mut object = json!({
             "metadata": {"generation": 1, "annotations": {"secretsource.dev/rotate": change.get("annotation").unwrap_or(&json!("v"))}},
-            "spec": {"suspend": change["suspend"]},
+            "spec": {"suspend": change["suspend"], "sources": {}},
             "status": {
                 "observedGeneration": 1,
                 "conditions": [condition(change["condition"].as_str().unwrap_or("Ready"))],
                 "requests": [{"name": "rotate", "value": "v", "outcome": change.get("outcome").unwrap_or(&json!("Accepted"))}],
                 "secrets": [{"name": "s", "state": change.get("secret").unwrap_or(&json!("Published"))}],
+                "namespaces": change["namespaces"],
                 "rotations": [{"source": "tls", "phase": "Idle", "lastHandled": "v"}],
             },
         });
@@ -157,6 +176,15 @@ mod tests {
             json!({"condition": "Degraded"}),
         ] {
             assert_eq!(outcome(Until::Switched, change.clone()), Ok(None), "{change}");
+        }
+    }
+
+    #[test]
+    fn success_needs_the_copies_of_every_namespace_that_is_not_skipped() {
+        for (synced, skipped, is_done) in [(3, 0, true), (2, 0, false), (2, 1, true), (1, 1, false)] {
+            let namespaces = json!({"selected": 3, "synced": synced, "failed": 3 - synced, "skipped": skipped});
+            let completion = outcome(Until::Switched, json!({"namespaces": namespaces})).unwrap();
+            assert_eq!(completion.is_some(), is_done, "{synced} synced, {skipped} skipped");
         }
     }
 

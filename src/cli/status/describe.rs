@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use anstyle::Style;
 use jiff::Timestamp;
 
-use super::tree::Tree;
+use super::{cluster_wide, tree::Tree};
 use crate::{
     api::{
         CertificateStatus, Condition, Outcome, Phase, READY, RequestStatus, RotationStatus, SecretSourceStatus,
@@ -39,11 +39,19 @@ pub fn status_tree(live: &LiveSecretSource, now: Timestamp) -> Tree {
     for condition in status.conditions.iter().filter(|condition| needs_attention(condition)) {
         children.push(condition_line(condition, &mut messages));
     }
+    children.append(&mut cluster_wide::sections(live));
     let sources = live.spec.iter().flat_map(|spec| &spec.sources);
     let sections = [
         Tree::new("Sources", sources.map(|(name, source)| source_tree(name, source, status, now))),
         Tree::new("Secrets", status.secrets.iter().map(|secret| secret_line(secret, &mut messages))),
-        Tree::new("Trusted by", status.targets.iter().map(|target| target_line(target, &mut messages))),
+        Tree::new(
+            "Trusted by",
+            status
+                .targets
+                .iter()
+                .map(|target| target_line(target, &mut messages))
+                .chain(cluster_wide::copied_targets(live)),
+        ),
         Tree::new("Not restarted", status.workloads.iter().map(workload_line)),
         Tree::new("Requests", status.requests.iter().map(request_line)),
     ];
@@ -141,7 +149,7 @@ fn secret_line<'s>(secret: &'s SecretStatus, messages: &mut Messages<'s>) -> Tre
 }
 
 fn target_line<'s>(target: &'s TargetStatus, messages: &mut Messages<'s>) -> Tree {
-    let TargetStatus { kind, namespace, name, source, entries, state, message } = target;
+    let TargetStatus { kind, namespace, name, source, also, entries, state, message } = target;
     let message = message.as_deref().and_then(|message| messages.record_if_new(message));
     let mut subject = match namespace {
         Some(namespace) => format!("{kind} {namespace}/{name}"),
@@ -151,6 +159,9 @@ fn target_line<'s>(target: &'s TargetStatus, messages: &mut Messages<'s>) -> Tre
         subject += &format!(" [{}]", entries.join(", "));
     }
     subject += &format!(" from {source}");
+    if !also.is_empty() {
+        subject += &format!(", also {}", also.join(", "));
+    }
     let style = match state {
         TargetState::Synced => GOOD,
         TargetState::Pending | TargetState::Missing => PENDING,
@@ -218,7 +229,7 @@ status:
     - {source: root, notAfter: 2029-12-31T21:00:00Z}
     - {source: tls, notAfter: 2030-01-31T00:00:00Z, renewalTime: 2030-01-01T01:30:00Z}
   secrets: [{name: web, state: Published}]
-  targets: [{kind: ConfigMap, namespace: argocd, name: certs, source: tls, entries: [host], state: Refused, message: no consent}]
+  targets: [{kind: ConfigMap, namespace: argocd, name: certs, source: tls, entries: [host], state: Refused, message: no consent}, {kind: ConfigMap, name: all, source: tls, also: [db, root], state: Synced}]
 "#,
         );
         let lines = status_tree(&LiveSecretSource::new(object.unwrap()), "2030-01-01T00:00:00Z".parse().unwrap())
@@ -237,7 +248,8 @@ status:
 ├─ Secrets
 │  └─ web: Published
 └─ Trusted by
-   └─ ConfigMap argocd/certs [host] from tls: Refused: no consent";
+   ├─ ConfigMap argocd/certs [host] from tls: Refused: no consent
+   └─ ConfigMap all from tls, also db, root: Synced";
         assert_eq!(anstream::adapter::strip_str(&lines).to_string(), expected);
     }
 }

@@ -1,5 +1,6 @@
-//! `secretsource status` lists SecretSources, and prints each as a tree or all of them as JSON.
+//! `secretsource status` lists SecretSources or ClusterSecretSources, and prints each as a tree or all of them as JSON.
 
+mod cluster_wide;
 mod describe;
 mod tree;
 
@@ -8,7 +9,10 @@ use std::{io, process::ExitCode};
 use jiff::Timestamp;
 use serde_json::json;
 
-pub use self::describe::describe_rotation;
+pub use self::{
+    cluster_wide::{describe_counts, describe_failures},
+    describe::describe_rotation,
+};
 use super::{
     ClusterArgs, Error, block_on,
     client::{Scope, SecretSourceClient},
@@ -27,6 +31,9 @@ pub struct Args {
     /// Look in every namespace.
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     all_namespaces: bool,
+    /// Show ClusterSecretSources in place of SecretSources.
+    #[arg(long, conflicts_with_all = ["namespace", "all_namespaces"])]
+    cluster: bool,
     /// A tree, or a List of the objects.
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
@@ -38,7 +45,13 @@ pub fn run(cluster: &ClusterArgs, args: &Args) -> Result<ExitCode, Error> {
 }
 
 async fn show_status(cluster: &ClusterArgs, args: &Args) -> Result<(), Error> {
-    let scope = if args.all_namespaces { Scope::AllNamespaces } else { Scope::Namespace(args.namespace.as_deref()) };
+    let scope = if args.cluster {
+        Scope::Cluster
+    } else if args.all_namespaces {
+        Scope::AllNamespaces
+    } else {
+        Scope::Namespace(args.namespace.as_deref())
+    };
     let client = SecretSourceClient::connect(cluster, scope).await?;
     let found = client.list(args.name.as_deref()).await?;
     if let Some(name) = &args.name
@@ -48,9 +61,7 @@ async fn show_status(cluster: &ClusterArgs, args: &Args) -> Result<(), Error> {
     }
     match args.output {
         Format::Json => print_json(found)?,
-        Format::Text if found.is_empty() => {
-            print_line(format_args!("There is no SecretSource in {}.", client.describe_scope()))?;
-        }
+        Format::Text if found.is_empty() => print_line(client.none_found())?,
         Format::Text => print_trees(&found)?,
     }
     Ok(())

@@ -4,7 +4,7 @@
 //! made of the same parts, and kube still provides TLS and authentication.
 
 use std::{
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -26,7 +26,10 @@ use percent_encoding::percent_decode_str;
 use tokio::time::timeout;
 use tower::{BoxError, Service, ServiceBuilder};
 
-use crate::cluster::{Failure, failure};
+use crate::{
+    cluster::{Failure, failure},
+    sync::lock,
+};
 
 /// It includes the TLS handshake.
 const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
@@ -95,9 +98,8 @@ impl Connections {
             .option_layer(config.auth_layer()?)
             .layer(config.extra_headers_layer()?)
             .map_err(BoxError::from)
-            .service_fn(move |request| current.lock().unwrap_or_else(PoisonError::into_inner).request(request));
-        let replace_pool =
-            move || *pool.lock().unwrap_or_else(PoisonError::into_inner) = builder.build(connector.clone());
+            .service_fn(move |request| lock(&current).request(request));
+        let replace_pool = move || *lock(&pool) = builder.build(connector.clone());
         Ok(Self { client: kube::Client::new(service, &config.default_namespace), replace_pool: Box::new(replace_pool) })
     }
 

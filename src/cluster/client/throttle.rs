@@ -5,12 +5,14 @@
 
 use std::{
     collections::HashMap,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
     time::Duration,
 };
 
 use http::{HeaderMap, StatusCode, header::RETRY_AFTER};
 use tokio::time::{Instant, sleep_until};
+
+use crate::sync::lock;
 
 /// Also for a 429 that names no number of seconds.
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
@@ -52,7 +54,7 @@ impl Throttle {
     }
 
     fn paused(&self) -> MutexGuard<'_, HashMap<String, Instant>> {
-        self.paused.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.paused)
     }
 }
 

@@ -7,7 +7,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Bundles, Descriptor, Failure, PatchType, RawMeta, Resource, parse};
-use crate::model::{Entry, LiveTarget};
+use crate::{
+    cluster::read::base64_map,
+    material::Fields,
+    model::{Entry, LiveTarget},
+};
 
 pub const DESCRIPTOR: Descriptor =
     Descriptor { resource: Resource::builtin::<ConfigMap>(), path: "data", read, patch, patch_type: PatchType::Merge };
@@ -17,12 +21,14 @@ pub const DESCRIPTOR: Descriptor =
 struct Object {
     metadata: RawMeta,
     data: BTreeMap<String, String>,
+    #[serde(rename = "binaryData", deserialize_with = "base64_map")]
+    binary_data: Fields,
 }
 
 fn read(body: &[u8]) -> Result<LiveTarget, Failure> {
-    let Object { metadata, data } = parse(body)?;
+    let Object { metadata, data, binary_data } = parse(body)?;
     let entries = data.into_iter().map(|(key, text)| (key, Entry { service: None, bundle: text.into_bytes() }));
-    Ok(LiveTarget { meta: metadata.into(), entries: entries.collect(), ..LiveTarget::default() })
+    Ok(LiveTarget { meta: metadata.into(), entries: entries.collect(), binary_data, ..LiveTarget::default() })
 }
 
 fn patch(bundles: &Bundles, _order: &[String]) -> Value {

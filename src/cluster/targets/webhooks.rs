@@ -40,7 +40,7 @@ fn read(body: &[u8]) -> Result<LiveTarget, Failure> {
     let Object { metadata, webhooks } = parse(body)?;
     let order = webhooks.iter().map(|hook| hook.name.clone()).collect();
     let entries = webhooks.into_iter().map(|hook| (hook.name, hook.client_config.unwrap_or_default().into())).collect();
-    Ok(LiveTarget { meta: metadata.into(), entries, order, unfit: None })
+    Ok(LiveTarget { meta: metadata.into(), entries, order, ..LiveTarget::default() })
 }
 
 /// A patch that listed the webhooks in another order than the object's would reorder them.

@@ -28,6 +28,8 @@ pub struct Metadata {
     pub generation: i64,
     pub deletion_timestamp: Option<IgnoredAny>,
     pub owner_references: Vec<IgnoredAny>,
+    /// Only those of a namespace are ever parsed.
+    pub labels: Option<Box<RawValue>>,
     pub annotations: OurAnnotations,
     pub managed_fields: Managers,
 }

@@ -12,6 +12,7 @@ mod history;
 mod item;
 mod list;
 mod page;
+mod scan;
 #[cfg(test)]
 mod tests;
 

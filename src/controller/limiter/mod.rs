@@ -25,7 +25,7 @@ pub struct Attempt<'a> {
     pub object: &'a ObjectRef,
     /// It undoes a change by somebody else.
     pub is_repair: bool,
-    /// It changes a Secret after a Secret that is a source has changed.
+    /// It changes a Secret or a target after an object that is a source has changed.
     pub is_echo: bool,
     /// It makes an object that does not exist.
     pub creates: bool,
@@ -67,7 +67,7 @@ struct Waiting {
     is_repair: bool,
 }
 
-/// A Secret has followed its sources so often that it may be feeding them.
+/// An object has followed its sources so often that it may be feeding them.
 struct Suspicion {
     since: Instant,
     /// The SecretSources through which it does, once they have been found.
@@ -135,7 +135,7 @@ impl WriteLimiter {
         &mut self.objects[position]
     }
 
-    /// Looks into each suspicion. `find_loop` names the SecretSources through which a Secret feeds its own sources.
+    /// Looks into each suspicion. `find_loop` names the SecretSources through which an object feeds its own sources.
     /// A suspicion from before the user `last_asked` for something is dropped, so an edit or a `refresh` tries again.
     pub fn stop_loops(&mut self, last_asked: Instant, find_loop: impl Fn(&ObjectRef) -> Option<Vec<Owner>>) {
         for writes in &mut self.objects {
@@ -243,10 +243,11 @@ fn too_many_writes(what_changes: &str) -> Fault {
 }
 
 fn loop_fault(owners: &[Owner]) -> Fault {
+    let titles: Vec<_> = owners.iter().map(Owner::title).collect();
     let message = format!(
-        "each change of it comes back to its sources through SecretSource {}, so it is no longer written; \
+        "each change of it comes back to its sources through {}, so it is no longer written; \
          take one of these sources out of the loop",
-        Listed(owners)
+        Listed(&titles)
     );
     Fault::stalled(Reason::Loop, message)
 }

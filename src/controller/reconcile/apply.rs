@@ -63,14 +63,14 @@ impl Applier<'_, '_> {
             object,
             // Metadata alone is written only once, unless somebody puts it back as it was.
             is_repair: restores_ours || matches!(write.change, Change::Meta(_)),
-            is_echo: self.source_has_changed && matches!(write.change, Change::Secret { .. }),
+            is_echo: self.source_has_changed && matches!(write.change, Change::Secret { .. } | Change::Target { .. }),
             creates: write.version.is_none(),
             manager: self.snapshot.meta(object).and_then(|meta| meta.last_manager.as_deref()),
         };
         let verdict = self.limiter.admit(&attempt, Instant::now());
         if verdict.is_ok() && restores_ours && !matches!(write.change, Change::Meta(_)) {
             tracing::info!(%object, manager = attempt.manager, "repairing");
-            metrics::repaired(&self.source.owner.namespace, &self.source.owner.name, object.kind.name());
+            metrics::repaired(self.source.owner.resource_namespace(), &self.source.owner.name, object.kind.name());
         }
         self.snapshot.observed.slowed = self.limiter.faults();
         let Err(fault) = verdict else { return true };
@@ -101,6 +101,10 @@ impl Applier<'_, '_> {
                     }
                     let happened: Vec<_> = events.iter().filter(|event| event.follows(&write)).cloned().collect();
                     self.source.announce(&happened).await;
+                    let Some(live) = live else {
+                        self.snapshot.forget(&write.object);
+                        continue;
+                    };
                     if let Err(over_budget) = self.snapshot.record(write.object, live, Some(write.change)) {
                         end = Err(over_budget.into());
                     }

@@ -1,6 +1,7 @@
 //! One reconcile: observe, then plan and apply until nothing is left to write, then report.
 
 mod apply;
+pub mod copy;
 mod snapshot;
 mod source;
 mod spec_check;
@@ -14,23 +15,25 @@ use tokio::time::Instant;
 use tracing::{Instrument, Span, info_span};
 
 pub use self::snapshot::Reads;
-use self::{apply::Applier, snapshot::Snapshot, source::SourceHandle, spec_check::SpecCheck};
+use self::{apply::Applier, copy::CopyMemory, snapshot::Snapshot, source::SourceHandle, spec_check::SpecCheck};
 use super::{Context, dependency::Dependency, limiter::WriteLimiter, tasks::ProviderSettings};
 use crate::{
     api::{Adopt, Fetched, Role, SecretSourceSpec},
     cluster::{Failure, SourceObject},
     model::{
-        Allowance, Fault, Footprint, Observed, OverBudget, Owner, Ownership, Reason, Size, footprint,
+        Allowance, CopyReport, Edition, Fault, Footprint, Observed, OverBudget, Owner, Ownership, Part, Reason, Size,
+        footprint,
         tasks::{AnyTask, Replies, RevokeLease},
     },
     plan::{self, Plan, report},
-    providers::Caller,
+    providers::{Caller, public_roots},
     telemetry::metrics::{self, Outcome},
     template::Templates,
 };
 
 pub struct Input {
     pub owner: Owner,
+    pub part: Part,
     pub source: SourceObject,
     /// The spec of `source`, parsed and not yet checked. It is `OverBudget` if there is no room for it.
     pub spec: Result<SecretSourceSpec, Fault>,
@@ -52,12 +55,16 @@ pub struct Memory {
     pub settings: Option<Arc<ProviderSettings>>,
     pub writes: WriteLimiter,
     pub leases: Option<Box<Leases>>,
+    pub copy: Option<Box<CopyMemory>>,
 }
 
 impl Footprint for Memory {
     fn footprint(&self) -> usize {
         let leases = self.leases.as_ref().map_or(0, |leases| footprint::hashed(&leases.revocations));
-        self.spec_check.footprint() + self.writes.footprint() + leases
+        self.spec_check.footprint()
+            + self.writes.footprint()
+            + leases
+            + self.copy.as_deref().map_or(0, Footprint::footprint)
     }
 }
 
@@ -86,6 +93,8 @@ pub enum End {
     Refused,
     /// What was observed went out of date, or the API server did not answer.
     Interrupted,
+    /// The store held it abridged, and has room for it again. It has been read, and the next reconcile starts from that.
+    Reloaded,
     /// It needs more memory than a small reconcile may use, and is to be run again as a large one.
     Outgrown,
     /// It needs more memory than its namespace has left.
@@ -103,6 +112,20 @@ pub struct Learnt {
     /// `None` if they are not known any better than before.
     pub dependencies: Option<Vec<Dependency>>,
     pub memory: Memory,
+    pub handover: Handover,
+}
+
+/// What one part of a ClusterSecretSource has for the others.
+#[derive(Default)]
+pub enum Handover {
+    #[default]
+    Nothing,
+    /// From the home. `None` stops the copies.
+    Edition(Option<Arc<Edition>>),
+    /// From one namespace.
+    Report { edition: Arc<Edition>, report: Arc<CopyReport> },
+    /// From a namespace that is no longer selected: why it still has copies.
+    Leftover(Fault),
 }
 
 impl Finished {
@@ -112,19 +135,19 @@ impl Finished {
 }
 
 pub async fn run(context: &Context, input: Input, replies: Replies) -> Finished {
-    let Input { owner, source, spec, reads, previous, rivals, mut memory, allowance, is_refused } = input;
+    let Input { owner, part, source, spec, reads, previous, rivals, mut memory, allowance, is_refused } = input;
     let started = Instant::now();
     memory.writes.forget_past(started);
     if source.deleting {
-        return Finished::new(End::Deleting, Learnt { source: Some(source), dependencies: None, memory });
+        return Finished::new(End::Deleting, Learnt { source: Some(source), memory, ..Learnt::default() });
     }
 
     let span = info_span!("reconcile", namespace = &*owner.namespace, secretsource = &*owner.name);
     let mut reconcile = Reconcile {
         context,
         source: SourceHandle::new(&context.cluster, &owner, source, allowance),
-        allowance,
-        is_refused,
+        part,
+        edition: None,
         previous: &previous,
         memory,
         dependencies: None,
@@ -133,17 +156,23 @@ pub async fn run(context: &Context, input: Input, replies: Replies) -> Finished 
         wake: None,
         was_refused: false,
     };
-    let mut result = reconcile.converge(spec, reads, rivals, replies).instrument(span.clone()).await;
+    let mut result = if reconcile.source.object.is_abridged() {
+        match reconcile.source.read_again().instrument(span.clone()).await {
+            Ok(()) if is_refused => reconcile.report_no_room().instrument(span.clone()).await,
+            Ok(()) => return reconcile.start_over(End::Reloaded),
+            Err(failure) => Err(failure),
+        }
+    } else {
+        reconcile.converge(spec, reads, rivals, replies).instrument(span.clone()).await
+    };
     let is_over_budget = result.as_ref().is_err_and(Failure::is_over_budget);
     if is_over_budget && allowance.size == Size::Small {
-        // The large reconcile must find what others have changed, so the dependencies stay as they were.
-        let learnt = Learnt { source: Some(reconcile.source.object), dependencies: None, memory: reconcile.memory };
-        return Finished::new(End::Outgrown, learnt);
+        return reconcile.start_over(End::Outgrown);
     }
     if is_over_budget && !reconcile.source.object.is_abridged() {
         result = reconcile.report_halted(&OverBudget.into()).instrument(span.clone()).await;
     }
-    let Reconcile { source, mut memory, dependencies, leases, tasks, wake, was_refused, .. } = reconcile;
+    let Reconcile { source, edition, mut memory, dependencies, leases, tasks, wake, was_refused, .. } = reconcile;
     let (end, outcome) = match result {
         Ok(outcome) if is_over_budget => (End::OverBudget, outcome),
         Ok(outcome) => {
@@ -158,16 +187,20 @@ pub async fn run(context: &Context, input: Input, replies: Replies) -> Finished 
         }
     };
     metrics::reconciled(outcome, started.elapsed());
-    Finished { end, learnt: Learnt { source: Some(source.object), dependencies, memory }, tasks, wake, span }
+    // The copies go on with their edition through a passing failure.
+    let is_unknown = end == End::Interrupted && edition.is_none();
+    let handover = if is_unknown { Handover::Nothing } else { Handover::Edition(edition) };
+    Finished { end, learnt: Learnt { source: Some(source.object), dependencies, memory, handover }, tasks, wake, span }
 }
 
 /// A reconcile under way. What it has found out so far still counts if a request then fails.
 struct Reconcile<'r> {
     context: &'r Context,
     source: SourceHandle<'r>,
+    part: Part,
+    /// What a home has made for its copies.
+    edition: Option<Arc<Edition>>,
     previous: &'r [Dependency],
-    allowance: Allowance,
-    is_refused: bool,
     memory: Memory,
     dependencies: Option<Vec<Dependency>>,
     leases: Option<Box<Leases>>,
@@ -189,16 +222,6 @@ impl Reconcile<'_> {
         rivals: Vec<Ownership>,
         replies: Replies,
     ) -> Result<Outcome, Failure> {
-        if self.source.object.is_abridged() {
-            self.source.read_again().await?;
-            if !self.is_refused {
-                // There is room for it again, and the next reconcile starts from what has just been read.
-                return Err(Failure::Conflict);
-            }
-            let outcome = self.report_halted(&OverBudget.into()).await?;
-            self.leases = self.memory.leases.take();
-            return Ok(outcome);
-        }
         let checked = match spec.and_then(|spec| self.check(spec)) {
             Ok(checked) => checked,
             Err(fault) if fault.reason == Reason::OverBudget => return Err(Failure::Refused(fault)),
@@ -231,6 +254,12 @@ impl Reconcile<'_> {
         self.apply_and_report(snapshot).await
     }
 
+    /// Ends without an outcome. The next reconcile must find what others have changed, so the dependencies stay as
+    /// they were.
+    fn start_over(self, end: End) -> Finished {
+        Finished::new(end, Learnt { source: Some(self.source.object), memory: self.memory, ..Learnt::default() })
+    }
+
     fn check(&mut self, spec: SecretSourceSpec) -> Result<CheckedSpec, Fault> {
         let templates = SpecCheck::cached(&mut self.memory.spec_check, self.source.owner, &self.source.object, &spec)?;
         Ok(CheckedSpec { spec, templates })
@@ -240,6 +269,13 @@ impl Reconcile<'_> {
         let previous = self.source.object.status();
         let status = report::halted(&previous, self.source.object.generation, fault, Timestamp::now());
         self.source.report(&previous, status, &mut self.memory.writes).await
+    }
+
+    /// Says that the budget has refused the SecretSource. Its leases are kept for the cleanup.
+    async fn report_no_room(&mut self) -> Result<Outcome, Failure> {
+        let outcome = self.report_halted(&OverBudget.into()).await?;
+        self.leases = self.memory.leases.take();
+        Ok(outcome)
     }
 
     async fn report_suspended(&mut self) -> Result<Outcome, Failure> {
@@ -257,13 +293,17 @@ impl Reconcile<'_> {
         let replies_are_ours = self.memory.settings.as_ref().is_none_or(|settings| settings.caller == caller);
         let refresh_interval = spec.refresh_interval().get().unsigned_abs();
         self.memory.settings = Some(Arc::new(ProviderSettings { caller, refresh_interval }));
+        let needs_public_roots =
+            spec.sources.values().any(|source| matches!(source.role(), Role::Fetched(Fetched::PublicRoots)));
         Observed {
+            public_roots: if needs_public_roots { public_roots() } else { None },
+            part: std::mem::take(&mut self.part),
             uid: source.uid.to_string(),
             generation: source.generation,
             requests: source.requests.clone(),
             previous: source.status(),
             slowed: self.memory.writes.faults(),
-            allowance: self.allowance,
+            allowance: self.source.allowance,
             rivals,
             replies: if replies_are_ours { replies } else { Replies::default() },
             ..Observed::new(owner.clone(), Arc::new(spec), checked.templates, self.context.cluster_domain.clone())
@@ -275,7 +315,7 @@ impl Reconcile<'_> {
             cluster: &self.context.cluster,
             source: &mut self.source,
             changed_by_others: snapshot.changed_by_others(self.previous, &self.memory.writes),
-            source_has_changed: snapshot.source_secret_has_changed(self.previous),
+            source_has_changed: snapshot.source_has_changed(self.previous),
             snapshot: &mut snapshot,
             limiter: &mut self.memory.writes,
             tasks: &mut self.tasks,
@@ -292,10 +332,8 @@ impl Reconcile<'_> {
         if !observed.refused.contains_key(&observed.owner.state_secret()) {
             self.tasks = plan.tasks;
         }
-        // A write that is slowed down has a timer of its own.
-        let mut faults = observed.refused.values().chain(observed.unreadable.values());
-        self.was_refused = faults.any(|fault| !matches!(fault.reason, Reason::Contested | Reason::TooManyWrites))
-            || !observed.disowned.is_empty();
+        self.was_refused = snapshot.was_refused();
+        self.edition = plan.edition;
         match plan.status {
             Some(status) => self.source.report(&observed.previous, status, &mut self.memory.writes).await,
             None => Ok(Outcome::Waiting),
@@ -305,8 +343,11 @@ impl Reconcile<'_> {
 
 /// Whether all that the SecretSource does is to copy values from a provider.
 fn only_fetches(spec: &SecretSourceSpec) -> bool {
-    spec.ca_bundles.is_empty()
-        && spec.sources.values().all(|source| matches!(source.role(), Role::Fetched(Fetched::Remote(_))))
+    let needs_no_object =
+        |role| matches!(role, Role::Fetched(Fetched::Remote(location)) if location.inputs().is_empty());
+    !spec.is_cluster_wide()
+        && spec.ca_bundles.is_empty()
+        && spec.sources.values().all(|source| needs_no_object(source.role()))
 }
 
 fn plan_now(observed: &Observed) -> Plan {

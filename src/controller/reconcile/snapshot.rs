@@ -9,14 +9,13 @@ use std::{
 use futures::future::join_all;
 
 use crate::{
-    api::STATE_TYPE,
     cluster::{Cluster, Failure, Live},
     controller::{
         dependency::{self, Dependency},
         limiter::WriteLimiter,
     },
     model::{
-        Allowance, Change, Fault, Footprint, Kind, LiveSecret, Mark, Meta, ObjectRef, Observed, OverBudget, Reason,
+        Allowance, Change, Footprint, Kind, LiveSecret, Mark, Meta, ObjectRef, Observed, OverBudget, OwnerKind, Reason,
         Stored,
         footprint::parsed_json,
         state::{STATE_KEY, State},
@@ -46,22 +45,34 @@ pub struct Snapshot {
     versions: BTreeMap<ObjectRef, Option<Arc<str>>>,
     /// What each object takes of the allowance.
     footprints: BTreeMap<ObjectRef, usize>,
+    /// The Secrets and ConfigMaps that the spec has as sources.
+    source_objects: BTreeSet<ObjectRef>,
 }
 
 impl Snapshot {
-    /// Reads the objects, and the state after them, as [`Observed::state`] requires.
+    /// Reads the objects, and the state after them, as [`Observed::state`] requires. A Secret that `observed` has
+    /// already is not read again.
     pub async fn read(cluster: &Cluster, observed: Observed, reads: Reads) -> Result<Self, Failure> {
         let Reads { mut objects, strays, absent, state_was_deleted } = reads;
         let observed = Observed { state_was_deleted, ..observed };
         let (state, at_once) = (observed.owner.state_secret(), observed.allowance.requests_at_once());
-        let mut snapshot = Self { observed, versions: BTreeMap::new(), footprints: BTreeMap::new() };
+        let source_objects = observed.owner.source_objects(&observed.spec).collect();
+        let mut snapshot = Self { observed, versions: BTreeMap::new(), footprints: BTreeMap::new(), source_objects };
+        for (object, secret) in std::mem::take(&mut snapshot.observed.secrets) {
+            objects.remove(&object);
+            snapshot.record(object, Live::Secret(secret), None)?;
+        }
         for stray in strays {
             snapshot.read_stray(cluster, stray).await?;
         }
 
-        objects.remove(&state);
+        // A copy has its home's state already. A Secret that only has such a name is left alone.
+        let has_own_state = snapshot.observed.owner.kind != OwnerKind::Copy;
+        if objects.remove(&state) {
+            snapshot.versions.insert(state.clone(), None);
+        }
         let objects = Vec::from_iter(objects);
-        for batch in objects.chunks(at_once).chain([slice::from_ref(&state)]) {
+        for batch in objects.chunks(at_once).chain(has_own_state.then_some(slice::from_ref(&state))) {
             let allowance = snapshot.observed.allowance;
             let read =
                 async |object| if absent.contains(object) { Ok(None) } else { cluster.read(object, allowance).await };
@@ -72,6 +83,8 @@ impl Snapshot {
         Ok(snapshot)
     }
 
+    /// Its metadata would be enough to plan its release. But the reply to that write is the whole object, and counts
+    /// against the allowance, so its whole size must be known first.
     async fn read_stray(&mut self, cluster: &Cluster, object: ObjectRef) -> Result<(), Failure> {
         self.versions.insert(object.clone(), None);
         match cluster.read(&object, Allowance::SMALL).await {
@@ -119,7 +132,7 @@ impl Snapshot {
             Live::Secret(live) if object == observed.owner.state_secret() => {
                 let state = match written {
                     Some(Change::State { state, .. }) => Ok(state),
-                    _ => decode_state(&live),
+                    _ => State::of(&live).map(Arc::new),
                 };
                 observed.state = state.map_or_else(Stored::Unusable, |state| Stored::Found { meta: live.meta, state });
             }
@@ -133,6 +146,20 @@ impl Snapshot {
                 observed.workloads.insert(object, live);
             }
         }
+    }
+
+    /// Takes note of an object that we have deleted.
+    pub fn forget(&mut self, object: &ObjectRef) {
+        self.versions.insert(object.clone(), None);
+        self.observed.secrets.remove(object);
+        self.observed.targets.remove(object);
+    }
+
+    /// Whether a read or a write was refused, and must be tried again. One that is slowed down has a timer of its own.
+    pub fn was_refused(&self) -> bool {
+        let mut faults = self.observed.refused.values().chain(self.observed.unreadable.values());
+        faults.any(|fault| !matches!(fault.reason, Reason::Contested | Reason::TooManyWrites))
+            || !self.observed.disowned.is_empty()
     }
 
     pub fn meta(&self, object: &ObjectRef) -> Option<&Meta> {
@@ -161,45 +188,34 @@ impl Snapshot {
         changed
     }
 
-    /// Whether a Secret that is a source has changed since the last reconcile.
-    pub fn source_secret_has_changed(&self, previous: &[Dependency]) -> bool {
-        self.observed.owner.source_secrets(&self.observed.spec).any(|object| {
-            dependency::find(previous, &object).is_some_and(|known| self.versions.get(&object) != Some(&known.version))
+    /// Whether an object that is a source has changed since the last reconcile.
+    pub fn source_has_changed(&self, previous: &[Dependency]) -> bool {
+        self.source_objects.iter().any(|object| {
+            dependency::find(previous, object).is_some_and(|known| self.versions.get(object) != Some(&known.version))
         })
     }
 
     /// The objects whose changes must wake the SecretSource. `plan` is the final plan, if there was one.
     pub fn dependencies(&self, plan: Option<&Plan>, previous: &[Dependency], writes: &WriteLimiter) -> Vec<Dependency> {
-        let sources: Vec<_> = self.observed.owner.source_secrets(&self.observed.spec).collect();
         let mut dependencies = Vec::new();
         // Workloads are not watched.
         for (object, version) in self.versions.iter().filter(|(object, _)| !matches!(object.kind, Kind::Workload(_))) {
             let ownership = plan.and_then(|plan| plan.owned.iter().find(|owned| owned.object == *object));
             let owned = if let Some(ownership) = ownership {
-                let Mark { keys, whole, .. } = &ownership.mark;
-                Some(Mark { keys: keys.clone(), whole: *whole, ..Mark::new(&self.observed.owner) }.to_string().into())
+                let Mark { ref keys, whole, adopted, .. } = ownership.mark;
+                Some(Mark { keys: keys.clone(), whole, adopted, ..Mark::new(&self.observed.owner) }.to_string().into())
             } else if plan.is_none() || version.is_none() || writes.is_repair_waiting(object) {
                 // What is gone for now, or waits for its repair, is still ours.
                 dependency::find(previous, object).and_then(|known| known.owned.clone())
             } else {
                 None
             };
-            let is_source = sources.contains(object);
+            let is_source = self.source_objects.contains(object);
             dependencies.push(Dependency { object: object.clone(), version: version.clone(), owned, is_source });
         }
         dependencies.shrink_to_fit();
         dependencies
     }
-}
-
-fn decode_state(live: &LiveSecret) -> Result<Arc<State>, Fault> {
-    if live.type_ != STATE_TYPE {
-        return Err(Fault::stalled(
-            Reason::StateDamaged,
-            format!("it is not of type {STATE_TYPE}; delete it, or rename the SecretSource"),
-        ));
-    }
-    State::decode(state_text(live)).map(Arc::new)
 }
 
 fn state_text(live: &LiveSecret) -> &[u8] {

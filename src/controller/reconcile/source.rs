@@ -16,7 +16,8 @@ pub struct SourceHandle<'r> {
     pub owner: &'r Owner,
     /// As it was last read or written.
     pub object: SourceObject,
-    allowance: Allowance,
+    /// What the whole reconcile may use, before anything is read.
+    pub allowance: Allowance,
 }
 
 impl<'r> SourceHandle<'r> {
@@ -55,7 +56,7 @@ impl<'r> SourceHandle<'r> {
             }
             self.announce(&report::warnings(previous, &status)).await;
         }
-        metrics::reported(&self.owner.namespace, &self.owner.name, &status);
+        metrics::reported(self.owner.resource_namespace(), &self.owner.name, &status);
         Ok(if status.is(STALLED) {
             Outcome::Stalled
         } else if status.is(READY) {

@@ -67,8 +67,9 @@ pub fn run_templates<T>(spec: &SecretSourceSpec, work: impl FnOnce() -> T) -> T 
     if has_templates(spec) { tokio::task::block_in_place(work) } else { work() }
 }
 
+/// Pointers count as templates.
 fn has_templates(spec: &SecretSourceSpec) -> bool {
-    spec.secrets.iter().flatten().flat_map(|secret| secret.data.values()).any(|key| key.template.is_some())
+    spec.secrets.iter().flatten().flat_map(|secret| secret.data.values()).any(|key| key.is_computed())
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ fn input(object: &Value) -> Input {
     let leases = Some(Box::new(Leases { uid: source.uid.clone(), revocations: Vec::new() }));
     Input {
         owner: owner("web"),
+        part: Part::Whole,
         spec: source.spec(),
         source,
         reads: Reads { objects: BTreeSet::new(), strays: Vec::new(), absent: Vec::new(), state_was_deleted: false },
@@ -79,4 +80,16 @@ async fn an_invalid_spec_is_reported_without_reading_anything() {
     let (finished, ()) = tokio::join!(soon(run(&context, input(&object), Replies::default())), serve);
     assert_eq!(finished.end, End::Settled);
     assert_eq!(&*finished.learnt.source.unwrap().version, "6");
+}
+
+#[tokio::test]
+async fn an_abridged_source_for_which_there_is_room_again_is_read_and_handed_to_the_next_reconcile() {
+    let (mut server, cluster) = FakeServer::start();
+    let (context, object) = (context(cluster), source_json("web", "5"));
+    let input = Input { source: SourceObject::from(item(&object)).abridged(), ..input(&object) };
+    let serve = async { server.next().await.reply(200, &object) };
+    let (finished, ()) = tokio::join!(soon(run(&context, input, Replies::default())), serve);
+    assert_eq!(finished.end, End::Reloaded);
+    assert!(!finished.learnt.source.unwrap().is_abridged());
+    assert!(finished.learnt.memory.leases.is_some() && !server.has_requests());
 }

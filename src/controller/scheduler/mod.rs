@@ -195,8 +195,8 @@ fn retry(end: End, failures: u32, lane: Lane, now: Instant) -> Option<Wake> {
         End::Settled | End::Deleting | End::CleanedUp => return None,
         End::Outgrown => (Duration::ZERO, lane),
         End::OverBudget => (backoff::pause(AFTER_OVER_BUDGET, failures), Lane::Routine),
-        End::Interrupted if failures <= QUICK_RETRIES => (Duration::from_millis(1 << failures), lane),
-        End::Interrupted => (backoff::pause(AFTER_INTERRUPTION, failures - QUICK_RETRIES), lane),
+        End::Interrupted | End::Reloaded if failures <= QUICK_RETRIES => (Duration::from_millis(1 << failures), lane),
+        End::Interrupted | End::Reloaded => (backoff::pause(AFTER_INTERRUPTION, failures - QUICK_RETRIES), lane),
         // A refusal is likely to last, so its retries must not use the workers that are kept for urgent work.
         End::Refused => (backoff::pause(AFTER_REFUSAL, failures), lane.max(Lane::New)),
     };

@@ -73,6 +73,7 @@ fn failures_are_retried_after_pauses_that_grow() {
         (End::Interrupted, 8, Lane::Urgent, 256..=256, Lane::Urgent),
         (End::Interrupted, 9, Lane::Routine, 500..=1_000, Lane::Routine),
         (End::Interrupted, 100, Lane::Urgent, 5_000..=10_000, Lane::Urgent),
+        (End::Reloaded, 1, Lane::New, 2..=2, Lane::New),
         (End::Refused, 1, Lane::Urgent, 250..=500, Lane::New),
         (End::Refused, 3, Lane::Routine, 1_000..=2_000, Lane::Routine),
         (End::Refused, 100, Lane::New, 15_000..=30_000, Lane::New),

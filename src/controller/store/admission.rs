@@ -70,7 +70,9 @@ impl Store {
         }
         let Some(tracked) = self.tracked.get(owner) else { return Vec::new() };
         let (source, is_running) = (tracked.source.footprint(), tracked.running.is_some());
-        let memory = tracked.memory.footprint() + tracked.dependencies.footprint();
+        let memory = tracked.memory.footprint()
+            + tracked.dependencies.footprint()
+            + self.family_at(owner).map_or(0, Footprint::footprint);
         let mut effects = self.charge(owner, Part::Source, source);
         // A reconcile that is running has borrowed the memory.
         if !is_running {

@@ -3,6 +3,7 @@
 //! All of it can be lost without harm: a restart builds it again from lists and reads.
 
 mod admission;
+mod copies;
 mod deleted;
 mod events;
 mod index;
@@ -20,6 +21,7 @@ use tokio::time::Instant;
 
 pub use self::events::{Change, Origin};
 use self::{
+    copies::{Duty, Family, Namespaces},
     deleted::DeletedStates,
     events::{Cursor, EventLog, ObjectEvent},
     index::Index,
@@ -30,12 +32,12 @@ use super::{
     dependency::{self, Dependency, is_at_least},
     effect::Effect,
     queue::Lane,
-    reconcile::{End, Input, Learnt, Memory, Reads},
+    reconcile::{End, Finished, Input, Learnt, Memory, Reads, copy::CopyInput},
     scheduler::Attempt,
 };
 use crate::{
     cluster::{SourceObject, targets},
-    model::{Kind, ObjectRef, Owner, Ownership, Size},
+    model::{self, Allowance, CopyOf, Kind, ObjectRef, Owner, OwnerKind, Ownership, Size, Standing},
     telemetry::metrics,
 };
 
@@ -52,6 +54,9 @@ pub type ListNumber = u32;
 pub struct Store {
     /// Boxed, so that growing the table does not hold two copies of them all.
     tracked: HashMap<Owner, Box<Tracked>>,
+    /// The ClusterSecretSources among them, by name.
+    families: HashMap<Arc<str>, Family>,
+    namespaces: Namespaces,
     index: Index,
     log: EventLog,
     budget: Budget,
@@ -64,7 +69,7 @@ pub struct Store {
 }
 
 struct Tracked {
-    /// `None` once it is deleted or belongs to another shard, until its cleanup has succeeded.
+    /// `None` once it is deleted or belongs to another shard, until its cleanup has succeeded. A copy never has one.
     source: Option<SourceObject>,
     /// The list that last confirmed it.
     list: ListNumber,
@@ -82,7 +87,10 @@ struct Tracked {
 /// What to do when it is a SecretSource's turn.
 pub enum Work {
     Reconcile(Box<Input>),
+    Copy(Box<CopyInput>),
     Cleanup(Cleanup),
+    /// It takes no request to know the result.
+    Nothing(Box<Finished>),
 }
 
 impl Tracked {
@@ -126,12 +134,12 @@ impl Tracked {
     }
 
     /// The lane in which to reconcile after an event, if it calls for that.
-    fn lane_for(&self, event: &ObjectEvent) -> Option<Lane> {
+    fn lane_for(&self, owner: &Owner, event: &ObjectEvent) -> Option<Lane> {
         // A reconcile that is running is compared with the event log when it ends.
         let is_known = self.dependency(&event.object).is_some_and(|known| !event.change.is_news_to(known));
         if self.running.is_some() || is_known {
             None
-        } else if self.source.is_some() && event.change.origin() == Origin::Watch {
+        } else if (self.source.is_some() || owner.kind == OwnerKind::Copy) && event.change.origin() == Origin::Watch {
             Some(Lane::Urgent)
         } else {
             Some(Lane::Routine)
@@ -145,6 +153,8 @@ impl Store {
             budget: Budget::new(memory_limit),
             readmission: now,
             tracked: HashMap::new(),
+            families: HashMap::new(),
+            namespaces: Namespaces::default(),
             index: Index::default(),
             log: EventLog::default(),
             deleted_states: DeletedStates::default(),
@@ -172,9 +182,13 @@ impl Store {
         let owners: BTreeSet<_> = self.tracked.keys().chain(self.index.mark_owners()).cloned().collect();
         let (mut effects, mut time) = (Vec::with_capacity(owners.len()), now);
         for owner in owners {
+            // The first edition of its home wakes it.
+            if owner.kind == OwnerKind::Copy && self.families.contains_key(&owner.name) {
+                continue;
+            }
             if let Some(source) = self.tracked.get(&owner).and_then(|tracked| tracked.source.as_ref()) {
                 let status = source.status();
-                metrics::reported(&owner.namespace, &owner.name, &status);
+                metrics::reported(owner.resource_namespace(), &owner.name, &status);
                 if !startup::was_converged(&owner, source, &status, &self.index) {
                     effects.push(Effect::Reconcile { owner, lane: Lane::New });
                     continue;
@@ -195,6 +209,9 @@ impl Store {
         now: Instant,
     ) -> Vec<Effect> {
         let owner = self.shared(owner);
+        if owner.kind == OwnerKind::Home {
+            self.found_family(&owner);
+        }
         let tracked = self.tracked.entry(owner.clone()).or_insert_with(|| Tracked::new(self.started));
         tracked.list = list;
         let is_known = tracked.source.as_ref().is_some_and(|known| match origin {
@@ -227,12 +244,15 @@ impl Store {
     pub fn source_gone(&mut self, owner: &Owner) -> Vec<Effect> {
         let Some(tracked) = self.tracked.get_mut(owner) else { return Vec::new() };
         tracked.source = None;
-        vec![Effect::Reconcile { owner: owner.clone(), lane: Lane::New }]
+        let mut effects = self.dissolve_family(owner);
+        effects.push(Effect::Reconcile { owner: owner.clone(), lane: Lane::New });
+        effects
     }
 
-    /// Takes the SecretSources that a complete list did not bring as gone.
-    pub fn sweep_sources(&mut self, list: ListNumber) -> Vec<Effect> {
-        let gone = self.tracked.iter().filter(|(_, tracked)| tracked.source.is_some() && tracked.list != list);
+    /// Takes the sources of one kind that a complete list did not bring as gone.
+    pub fn sweep_sources(&mut self, kind: OwnerKind, list: ListNumber) -> Vec<Effect> {
+        let listed = self.tracked.iter().filter(|(owner, tracked)| owner.kind == kind && tracked.source.is_some());
+        let gone = listed.filter(|(_, tracked)| tracked.list != list);
         let gone: Vec<_> = gone.map(|(owner, _)| owner.clone()).collect();
         gone.iter().flat_map(|owner| self.source_gone(owner)).collect()
     }
@@ -284,7 +304,7 @@ impl Store {
                 effects.push(Effect::CleanUpSoon(owner.clone()));
                 continue;
             };
-            if let Some(lane) = tracked.lane_for(&event) {
+            if let Some(lane) = tracked.lane_for(owner, &event) {
                 effects.push(Effect::Reconcile { owner: owner.clone(), lane });
             }
         }
@@ -304,6 +324,9 @@ impl Store {
         tracked.running = Some(self.log.open());
         let mut memory = mem::take(&mut tracked.memory);
         let Some(source) = tracked.source.clone() else {
+            if owner.kind == OwnerKind::Copy && self.families.contains_key(&owner.name) {
+                return self.start_copy(owner, attempt, allowance, memory);
+            }
             let marked = self.marked_by(owner).into_iter().cloned().collect();
             return Work::Cleanup(Cleanup { owner: owner.clone(), marked, memory, allowance });
         };
@@ -318,6 +341,7 @@ impl Store {
         let reads = self.reads(owner, named, attempt);
         Work::Reconcile(Box::new(Input {
             owner: owner.clone(),
+            part: self.copies(owner).map_or(model::Part::Whole, model::Part::Home),
             source,
             spec,
             reads,
@@ -326,6 +350,38 @@ impl Store {
             memory,
             allowance,
             is_refused: self.is_refused(owner),
+        }))
+    }
+
+    fn start_copy(&mut self, owner: &Owner, attempt: Attempt, allowance: Allowance, memory: Memory) -> Work {
+        let nothing = |end, learnt| Work::Nothing(Box::new(Finished::new(end, learnt)));
+        let (source, edition, standing) = match self.duty(owner) {
+            Duty::Reconcile { source, edition, standing } => (source, edition, standing),
+            Duty::Wait => return nothing(End::Settled, Learnt { memory, ..Learnt::default() }),
+            Duty::Forget => {
+                return nothing(End::CleanedUp, Learnt { dependencies: Some(Vec::new()), ..Learnt::default() });
+            }
+        };
+        let mut named = BTreeSet::new();
+        if standing == Standing::Selected {
+            named = owner.objects(&edition.spec);
+            if !self.is_refused(owner) {
+                self.budget.admit(owner);
+            }
+        }
+        let previous = self.dependencies(owner).to_vec();
+        let as_ownership =
+            |known: &Dependency| Some(Ownership { object: known.object.clone(), mark: known.owned_mark()? });
+        Work::Copy(Box::new(CopyInput {
+            owner: owner.clone(),
+            source,
+            copy: CopyOf { edition, standing, owned: previous.iter().filter_map(as_ownership).collect() },
+            rivals: named.iter().flat_map(|object| self.rivals(owner, object)).collect(),
+            reads: self.reads(owner, named, attempt),
+            previous,
+            memory,
+            allowance,
+            is_refused: standing == Standing::Selected && self.is_refused(owner),
         }))
     }
 
@@ -372,6 +428,7 @@ impl Store {
             Some(dependencies) => self.set_dependencies(owner, dependencies),
             None => Vec::new(),
         };
+        effects.append(&mut self.hand_over(owner, learnt.handover, now));
         let Some(tracked) = self.tracked.get_mut(owner) else { return effects };
         tracked.memory = learnt.memory;
         if end == End::Outgrown {
@@ -379,7 +436,7 @@ impl Store {
         }
 
         // A newer SecretSource that the reconcile read or wrote is taken in before the watch brings it.
-        let mut saw_latest = false;
+        let mut saw_latest = owner.kind == OwnerKind::Copy;
         if let (Some(known), Some(source)) = (&tracked.source, learnt.source)
             && is_at_least(&source.version, &known.version)
         {
@@ -389,7 +446,7 @@ impl Store {
 
         let Some(tracked) = self.tracked.get_mut(owner) else { return effects };
         let Some(cursor) = tracked.running.take() else { return effects };
-        if tracked.source.is_some() {
+        if tracked.source.is_some() || (owner.kind == OwnerKind::Copy && end != End::CleanedUp) {
             let unread: Vec<_> =
                 self.index.marked_by(owner).filter(|object| tracked.dependency(object).is_none()).collect();
             let changed_meanwhile = |known: &Dependency| {
@@ -413,7 +470,12 @@ impl Store {
         } else if end == End::CleanedUp {
             self.tracked.remove(owner);
             self.budget.forget(owner);
-            metrics::forgotten(&owner.namespace, &owner.name);
+            effects.extend(self.set_leftover(owner, None, now));
+            // A mark can name another home for a ClusterSecretSource that we serve.
+            let is_served = owner.kind == OwnerKind::Home && self.families.contains_key(&owner.name);
+            if owner.kind != OwnerKind::Copy && !is_served {
+                metrics::forgotten(owner.resource_namespace(), &owner.name);
+            }
             // The watch of another kind may lag, and bring a mark only after the cleanup has begun.
             if self.index.marked_by(owner).any(|object| self.log.latest(&cursor, object).is_some()) {
                 effects.push(Effect::CleanUpSoon(owner.clone()));

@@ -4,7 +4,7 @@ use super::index::Index;
 use crate::{
     api::{DEGRADED, READY, SecretSourceStatus},
     cluster::SourceObject,
-    model::{Kind, Owner},
+    model::{Kind, Owner, OwnerKind},
 };
 
 /// Whether the status shows that the last leader left nothing to do.
@@ -14,7 +14,9 @@ pub fn was_converged(owner: &Owner, source: &SourceObject, status: &SecretSource
         status.requests.iter().any(|handled| handled.name == *name && value.starts_with(&handled.value))
     };
     let exists = |name: &str| index.is_present(&owner.object(Kind::Secret, name));
-    status.observed_generation == source.generation
+    // The copies of a ClusterSecretSource are not repaired before its home has been reconciled.
+    owner.kind == OwnerKind::SecretSource
+        && status.observed_generation == source.generation
         && (status.is(READY) || status.is(DEGRADED))
         && status.targets.is_empty()
         && status.rotations.iter().all(|rotation| rotation.waiting_for.is_none())

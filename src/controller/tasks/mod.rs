@@ -22,6 +22,7 @@ use self::{
 };
 use super::{queue::Lane, reconcile::End, timers::Timers};
 use crate::{
+    api::ConnectionId,
     model::{
         Footprint, Owner,
         tasks::{AnyReply, AnyTask, Replies},
@@ -130,12 +131,31 @@ impl Tasks {
     }
 
     /// Repeats the same tasks, in no hurry, for all who use a connection that has changed.
-    pub fn repeat_for_connection(&mut self, connection: &str, now: Instant) {
-        let users = self.tables.iter().filter(|(_, table)| table.settings.caller.connection() == connection);
+    pub fn repeat_for_connection(&mut self, id: &ConnectionId, now: Instant) {
+        let users = self.tables.iter().filter(|(_, table)| table.settings.caller.connection(id.kind) == id.name);
         let users: Vec<_> = users.map(|(owner, _)| owner.clone()).collect();
         for owner in users {
-            self.queue_from_table(&owner, now, |table| table.repeat(Repetition::ConnectionChanged, now));
+            self.queue_from_table(&owner, now, |table| table.repeat(Repetition::ConnectionChanged(id.kind), now));
         }
+    }
+
+    /// Has the members of a trust domain read it again.
+    pub fn repeat_for_issuer(&mut self, issuer: &str, now: Instant) {
+        for owner in self.members(|_| true) {
+            self.queue_from_table(&owner, now, |table| table.repeat_for_issuers(|name| name == issuer, now));
+        }
+    }
+
+    /// Has the members in one namespace read all their domains again.
+    pub fn repeat_for_namespace(&mut self, namespace: &str, now: Instant) {
+        for owner in self.members(|owner| *owner.namespace == *namespace) {
+            self.queue_from_table(&owner, now, |table| table.repeat_for_issuers(|_| true, now));
+        }
+    }
+
+    fn members(&self, wanted: impl Fn(&Owner) -> bool) -> Vec<Owner> {
+        let members = self.tables.iter().filter(|(owner, table)| wanted(owner) && table.uses_cluster_issuer());
+        members.map(|(owner, _)| owner.clone()).collect()
     }
 
     pub fn next_timer(&self) -> Option<Instant> {
@@ -193,8 +213,12 @@ impl Tasks {
 }
 
 fn queue(pools: &mut Pools, owner: &Owner, table: &TaskTable, tasks: impl IntoIterator<Item = Queued>, now: Instant) {
-    for Queued { id, pool, lane } in tasks {
-        let pool = PoolId::new(pool, table.settings.caller.connection());
+    for Queued { id, task, lane } in tasks {
+        let pool = match (task.cluster_issuer(), task.connection_kind()) {
+            (Some(issuer), _) => PoolId::ClusterIssuer(issuer.into(), task.policy().pool),
+            (None, Some(kind)) => PoolId::new(task.policy().pool, kind.named(table.settings.caller.connection(kind))),
+            (None, None) => PoolId::Files,
+        };
         pools.push(pool, lane, Waiting { owner: owner.clone(), id }, now);
     }
 }

@@ -41,7 +41,12 @@ async fn dispatch(context: &Context, caller: &Caller, task: &AnyTask, since: std
         AnyTask::WritePersisted(task) => AnyReply::new(task, providers.write_persisted(caller, task).await),
         AnyTask::ReadIssuer(task) => AnyReply::new(task, providers.read_issuer(caller, task, since).await),
         AnyTask::Sign(task) => AnyReply::new(task, providers.sign(caller, task).await),
-        AnyTask::CheckCertificate(task) => AnyReply::new(task, providers.check_certificate(caller, task).await),
+        AnyTask::CheckCertificate(task) => AnyReply::new(task, providers.check_certificate(caller, task, since).await),
+        AnyTask::ReadDomain(task) => AnyReply::new(task, providers.read_domain(caller, task, since).await),
+        AnyTask::CountVotes(task) => {
+            let tally = context.cluster.count_votes(task).await;
+            AnyReply::new(task, tally.map_err(|failure| Fault::retry(Reason::ApiServerFailed, failure.to_string())))
+        }
         AnyTask::TakeLease(task) => AnyReply::new(task, providers.take_lease(caller, task).await),
         AnyTask::AwaitRotation(task) => AnyReply::new(task, providers.await_rotation(caller, task).await),
         AnyTask::CheckLease(task) => AnyReply::new(task, providers.check_lease(caller, task, since).await),

@@ -6,6 +6,7 @@ use tokio::time::Instant;
 
 use super::table::TaskId;
 use crate::{
+    api::{ConnectionId, ConnectionKind},
     controller::queue::{Lane, Permit, Queue},
     model::{Owner, tasks::Pool},
 };
@@ -14,20 +15,23 @@ use crate::{
 const PROVIDER_WORKERS: usize = 32;
 const PROBE_WORKERS: usize = 8;
 
-/// The pools for a provider hold the name of their connection.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum PoolId {
-    Reads(String),
-    Calls(String),
+    Reads(ConnectionId),
+    Calls(ConnectionId),
+    /// For opening SOPS files.
+    Files,
+    /// For reads or for calls, with the name of the ClusterSecretSource.
+    ClusterIssuer(String, Pool),
     Compute,
     Probes,
 }
 
 impl PoolId {
-    pub fn new(pool: Pool, connection: &str) -> Self {
+    pub fn new(pool: Pool, connection: ConnectionId) -> Self {
         match pool {
-            Pool::Reads => Self::Reads(connection.into()),
-            Pool::Calls => Self::Calls(connection.into()),
+            Pool::Reads => Self::Reads(connection),
+            Pool::Calls => Self::Calls(connection),
             Pool::Compute => Self::Compute,
             Pool::Probes => Self::Probes,
         }
@@ -66,8 +70,11 @@ impl Pools {
 
     pub fn push(&mut self, pool: PoolId, lane: Lane, task: Waiting, now: Instant) {
         let queue = self.queues.entry(pool).or_insert_with_key(|id| match id {
-            PoolId::Reads(_) => Queue::new("vault", PROVIDER_WORKERS),
+            PoolId::Reads(ConnectionId { kind: ConnectionKind::Vault, .. }) => Queue::new("vault", PROVIDER_WORKERS),
+            PoolId::Reads(ConnectionId { kind: ConnectionKind::Aws, .. }) => Queue::new("aws", PROVIDER_WORKERS),
+            PoolId::Files => Queue::new("sops", PROVIDER_WORKERS),
             PoolId::Calls(_) => Queue::new("vault_calls", PROVIDER_WORKERS),
+            PoolId::ClusterIssuer(..) => Queue::new("cluster_issuer", PROVIDER_WORKERS),
             PoolId::Compute => Queue::new("keys", self.compute_workers),
             PoolId::Probes => Queue::new("probes", PROBE_WORKERS),
         });
@@ -104,7 +111,7 @@ mod tests {
         let (mut pools, now) = (Pools::new(), Instant::now());
         let push = |pools: &mut Pools, connection, id| {
             let task = Waiting { owner: Owner::new(&format!("team-{id}"), "web"), id };
-            pools.push(PoolId::new(Pool::Reads, connection), Lane::Routine, task, now);
+            pools.push(PoolId::new(Pool::Reads, ConnectionKind::Vault.named(connection)), Lane::Routine, task, now);
         };
         for id in 0..100 {
             push(&mut pools, "slow", id);

@@ -7,10 +7,11 @@ use tracing::Span;
 
 use super::{ProviderSettings, Run};
 use crate::{
+    api::ConnectionKind,
     controller::{backoff, queue::Lane},
     model::{
         Class, Footprint, footprint,
-        tasks::{AnyReply, AnyTask, Backoff, Policy, Pool, Repeat, Replies},
+        tasks::{AnyReply, AnyTask, Backoff, Policy, Repeat, Replies},
     },
 };
 
@@ -55,7 +56,7 @@ enum Phase {
 /// A task that has to be put into its pool's queue.
 pub struct Queued {
     pub id: TaskId,
-    pub pool: Pool,
+    pub task: AnyTask,
     pub lane: Lane,
 }
 
@@ -64,7 +65,9 @@ pub struct Queued {
 pub enum Repetition {
     /// The user has edited the spec or set `refresh`.
     Requested,
-    ConnectionChanged,
+    /// Only the tasks that may need a connection of this kind do.
+    ConnectionChanged(ConnectionKind),
+    IssuerChanged,
 }
 
 /// What follows from a reply.
@@ -124,6 +127,20 @@ impl TaskTable {
         repeated.filter_map(|entry| entry.repeat(repetition, now)).collect()
     }
 
+    /// Reads the cluster issuers that `has_changed` names again, and repeats what they have refused.
+    pub fn repeat_for_issuers(&mut self, has_changed: impl Fn(&str) -> bool, now: Instant) -> Vec<Queued> {
+        let concerned = self.entries.iter_mut().filter(|entry| entry.task.cluster_issuer().is_some_and(&has_changed));
+        // A signing that is under way may be about to be refused for what has just changed.
+        let may_differ = |entry: &&mut Entry| {
+            matches!(entry.task, AnyTask::ReadDomain(_)) || entry.has_failed() || entry.phase == Phase::Running
+        };
+        concerned.filter(may_differ).filter_map(|entry| entry.repeat(Repetition::IssuerChanged, now)).collect()
+    }
+
+    pub fn uses_cluster_issuer(&self) -> bool {
+        self.entries.iter().any(|entry| entry.task.cluster_issuer().is_some())
+    }
+
     /// `None` unless the task still waits in that lane.
     pub fn start(&mut self, id: TaskId, lane: Lane) -> Option<Run> {
         let entry = self.entries.iter_mut().find(|entry| entry.id == id && entry.phase == Phase::Queued(lane))?;
@@ -154,7 +171,7 @@ impl TaskTable {
         entry.reply = Some(reply);
         entry.outdated = false;
 
-        let next = entry.next_run(fault, self.settings.refresh_interval, origin, now);
+        let next = entry.next_run(fault, entry.task.refresh_interval(self.settings.refresh_interval), origin, now);
         entry.phase = next.map_or(Phase::Idle, Phase::Sleeping);
         entry.fresh_since = next.unwrap_or(now);
 
@@ -213,19 +230,23 @@ impl Entry {
             return None;
         }
         self.phase = Phase::Queued(lane);
-        Some(Queued { id: self.id, pool: self.task.policy().pool, lane })
+        Some(Queued { id: self.id, task: self.task.clone(), lane })
     }
 
     fn repeat(&mut self, repetition: Repetition, now: Instant) -> Option<Queued> {
-        self.fresh_since = now;
-        self.fruitless_runs = 0;
         let lane = match repetition {
             Repetition::Requested => {
                 self.outdated = true;
                 Lane::Urgent
             }
-            Repetition::ConnectionChanged => Lane::Routine,
+            Repetition::ConnectionChanged(kind) if self.task.connection_kind().is_some_and(|own| own != kind) => {
+                return None;
+            }
+            Repetition::ConnectionChanged(_) => Lane::Routine,
+            Repetition::IssuerChanged => Lane::New,
         };
+        self.fresh_since = now;
+        self.fruitless_runs = 0;
         if matches!(self.phase, Phase::Running | Phase::Superseded) {
             self.phase = Phase::Superseded;
             return None;

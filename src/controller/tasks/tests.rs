@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::*;
 use crate::{
+    api::ConnectionKind,
     controller::fixtures::owner,
     model::{
         Fault, Reason, ServicePort,
@@ -218,9 +219,10 @@ fn a_call_that_succeeds_during_a_refresh_is_not_made_again() {
 fn a_changed_connection_repeats_the_reads_of_its_users_and_keeps_their_replies() {
     let mut rig = Rig::wanting(&[read()]);
     rig.run(Ok(1));
-    rig.tasks.repeat_for_connection("other", rig.now);
+    rig.tasks.repeat_for_connection(&ConnectionKind::Vault.named("other"), rig.now);
+    rig.tasks.repeat_for_connection(&ConnectionKind::Aws.named("default"), rig.now);
     assert!(rig.is_idle());
-    rig.tasks.repeat_for_connection("default", rig.now);
+    rig.tasks.repeat_for_connection(&ConnectionKind::Vault.named("default"), rig.now);
     assert!(rig.has_reply(&read()));
     assert_eq!(rig.start().0.worker.lane(), Lane::Routine);
 }

@@ -1,5 +1,6 @@
 //! What is watched, how far each watch is, and what its events mean for the [`Store`].
 
+mod issuers;
 #[cfg(test)]
 mod tests;
 
@@ -7,17 +8,18 @@ use std::collections::HashMap;
 
 use tokio::time::Instant;
 
+use self::issuers::Issuers;
 use super::{
     effect::Effect,
     store::{Change, ListNumber, Origin, Store},
 };
 use crate::{
-    api::{TargetKind, TargetShape},
+    api::{ConnectionId, ConnectionKind, TargetKind, TargetShape},
     cluster::{
-        Detail, Resource, SourceObject,
+        Detail, Resource, SourceObject, owner_of,
         watch::{Item, Metadata, Watch, WatchEvent},
     },
-    model::{Fault, Kind, Mark, ObjectRef, Owner, Reason},
+    model::{Kind, Mark, ObjectRef, Owner, OwnerKind},
     telemetry::Need,
 };
 
@@ -37,38 +39,70 @@ pub struct Scope {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Watched {
     Sources,
-    Connections,
+    ClusterSources,
+    /// The ClusterSecretSources of every shard. Without a selector, `ClusterSources` has them all.
+    Issuers,
+    Namespaces,
+    Connections(ConnectionKind),
     Objects(Kind),
 }
 
 impl Scope {
     pub fn watches(&self) -> Vec<Watch<Watched>> {
         let targets = TargetKind::ALL.iter().map(|kind| Watched::Objects(Kind::Target(*kind)));
-        let others = [Watched::Objects(Kind::Secret), Watched::Sources, Watched::Connections];
+        let mut others = vec![Watched::Objects(Kind::Secret), Watched::Sources];
+        others.extend(ConnectionKind::ALL.map(Watched::Connections));
+        if self.is_cluster_wide() {
+            others.extend([Watched::ClusterSources, Watched::Namespaces]);
+            if self.selector.is_some() {
+                others.push(Watched::Issuers);
+            }
+        }
         targets.chain(others).map(|watched| self.watch(watched)).collect()
     }
 
     fn watch(&self, tag: Watched) -> Watch<Watched> {
         let (resource, detail, selector) = match tag {
             Watched::Sources => (Resource::SECRET_SOURCES, Detail::Whole, self.selector.clone()),
-            Watched::Connections => (Resource::CONNECTIONS, Detail::Whole, None),
+            Watched::ClusterSources => (Resource::CLUSTER_SOURCES, Detail::Whole, self.selector.clone()),
+            Watched::Issuers => (Resource::CLUSTER_SOURCES, Detail::Whole, None),
+            Watched::Namespaces => (Resource::NAMESPACES, Detail::Metadata, None),
+            Watched::Connections(kind) => (Resource::connections(kind), Detail::Whole, None),
             Watched::Objects(kind) => (Resource::of(kind), Detail::Metadata, None),
         };
         let is_namespaced = match tag {
-            Watched::Connections => false,
+            Watched::ClusterSources | Watched::Issuers | Watched::Namespaces | Watched::Connections(_) => false,
             Watched::Objects(Kind::Target(kind)) => kind.shape() == TargetShape::Keys,
             Watched::Sources | Watched::Objects(Kind::Secret | Kind::Workload(_)) => true,
         };
         let namespace = if is_namespaced { self.namespace.clone() } else { String::new() };
         let need = match tag {
             Watched::Sources | Watched::Objects(Kind::Secret) => Need::Essential,
-            Watched::Connections | Watched::Objects(Kind::Target(_) | Kind::Workload(_)) => Need::Optional,
+            Watched::ClusterSources
+            | Watched::Issuers
+            | Watched::Namespaces
+            | Watched::Connections(_)
+            | Watched::Objects(Kind::Target(_) | Kind::Workload(_)) => Need::Optional,
         };
         Watch { tag, resource, namespace, selector, detail, need }
     }
 
+    /// Only such a controller serves ClusterSecretSources.
+    fn is_cluster_wide(&self) -> bool {
+        self.namespace.is_empty()
+    }
+
+    /// The watch that brings every ClusterSecretSource.
+    fn all_issuers(&self) -> Watched {
+        if self.selector.is_some() { Watched::Issuers } else { Watched::ClusterSources }
+    }
+
+    fn serves(&self, owner: &Owner) -> bool {
+        self.includes(&owner.namespace) && (owner.kind == OwnerKind::SecretSource || self.is_cluster_wide())
+    }
+
     fn includes(&self, namespace: &str) -> bool {
-        self.namespace.is_empty() || self.namespace == namespace
+        self.is_cluster_wide() || self.namespace == namespace
     }
 }
 
@@ -76,7 +110,8 @@ pub struct Watches {
     scope: Scope,
     progress: HashMap<Watched, Progress>,
     /// Each connection, with the list that last confirmed it.
-    connections: HashMap<String, ListNumber>,
+    connections: HashMap<ConnectionId, ListNumber>,
+    issuers: Issuers,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -90,7 +125,7 @@ struct Progress {
 
 impl Watches {
     pub fn new(scope: Scope) -> Self {
-        Self { scope, progress: HashMap::new(), connections: HashMap::new() }
+        Self { scope, progress: HashMap::new(), connections: HashMap::new(), issuers: Issuers::default() }
     }
 
     /// Whether a change to this object would reach us. If not, it has to be polled.
@@ -109,17 +144,17 @@ impl Watches {
             }
             WatchEvent::Forbidden | WatchEvent::Absent => {
                 progress.not_offered = true;
-                Vec::new()
+                if watched == Watched::Namespaces { store.namespaces_forbidden(now) } else { Vec::new() }
             }
             WatchEvent::ListEnded => {
                 progress.list_is_complete = true;
-                self.list_ended(watched, list, store)
+                self.list_ended(watched, list, store, now)
             }
             WatchEvent::Present(item) => {
                 let origin = if progress.list_is_complete { Origin::Watch } else { Origin::List };
                 self.present(watched, item, list, origin, store, now)
             }
-            WatchEvent::Deleted(item) => self.deleted(watched, item.metadata, store),
+            WatchEvent::Deleted(item) => self.deleted(watched, item, store, now),
         };
         if !store.is_synced() && self.has_first_lists() {
             effects.push(Effect::Ready);
@@ -132,12 +167,14 @@ impl Watches {
         self.progress.get(&watched).copied().unwrap_or_default()
     }
 
-    /// Targets are not waited for, and neither are connections that we cannot list.
+    /// Targets and namespaces are not waited for, and neither is an optional kind that we cannot list.
     fn has_first_lists(&self) -> bool {
-        let connections = self.progress_of(Watched::Connections);
-        self.progress_of(Watched::Sources).list_is_complete
-            && self.progress_of(Watched::Objects(Kind::Secret)).list_is_complete
-            && (connections.list_is_complete || connections.not_offered)
+        let is_complete = |watched| self.progress_of(watched).list_is_complete;
+        let is_settled = |watched| is_complete(watched) || self.progress_of(watched).not_offered;
+        is_complete(Watched::Sources)
+            && is_complete(Watched::Objects(Kind::Secret))
+            && ConnectionKind::ALL.map(Watched::Connections).into_iter().all(is_settled)
+            && (is_settled(Watched::ClusterSources) || !self.scope.is_cluster_wide())
     }
 
     fn present(
@@ -150,46 +187,66 @@ impl Watches {
         now: Instant,
     ) -> Vec<Effect> {
         let meta = &item.metadata;
-        match watched {
-            Watched::Sources => {
-                let owner = Owner::new(&meta.namespace, &meta.name);
-                store.source_seen(owner, SourceObject::from(item), list, origin, now)
+        let mut effects = if watched == self.scope.all_issuers() { self.issuers.seen(&item, list) } else { Vec::new() };
+        effects.extend(match watched {
+            Watched::Sources | Watched::ClusterSources => {
+                store.source_seen(owner_of(&item), SourceObject::from(item), list, origin, now)
             }
-            Watched::Connections => {
-                self.connections.insert(meta.name.clone(), list);
-                vec![set_connection(item)]
+            Watched::Issuers => Vec::new(),
+            Watched::Namespaces => store.namespace_seen(item.metadata.into(), list, now),
+            Watched::Connections(kind) => {
+                let id = kind.named(&meta.name);
+                self.connections.insert(id.clone(), list);
+                vec![Effect::SetConnection { id, object: Some(Box::new(item.into())) }]
             }
             Watched::Objects(kind) => {
                 let object = ObjectRef::new(kind, &meta.namespace, &meta.name);
                 let change = Change::Present { version: meta.resource_version.as_str().into(), origin };
-                store.object_seen(object, change, self.mark_owners(kind, meta), list)
+                let mut effects = self.issuers.object_changed(&object);
+                effects.append(&mut store.object_seen(object, change, self.mark_owners(kind, meta), list));
+                effects
             }
-        }
+        });
+        effects
     }
 
-    fn deleted(&mut self, watched: Watched, meta: Metadata, store: &mut Store) -> Vec<Effect> {
-        match watched {
-            Watched::Sources => store.source_gone(&Owner::new(&meta.namespace, &meta.name)),
-            Watched::Connections => {
-                self.connections.remove(&meta.name);
-                vec![Effect::SetConnection { name: meta.name, spec: None }]
+    fn deleted(&mut self, watched: Watched, item: Item, store: &mut Store, now: Instant) -> Vec<Effect> {
+        let meta = &item.metadata;
+        let mut effects = if watched == self.scope.all_issuers() { self.issuers.gone(&meta.name) } else { Vec::new() };
+        effects.extend(match watched {
+            Watched::Sources | Watched::ClusterSources => store.source_gone(&owner_of(&item)),
+            Watched::Issuers => Vec::new(),
+            Watched::Namespaces => store.namespace_gone(&meta.name, now),
+            Watched::Connections(kind) => {
+                let id = kind.named(&meta.name);
+                self.connections.remove(&id);
+                vec![Effect::SetConnection { id, object: None }]
             }
             Watched::Objects(kind) => {
-                store.object_deleted(ObjectRef::new(kind, &meta.namespace, &meta.name), meta.resource_version.into())
+                let object = ObjectRef::new(kind, &meta.namespace, &meta.name);
+                let mut effects = self.issuers.object_changed(&object);
+                effects.append(&mut store.object_deleted(object, meta.resource_version.as_str().into()));
+                effects
             }
-        }
+        });
+        effects
     }
 
     /// What a complete list did not bring was deleted while no watch was open.
-    fn list_ended(&mut self, watched: Watched, list: ListNumber, store: &mut Store) -> Vec<Effect> {
-        match watched {
-            Watched::Sources => store.sweep_sources(list),
-            Watched::Connections => {
-                let gone = self.connections.extract_if(|_, confirmed| *confirmed != list);
-                gone.map(|(name, _)| Effect::SetConnection { name, spec: None }).collect()
+    fn list_ended(&mut self, watched: Watched, list: ListNumber, store: &mut Store, now: Instant) -> Vec<Effect> {
+        let mut effects = if watched == self.scope.all_issuers() { self.issuers.sweep(list) } else { Vec::new() };
+        effects.extend(match watched {
+            Watched::Sources => store.sweep_sources(OwnerKind::SecretSource, list),
+            Watched::ClusterSources => store.sweep_sources(OwnerKind::Home, list),
+            Watched::Issuers => Vec::new(),
+            Watched::Namespaces => store.sweep_namespaces(list, now),
+            Watched::Connections(kind) => {
+                let gone = self.connections.extract_if(|id, confirmed| id.kind == kind && *confirmed != list);
+                gone.map(|(id, _)| Effect::SetConnection { id, object: None }).collect()
             }
             Watched::Objects(kind) => store.sweep_objects(kind, list),
-        }
+        });
+        effects
     }
 
     /// The SecretSources in our scope whose marks on an object still have to be kept up or released.
@@ -202,19 +259,17 @@ impl Watches {
             // In another namespace we write no Secret, and only those ConfigMaps that name our field manager.
             // Any other mark there came with a copy.
             let is_elsewhere = !meta.namespace.is_empty() && *mark.owner.namespace != *meta.namespace;
-            let is_copy = is_elsewhere && (is_secret || !meta.managed_fields.has_ours);
+            let is_copy = match mark.owner.kind {
+                // The work for one namespace never leaves it.
+                OwnerKind::Copy => *mark.owner.namespace != *meta.namespace,
+                OwnerKind::SecretSource | OwnerKind::Home => {
+                    is_elsewhere && (is_secret || !meta.managed_fields.has_ours)
+                }
+            };
             let can_exist = mark.owner.namespace.len() <= LONGEST_NAME && mark.owner.name.len() <= LONGEST_NAME;
-            holds_something && can_exist && !is_copy && self.scope.includes(&mark.owner.namespace)
+            holds_something && can_exist && !is_copy && self.scope.serves(&mark.owner)
         };
         let marks = meta.annotations.0.iter().filter_map(|(key, text)| Mark::parse_annotation(key, text));
         marks.filter(counts).map(|mark| mark.owner).take(MOST_MARKS).collect()
     }
-}
-
-fn set_connection(item: Item) -> Effect {
-    let name = item.metadata.name;
-    let spec = serde_json::from_str(item.spec.as_deref().map_or("{}", |spec| spec.get())).map_err(|error| {
-        Fault::stalled(Reason::InvalidConnection, format!("VaultConnection {name} cannot be read: {error}"))
-    });
-    Effect::SetConnection { name, spec: Some(Box::new(spec)) }
 }

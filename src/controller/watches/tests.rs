@@ -12,6 +12,7 @@ use crate::controller::{
 };
 use crate::model::Size;
 
+const VAULTS: Watched = Watched::Connections(ConnectionKind::Vault);
 const SECRETS: Watched = Watched::Objects(Kind::Secret);
 const NOTHING: [&str; 0] = [];
 
@@ -54,7 +55,9 @@ impl Rig {
     fn synced() -> Self {
         let mut rig = Self::new(Scope::default());
         rig.list(Watched::Sources, &[source_json("web", "5")]);
-        rig.list(Watched::Connections, &[]);
+        rig.list(VAULTS, &[]);
+        rig.list(Watched::Connections(ConnectionKind::Aws), &[]);
+        rig.list(Watched::ClusterSources, &[]);
         rig.list(SECRETS, &[secret_json("tls", "10")]);
         rig
     }
@@ -99,12 +102,12 @@ impl Rig {
             Effect::CleanUpSoon(owner) => Some(format!("{} is cleaned up soon", owner.name)),
             Effect::ForgetTasks(owner) => Some(format!("{} forgets tasks", owner.name)),
             Effect::RepeatTasks(owner) => Some(format!("{} repeats tasks", owner.name)),
-            Effect::SetConnection { name, spec } => Some(match spec.as_deref() {
-                Some(Ok(_)) => format!("connection {name} set"),
-                Some(Err(_)) => format!("connection {name} invalid"),
-                None => format!("connection {name} gone"),
-            }),
+            Effect::SetConnection { id, object } => {
+                Some(format!("{id} {}", if object.is_some() { "set" } else { "gone" }))
+            }
             Effect::CredentialsMayHaveChanged { .. } => None,
+            Effect::IssuerChanged(name) => Some(format!("issuer {name} changed")),
+            Effect::NamespaceChanged(name) => Some(format!("namespace {name} changed")),
             Effect::Ready => Some("ready".into()),
         };
         effects.into_iter().filter_map(describe).collect()
@@ -125,8 +128,10 @@ fn nothing_is_reconciled_before_the_first_lists_and_then_converged_sources_wait_
     let mut rig = Rig::new(Scope::default());
     assert_eq!(rig.list(Watched::Sources, &[converged("a"), converged("b"), edited, source_json("new", "5")]), NOTHING);
     assert_eq!(rig.list(SECRETS, &[marked(secret_json("left", "6"), "owner=apps/orphan keys=k")]), NOTHING);
+    assert_eq!(rig.list(Watched::ClusterSources, &[]), NOTHING);
+    assert_eq!(rig.list(Watched::Connections(ConnectionKind::Aws), &[]), NOTHING);
     assert_eq!(
-        rig.send(Watched::Connections, WatchEvent::Forbidden),
+        rig.send(VAULTS, WatchEvent::Forbidden),
         ["ready", "a Routine in 0ns", "b Routine in 10ms", "edited New", "new New", "orphan Routine in 20ms"]
     );
 }
@@ -136,7 +141,10 @@ fn a_kind_that_the_cluster_does_not_serve_is_not_waited_for_and_its_objects_are_
     let mut rig = Rig::new(Scope::default());
     let kind = Kind::Target(TargetKind::ConfigMap);
     assert_eq!(rig.send(Watched::Objects(kind), WatchEvent::Absent), NOTHING);
-    assert_eq!(rig.send(Watched::Connections, WatchEvent::Absent), NOTHING);
+    for kind in ConnectionKind::ALL {
+        assert_eq!(rig.send(Watched::Connections(kind), WatchEvent::Absent), NOTHING);
+    }
+    assert_eq!(rig.send(Watched::ClusterSources, WatchEvent::Absent), NOTHING);
     assert_eq!(rig.list(Watched::Sources, &[]), NOTHING);
     assert_eq!(rig.list(SECRETS, &[]), ["ready"]);
     assert!(!rig.watches.covers(&ObjectRef::new(kind, "apps", "roots")));
@@ -215,11 +223,10 @@ fn a_mark_that_the_watch_brings_during_a_cleanup_gets_another_cleanup() {
 #[test]
 fn connections_are_passed_on_and_one_that_vanished_in_the_gap_is_removed() {
     let mut rig = Rig::synced();
-    let spec = json!({"address": "https://vault.example.com", "auth": {"kubernetes": {}}});
-    let good = json!({"metadata": {"name": "good"}, "spec": spec});
-    let bad = json!({"metadata": {"name": "bad"}, "spec": {"address": 1}});
-    assert_eq!(rig.send(Watched::Connections, present(&bad)), ["connection bad invalid"]);
-    assert_eq!(rig.list(Watched::Connections, &[good]), ["connection good set", "connection bad gone"]);
+    let [old, new] = ["old", "new"].map(|name| json!({"metadata": {"name": name}}));
+    assert_eq!(rig.send(VAULTS, present(&old)), ["VaultConnection old set"]);
+    assert_eq!(rig.send(Watched::Connections(ConnectionKind::Aws), present(&old)), ["AwsConnection old set"]);
+    assert_eq!(rig.list(VAULTS, &[new]), ["VaultConnection new set", "VaultConnection old gone"]);
 
     let effects = rig.watches.handle(SECRETS, present(&secret_json("token", "11")), &mut rig.store, rig.now);
     assert!(matches!(&effects[..], [Effect::CredentialsMayHaveChanged { object, .. }] if *object == secret("token")));
@@ -238,6 +245,18 @@ fn a_mark_wakes_its_owner_if_it_holds_something_and_is_no_copy() {
         assert_eq!(rig.send(SECRETS, present(&marked(secret_json("s", "11"), mark))), expected, "{mark}");
         assert_eq!(rig.send(SECRETS, present(&secret_json("s", "12"))), expected, "wiping {mark}");
         assert_eq!(rig.send(SECRETS, present(&secret_json("s", "13"))), NOTHING, "after {mark}");
+    }
+}
+
+#[test]
+fn the_mark_of_a_cluster_sources_copy_counts_only_in_its_own_namespace() {
+    let cases: [(&str, &[&str]); 3] = [("apps", &["company is cleaned up soon"]), ("elsewhere", &[]), ("", &[])];
+    for (namespace, expected) in cases {
+        let metadata = json!({"namespace": namespace, "name": "trust", "managedFields": [{"manager": "secretsource"}]});
+        let target = marked(json!({"metadata": metadata}), "owner=apps/company as=copy keys=ca.crt");
+        let kind =
+            if namespace.is_empty() { TargetKind::ValidatingWebhookConfiguration } else { TargetKind::ConfigMap };
+        assert_eq!(Rig::synced().send(Watched::Objects(Kind::Target(kind)), present(&target)), expected, "{namespace}");
     }
 }
 

@@ -1,10 +1,11 @@
-//! Holds SecretSources and VaultConnections to the rules that the cluster and the controller apply.
+//! Holds our custom resources to the rules that the cluster and the controller apply.
 
 use serde::de::DeserializeOwned;
 
 use crate::{
-    api::{GROUP, SecretSourceSpec, VaultConnectionSpec, is_subdomain},
+    api::{AwsConnectionSpec, GROUP, SecretSourceSpec, SopsSource, Source, VaultConnectionSpec, is_subdomain},
     manifests::{Finding, Object, finding::Rule, sops},
+    providers,
 };
 
 const TOP_LEVEL_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
@@ -27,12 +28,10 @@ pub fn validate(object: &Object) -> Vec<Finding> {
         return invalid("metadata.name", "must be a name of lower-case letters, digits, '-' and '.'");
     }
     match object.kind() {
-        "SecretSource" => validate_secret_source(object),
-        "VaultConnection" => match parse_spec::<VaultConnectionSpec>(object) {
-            Ok(_) => Vec::new(),
-            Err(finding) => vec![finding],
-        },
-        _ => invalid("kind", "must be SecretSource or VaultConnection"),
+        "SecretSource" | "ClusterSecretSource" => validate_secret_source(object),
+        "VaultConnection" => Vec::from_iter(parse_spec::<VaultConnectionSpec>(object).err()),
+        "AwsConnection" => Vec::from_iter(parse_spec::<AwsConnectionSpec>(object).err()),
+        _ => invalid("kind", "must be SecretSource, ClusterSecretSource, VaultConnection or AwsConnection"),
     }
 }
 
@@ -50,7 +49,8 @@ fn has_encrypted_values(object: &Object) -> bool {
 /// like ours and so is probably misspelt.
 fn is_meant_for_us(object: &Object) -> bool {
     let group = object.group();
-    group == GROUP || (object.kind() == "SecretSource" && (group.is_empty() || group.starts_with("secretsource")))
+    let has_our_kind = matches!(object.kind(), "SecretSource" | "ClusterSecretSource");
+    group == GROUP || (has_our_kind && (group.is_empty() || group.starts_with("secretsource")))
 }
 
 fn validate_secret_source(object: &Object) -> Vec<Finding> {
@@ -58,8 +58,27 @@ fn validate_secret_source(object: &Object) -> Vec<Finding> {
         Ok(spec) => spec,
         Err(finding) => return vec![finding],
     };
+    let invalid = |field: &str, message: &str| object.finding_at(Rule::Invalid, &format!("spec.{field}"), message);
+    let misplaced = spec.cluster_only_fields();
+    if object.kind() == "SecretSource" && !misplaced.is_empty() {
+        return misplaced.iter().map(|field| invalid(field, "is only for a ClusterSecretSource")).collect();
+    }
+    if object.kind() == "ClusterSecretSource" && !spec.is_cluster_wide() {
+        return vec![invalid("home", "is required; name the namespace that holds the state")];
+    }
     let broken_rules = spec.validate(object.name());
-    broken_rules.into_iter().map(|broken| object.finding_at(Rule::Invalid, &broken.field, broken.message)).collect()
+    let mut findings: Vec<_> = broken_rules
+        .into_iter()
+        .map(|broken| object.finding_at(Rule::Invalid, &broken.field, broken.message))
+        .collect();
+    for (name, source) in &spec.sources {
+        if let Source::Sops(SopsSource { text: Some(text), format, .. }) = source
+            && let Err(fault) = providers::sops::inspect(text.as_bytes(), *format)
+        {
+            findings.push(invalid(&format!("sources.{name}.sops.text"), &fault.message));
+        }
+    }
+    findings
 }
 
 /// Deserialises the object's `spec`. An error names the field that does not fit.

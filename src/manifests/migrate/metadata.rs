@@ -29,24 +29,16 @@ const DEPLOY_TOOL_PREFIXES: [&str; 7] = [
     "argocd.argoproj.io/tracking-id",
     "kubectl.kubernetes.io/last-applied-configuration",
 ];
-/// Argo CD can track objects by this label. It would then prune a Secret that has the label and is not in git.
-const TRACKING_LABEL: &str = "app.kubernetes.io/instance";
-/// These annotations keep Argo CD from doing so.
-const NO_PRUNE_ANNOTATIONS: [(&str, &str); 2] = [
-    ("argocd.argoproj.io/compare-options", "IgnoreExtraneous"),
-    ("argocd.argoproj.io/sync-options", "Prune=false,Delete=false"),
-];
+/// Argo CD can track objects by these labels, and would list a Secret that has one in its Application. The controller
+/// removes them from an adopted Secret, but only if the SecretSource does not ask for them.
+const TRACKING_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "argocd.argoproj.io/instance"];
 
 /// Returns the Secret's entry for `spec.secrets`, and notes whatever cannot be carried over.
 pub fn secret_spec_without_keys(secret: &Secret, renders: &Renders, report: &mut Report) -> SecretSpec {
     let object = secret.object;
-    let labels = entries_to_keep("metadata.labels", secret, renders, report);
-    let mut annotations = entries_to_keep("metadata.annotations", secret, renders, report);
-    if labels.contains_key(TRACKING_LABEL) {
-        for (key, value) in NO_PRUNE_ANNOTATIONS {
-            annotations.insert(key.into(), value.into());
-        }
-    }
+    let mut labels = entries_to_keep("metadata.labels", secret, renders, report);
+    labels.retain(|key, _| !TRACKING_LABELS.contains(&key.as_str()));
+    let annotations = entries_to_keep("metadata.annotations", secret, renders, report);
     if object.annotation(HELM_HOOK).is_some() {
         let message =
             "is a Helm hook, which a post-renderer of Helm 3 never sees; use Helm 4 or kustomize's helmCharts";

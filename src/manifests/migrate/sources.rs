@@ -103,7 +103,7 @@ impl<'a> Sources<'a> {
 
     /// Returns the source that reads this path and version, and drafts it if there is none yet.
     pub fn vault_source(&mut self, path: String, version: Option<u32>, name_hint: &str) -> SourceId {
-        let source = Source::Vault(VaultSource { path, version });
+        let source = Source::Vault(VaultSource { path, version, optional: None });
         match self.drafts.iter().position(|draft| draft.source == source) {
             Some(index) => SourceId(index),
             None => self.add(source, name_hint),

@@ -145,6 +145,7 @@ impl<'a> TargetKey<'a> {
     fn to_spec(&self, source_name: &str) -> TargetSpec {
         TargetSpec {
             from: Some(source_name.into()),
+            also: Vec::new(),
             kind: self.kind,
             name: self.name.into(),
             namespace: self.namespace.map(String::from),

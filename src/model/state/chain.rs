@@ -39,6 +39,11 @@ impl Chain {
         Self { text: text.into(), first: self.first.clone(), all: [self.all(), more].concat().into() }
     }
 
+    /// Supplied or adopted text may hold a key beside its certificates.
+    pub fn without_other_text(&self) -> Self {
+        Self::new(self.first.clone(), self.all.iter().skip(1).cloned())
+    }
+
     pub fn text(&self) -> Hidden {
         Hidden::new(self.text.as_bytes())
     }

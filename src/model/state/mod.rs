@@ -4,6 +4,7 @@ mod chain;
 mod empty_as_none;
 mod former;
 mod leases;
+mod membership;
 mod pki;
 mod records;
 mod size;
@@ -12,16 +13,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{chain::*, leases::*, pki::*, records::*};
-use super::{Fault, HIGHEST_REVISION, Reason, mark::is_state_id};
+pub use self::{chain::*, leases::*, membership::*, pki::*, records::*};
+use super::{Fault, HIGHEST_REVISION, LiveSecret, Reason, mark::is_state_id};
 use crate::{
-    api::{Generated, limits},
+    api::{Generated, STATE_TYPE, limits},
     material::{self, Fields, Hidden},
 };
 
 /// The data key of the state Secret.
 pub const STATE_KEY: &str = "state";
-const FORMAT: u64 = 1;
+/// A state has the first format unless it needs the second, so that version 0.1 can still open it.
+const FIRST_FORMAT: u64 = 1;
+/// Adds `memberships` and `revocations`.
+const LATEST_FORMAT: u64 = 2;
 
 /// Maps are by source name unless they say otherwise. Material outlives its source in the spec.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -84,6 +88,13 @@ pub struct State {
     /// How often a source got new material.
     #[serde(rename = "turns", default, skip_serializing_if = "BTreeMap::is_empty")]
     pub epochs: BTreeMap<String, u64>,
+    /// The trust domain of each `clusterIssuer` source.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub memberships: BTreeMap<String, Membership>,
+    /// How often the roots of a ClusterSecretSource's `issuer` have been revoked. A member that has missed a revocation
+    /// learns of it from this.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub revocations: u64,
 }
 
 impl State {
@@ -93,7 +104,7 @@ impl State {
 
     fn blank(id: String, key: Hidden) -> Self {
         Self {
-            format: FORMAT,
+            format: FIRST_FORMAT,
             id,
             former_ids: BTreeSet::new(),
             revision: 0,
@@ -116,7 +127,28 @@ impl State {
             handled: BTreeMap::new(),
             requested: BTreeMap::new(),
             epochs: BTreeMap::new(),
+            memberships: BTreeMap::new(),
+            revocations: 0,
         }
+    }
+
+    /// Takes the lowest format that can hold it.
+    pub fn choose_format(&mut self) {
+        self.format = if self.memberships.is_empty() && self.revocations == 0 { FIRST_FORMAT } else { LATEST_FORMAT };
+    }
+
+    /// Whether it is the state with this id at this revision, or has come from that one.
+    pub fn accounts_for(&self, id: &str, revision: u64) -> bool {
+        if id == self.id { revision <= self.revision } else { self.former_ids.contains(id) }
+    }
+
+    /// The state in a Secret.
+    pub fn of(secret: &LiveSecret) -> Result<Self, Fault> {
+        if secret.type_ != STATE_TYPE {
+            let message = format!("it is not of type {STATE_TYPE}; delete it, or rename the SecretSource");
+            return Err(Fault::stalled(Reason::StateDamaged, message));
+        }
+        Self::decode(secret.data.get(STATE_KEY).map_or(&[], |text| text.expose()))
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, Fault> {
@@ -133,11 +165,15 @@ impl State {
             return Err(damaged());
         }
         match serde_json::from_slice::<Header>(bytes).map_err(|_| damaged())?.format {
-            FORMAT => serde_json::from_slice(bytes).ok().filter(Self::is_sound).ok_or_else(damaged),
+            FIRST_FORMAT..=LATEST_FORMAT => {
+                serde_json::from_slice(bytes).ok().filter(Self::is_sound).ok_or_else(damaged)
+            }
             0 => Err(damaged()),
             format => Err(Fault::stalled(
                 Reason::StateTooNew,
-                format!("the state has format {format}, and this release reads up to {FORMAT}; upgrade the controller"),
+                format!(
+                    "the state has format {format}, and this release reads up to {LATEST_FORMAT}; upgrade the controller"
+                ),
             )),
         }
     }
@@ -211,6 +247,10 @@ impl State {
     pub fn next_epoch(&mut self, source: &str) {
         self.epochs.insert(source.into(), self.epoch(source).wrapping_add(1));
     }
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 fn same_entries<V>(a: &BTreeMap<String, V>, b: &BTreeMap<String, V>, same: impl Fn(&V, &V) -> bool) -> bool {

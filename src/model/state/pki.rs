@@ -152,10 +152,24 @@ pub struct Retiring {
 impl Retiring {
     /// Format 1 has no field for a withdrawal, so it is stored as an `overlap` that ended long ago.
     const WITHDRAWN: Timestamp = Timestamp::UNIX_EPOCH;
+    /// Nor has it one for a root that is spared, which is stored as an `overlap` that starts in the year 9000. To a
+    /// release that knows nothing of this, a start in the future is a clock that has not started.
+    const SPARED: Timestamp = Timestamp::constant(221_845_392_000, 0);
 
     /// Whether its publisher has dropped it, so that it gets no `overlap` here.
     pub fn is_withdrawn(&self) -> bool {
         self.since == Some(Self::WITHDRAWN)
+    }
+
+    /// Whether it joined its set during a revocation, which leaves it. Its `overlap` starts after that.
+    pub fn is_spared(&self) -> bool {
+        self.since == Some(Self::SPARED)
+    }
+
+    pub fn set_spared(&mut self, is_spared: bool) {
+        if is_spared != self.is_spared() {
+            self.since = is_spared.then_some(Self::SPARED);
+        }
     }
 }
 
@@ -195,6 +209,14 @@ pub struct SlotRecord {
 }
 
 impl Authority {
+    /// [`Self::last_retirement`] after a revocation.
+    pub const REVOKED: &str = "revoked";
+
+    /// Whether the active root came by a revocation, which is over.
+    pub fn was_revoked_last(&self) -> bool {
+        self.last_retirement.as_deref() == Some(Self::REVOKED) && self.retiring.is_empty()
+    }
+
     pub fn new(active: Root) -> Self {
         Self {
             active,
@@ -215,6 +237,15 @@ impl Authority {
 
     pub fn is_trusting(&self) -> bool {
         self.staged.is_some() || self.receiving
+    }
+
+    /// Whether a revocation waits for its new root to be made.
+    pub fn is_asked_to_revoke(&self) -> bool {
+        self.requested.as_ref().is_some_and(|request| request.revoke)
+    }
+
+    pub fn has_open_revocation(&self) -> bool {
+        self.revoking || self.is_asked_to_revoke()
     }
 
     /// Whether a revocation is past its switch, so that only the old roots are left to drop.

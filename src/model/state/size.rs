@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, io};
 use serde::Serialize;
 
 use super::State;
+use crate::model::digests;
 
 impl State {
     /// The length of what [`Self::encode`] gives.
@@ -21,6 +22,7 @@ impl State {
             + entry_len(&self.issued, source)
             + entry_len(&self.leases, source)
             + entry_len(&self.fetched, source)
+            + entry_len(&self.fetched, &digests::added_roots_id(source))
             + entry_len(&self.persisted, source)
             + slots.map(encoded_len).sum::<usize>()
     }

@@ -15,6 +15,8 @@ pub struct ReadIssuer {
     pub epoch: u64,
     /// Stands for the stored CA, if this read is to confirm that the provider has another.
     pub replaces: Option<String>,
+    /// It is the CA of a cluster issuer, whose members get no certificate until a change of it has been seen.
+    pub is_shared: bool,
 }
 
 /// Has a certificate signed.
@@ -31,6 +33,11 @@ pub struct Sign {
     pub life: SignedDuration,
     /// The fingerprint of the CA that was last read. An answer from before a change of CA is thus never used after it.
     pub signer: String,
+    /// Under a cluster issuer, the digest of the roots that the member has seen.
+    pub roots: Option<String>,
+    /// Whether it only replaces a certificate that has a flaw and is not due. An answer that was rejected then is thus
+    /// never used for a renewal, which may keep the flaw.
+    pub is_optional: bool,
     /// How many answers have been rejected.
     pub attempt: u32,
     /// A digest of the `refresh` annotation, so that a new value asks again at once.

@@ -8,6 +8,7 @@
 //! got new material.
 
 mod compute;
+mod domains;
 mod footprints;
 mod issuers;
 mod leases;
@@ -19,11 +20,18 @@ use std::{
     fmt::Debug,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     sync::Arc,
+    time::Duration,
 };
 
-pub use self::{compute::*, issuers::*, leases::*, policy::*, probe::*, values::*};
-use super::{Fault, Footprint, Values};
-use crate::material::{Certificate, Hidden, PrivateKey};
+pub use self::{compute::*, domains::*, issuers::*, leases::*, policy::*, probe::*, values::*};
+use super::{
+    Fault, Footprint, Values,
+    domain::{DomainAccess, votes::Tally},
+};
+use crate::{
+    api::{ConnectionKind, RemoteIssuer},
+    material::{Certificate, Hidden, PrivateKey},
+};
 
 /// One kind of task. The table below implements it.
 pub trait Task: Debug + PartialEq + Sized + Into<AnyTask> {
@@ -139,6 +147,8 @@ tasks! {
     ReadIssuer => Vec<Certificate>, Policy::READ;
     Sign => SignedCertificate, Policy::CALL;
     CheckCertificate => CertificateCheck, Policy::READ;
+    ReadDomain => DomainAccess, Policy::READ;
+    CountVotes => Tally, Policy::PROBE;
     TakeLease => Credentials, Policy::CALL;
     AwaitRotation => Credentials, Policy::AWAIT;
     CheckLease => LeaseCheck, Policy::READ;
@@ -158,7 +168,38 @@ impl AnyTask {
         match self {
             Self::ReadPersisted(task) => task.known_version > 0,
             Self::ReadIssuer(task) => task.epoch > 0 || task.replaces.is_some(),
+            Self::ReadDomain(task) => task.replaces.is_some(),
             _ => false,
+        }
+    }
+
+    /// How often it is refreshed, for a SecretSource with this `refreshInterval`.
+    pub fn refresh_interval(&self, of_spec: Duration) -> Duration {
+        match self {
+            Self::ReadIssuer(task) if task.is_shared => of_spec.min(Duration::from_mins(1)),
+            _ => of_spec,
+        }
+    }
+
+    /// The name of the ClusterSecretSource that this task is put to, if it is put to one.
+    pub fn cluster_issuer(&self) -> Option<&str> {
+        let issuer = match self {
+            Self::ReadDomain(task) => return Some(&task.issuer.name),
+            Self::Sign(task) => &task.issuer,
+            Self::CheckCertificate(task) => &task.issuer,
+            _ => return None,
+        };
+        match issuer {
+            RemoteIssuer::Cluster(issuer) => Some(&issuer.name),
+            RemoteIssuer::Vault(_) => None,
+        }
+    }
+
+    /// The kind of connection that it needs, if it asks a provider. `None` if it may need any.
+    pub fn connection_kind(&self) -> Option<ConnectionKind> {
+        match self {
+            Self::Fetch(task) => task.location.connection_kind(),
+            _ => Some(ConnectionKind::Vault),
         }
     }
 
@@ -166,6 +207,7 @@ impl AnyTask {
     pub fn subject_hash(&self) -> u64 {
         let hasher = BuildHasherDefault::<DefaultHasher>::new();
         match self {
+            Self::Fetch(task) => hasher.hash_one(&task.location),
             Self::ReadPersisted(task) => hasher.hash_one(&task.path),
             Self::ReadIssuer(task) => hasher.hash_one(&task.issuer),
             other => hasher.hash_one(other),

@@ -11,7 +11,7 @@ pub struct Policy {
 }
 
 /// Each pool has its own workers, so that one kind of work can be slow without holding up the others.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pool {
     /// Requests to a provider that have no effect.
     Reads,

@@ -1,11 +1,29 @@
 //! Tasks that read values from a provider, and keep generated ones there.
 
-use crate::{api::Location, material::Fields};
+use crate::{
+    api::{Location, ObjectInput},
+    material::Fields,
+    model::{Fault, Reason},
+};
 
 /// Reads the values of a fetched source. If they are missing or deleted, that is a fault.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Fetch {
     pub location: Location,
+    /// The data of each of [`Location::inputs`], or why it cannot be had.
+    pub inputs: Vec<Result<Fields, Fault>>,
+    /// Then their absence is an answer with no fields. As a fault, it would let a later outage bring the answer from
+    /// before it back.
+    pub is_optional: bool,
+}
+
+impl Fetch {
+    pub fn input(&self, wanted: &ObjectInput) -> Result<&Fields, Fault> {
+        match self.location.inputs().into_iter().zip(&self.inputs).find(|(input, _)| *input == wanted) {
+            Some((_, result)) => result.as_ref().map_err(Fault::clone),
+            None => Err(Fault::stalled(Reason::Internal, "an input was not read")),
+        }
+    }
 }
 
 /// Reads what a `persist` path holds.

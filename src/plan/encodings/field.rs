@@ -30,7 +30,8 @@ impl<'a> Encoding<'a> for Field<'a> {
         let fields = &key.sources.values(self.source)?.fields;
         match fields.values().next() {
             Some(only) if fields.len() == 1 => Ok(only.clone()),
-            _ => {
+            None => Err(Gap::Broken(Fault::waiting(Reason::KeyMissing, format!("source {} has no keys", self.source)))),
+            Some(_) => {
                 let message = format!("source {} has {} keys; say which with field", self.source, fields.len());
                 Err(Gap::Broken(Fault::stalled(Reason::KeyMissing, message)))
             }

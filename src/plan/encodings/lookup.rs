@@ -1,16 +1,11 @@
 //! Finding the fields of sources, or the reason why they are not there.
 
-use std::{collections::BTreeMap, sync::Arc};
-
 use crate::{
     api::Source,
     material::Hidden,
-    model::{Fault, Observed, Reason, Values},
+    model::{Fault, Observed, Reason, SourceValues, Values},
     plan::effects::Problems,
 };
-
-/// The values of each source that some Secret uses, by the source's name.
-pub type SourceValues = BTreeMap<String, Result<Arc<Values>, Fault>>;
 
 /// Why a key has no new value.
 #[derive(Debug)]

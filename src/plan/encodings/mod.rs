@@ -3,18 +3,19 @@
 mod field;
 mod literal;
 mod lookup;
+mod pointer;
 mod template;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use self::lookup::{Gap, Lookup, SourceValues};
+pub use self::lookup::{Gap, Lookup};
 use super::effects::Effects;
 use crate::{
     api::{CA_CRT, Decode, KeyEncoding, KeySpec},
     material::Hidden,
-    model::Observed,
+    model::{Class, Fault, Observed, Reason},
     template::Template,
 };
 
@@ -28,6 +29,7 @@ trait Encoding<'a> {
 fn of<'a>(spec: &'a KeySpec) -> Box<dyn Encoding<'a> + 'a> {
     match spec.encoding() {
         KeyEncoding::Field { source, field } => Box::new(field::Field { source, field }),
+        KeyEncoding::Pointer { source, pointer } => Box::new(pointer::Pointer { source, pointer }),
         KeyEncoding::Template(text) => Box::new(template::Template { text, decode: spec.decode }),
         KeyEncoding::Literal(text) => Box::new(literal::Literal { text }),
     }
@@ -103,8 +105,17 @@ pub fn reads<'a>(spec: &'a KeySpec, observed: &'a Observed) -> Vec<Read<'a>> {
     reads
 }
 
-pub fn value(spec: &KeySpec, key: &mut KeyContext) -> Result<Hidden, Gap> {
-    decoded(of(spec).value(key)?, spec.decode)
+/// `None` for an optional key that is left out.
+pub fn value(spec: &KeySpec, key: &mut KeyContext) -> Result<Option<Hidden>, Gap> {
+    match of(spec).value(key) {
+        Err(Gap::Broken(fault)) if spec.optional == Some(true) && is_absent_field(&fault) => Ok(None),
+        value => decoded(value?, spec.decode).map(Some),
+    }
+}
+
+/// A source with several fields, of which the key names none, has the same reason and is stalled.
+fn is_absent_field(fault: &Fault) -> bool {
+    fault.reason == Reason::KeyMissing && fault.class == Class::Waiting
 }
 
 fn decoded(value: Hidden, decode: Option<Decode>) -> Result<Hidden, Gap> {

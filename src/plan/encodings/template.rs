@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use super::{Access, Encoding, Gap, KeyContext, Lookup, Read, decoded};
@@ -13,6 +13,7 @@ use crate::{
         Class, Fault, Listed, Observed, OverBudget, Reason, Size, Values, digests,
         tasks::{AnyTask, Bcrypt},
     },
+    sync::lock,
     template,
 };
 
@@ -148,7 +149,7 @@ fn render(template: &template::Template, context: &Context, key: &KeyContext) ->
         move |input: &Hidden| {
             let id = digests::bcrypt_id(&state_key, &secret_name, &key, input);
             let hash = stored.get(&id).cloned().unwrap_or_default();
-            calls.lock().unwrap_or_else(PoisonError::into_inner).push(HashInput { id, input: input.clone() });
+            lock(&calls).push(HashInput { id, input: input.clone() });
             hash
         }
     };
@@ -156,7 +157,7 @@ fn render(template: &template::Template, context: &Context, key: &KeyContext) ->
         Size::Small => template.render_if_light(context, bcrypt).ok_or_else(|| Gap::Broken(OverBudget.into()))?,
         Size::Large => template.render(context, bcrypt),
     };
-    let hashed = std::mem::take(&mut *calls.lock().unwrap_or_else(PoisonError::into_inner));
+    let hashed = std::mem::take(&mut *lock(&calls));
     Ok(Round { output, hashed })
 }
 

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::*;
 use crate::{
     api::TLS_KEY,
-    model::{FieldType, Values},
+    model::{FieldType, SourceValues, Values},
     plan::{
         effects::Problems,
         fixture::{Fixture, fields},
@@ -41,7 +41,8 @@ fn made_by(
         effects: &mut Effects::default(),
     };
     match value(&fixture.observed.spec.outputs()[0].data["k"], &mut key) {
-        Ok(value) => Ok(String::from_utf8(value.expose().into()).unwrap()),
+        Ok(Some(value)) => Ok(String::from_utf8(value.expose().into()).unwrap()),
+        Ok(None) => Ok("left out".into()),
         Err(Gap::Broken(fault) | Gap::SourceFails(fault)) => Err(fault.message),
     }
 }
@@ -88,4 +89,28 @@ fn a_template_needs_a_field_only_of_the_source_that_it_asks() {
     }));
     let needs_key = |source| fixture.step(|input, _| input.needs_field(source, TLS_KEY));
     assert!(needs_key("client") && !needs_key("root"));
+}
+
+#[test]
+fn a_pointer_finds_a_nested_value_as_it_was_written_and_an_optional_key_is_left_out_without_one() {
+    let db = r#"{"user":"é\n","a/b":{"~":2.50},"hosts":["x",{"up":true}],"none":null}"#;
+    let values = Values::from(fields(&[("db", db), ("plain", "text"), ("cut", r#"{"a": 1,}"#)]));
+    let made = |key| made_by(json!({"vault": {"path": "a/b"}}), key, &values, None);
+    let found = [
+        ("/plain", "text"),
+        ("/db/user", "é\n"),
+        ("/db/a~1b/~0", "2.50"),
+        ("/db/hosts/1", r#"{"up":true}"#),
+        ("/db/hosts/1/up", "true"),
+    ];
+    for (pointer, expected) in found {
+        assert_eq!(made(json!({"from": "v", "pointer": pointer, "optional": true})).as_deref(), Ok(expected));
+    }
+    for pointer in ["/other", "/plain/x", "/db/none", "/db/hosts/2", "/db/hosts/01", "/db/hosts/+1", "/db/user/0"] {
+        assert!(made(json!({"from": "v", "pointer": pointer})).unwrap_err().contains("source v has no"), "{pointer}");
+        assert_eq!(made(json!({"from": "v", "pointer": pointer, "optional": true})).as_deref(), Ok("left out"));
+    }
+    assert!(made(json!({"from": "v", "pointer": "/cut/a", "optional": true})).unwrap_err().contains("not valid JSON"));
+    assert_eq!(made(json!({"from": "v", "field": "other", "optional": true})).as_deref(), Ok("left out"));
+    assert!(made(json!({"from": "v", "optional": true})).unwrap_err().contains("say which with field"));
 }

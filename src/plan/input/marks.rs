@@ -5,7 +5,7 @@ use crate::{
         Adopt,
         annotations::{ALLOW, grants},
     },
-    model::{Kind, Mark, Meta, ObjectRef, Observed, Stored},
+    model::{Kind, Mark, Meta, ObjectRef, Observed, OwnerKind, Stored},
 };
 
 pub struct Marks {
@@ -17,15 +17,21 @@ pub struct Marks {
 }
 
 impl Marks {
+    /// A home writes no Secret, so there the mark of its own namespace's copy counts as ours.
     pub fn on(observed: &Observed, object: &ObjectRef, meta: Option<&Meta>) -> Self {
+        let is_home_copy = observed.owner.kind == OwnerKind::Home && object.kind == Kind::Secret;
+        let owner =
+            if is_home_copy { observed.owner.copy_in(&observed.owner.namespace) } else { observed.owner.clone() };
         let mut marks = Self { ours: None, rivals: Vec::new(), superseded: Vec::new() };
         for mark in meta.into_iter().flat_map(Meta::marks) {
-            if mark.owner == observed.owner {
+            if mark.owner == owner {
                 marks.ours = Some(mark);
             } else if object.namespace != observed.owner.namespace || !came_with_copy(object, meta, &mark) {
                 marks.rivals.push(mark);
             } else if is_restored(observed, object, &mark) {
-                marks.ours.get_or_insert_with(|| Mark { owner: observed.owner.clone(), ..mark.clone() });
+                // No new state follows the restore of a copy. A mark that names none is written again all the same.
+                let state = if owner.kind == OwnerKind::Copy { None } else { mark.state.clone() };
+                marks.ours.get_or_insert_with(|| Mark { owner: owner.clone(), state, ..mark.clone() });
                 marks.superseded.push(mark);
             } else if object.kind == Kind::Secret && adopts(observed, meta) {
                 // The mark of another name stays, since a SecretSource of that name may have been restored too.
@@ -65,6 +71,10 @@ fn adopts(observed: &Observed, meta: Option<&Meta>) -> bool {
 
 /// Whether a copied mark was written from our own state, before both were restored into this namespace.
 fn is_restored(observed: &Observed, object: &ObjectRef, mark: &Mark) -> bool {
+    // The copies of one ClusterSecretSource are the same everywhere.
+    if observed.owner.kind == OwnerKind::Copy {
+        return mark.owner == observed.owner.copy_in(&mark.owner.namespace);
+    }
     let (Stored::Found { state, .. }, Some(id)) = (&observed.state, &mark.state) else { return false };
     mark.owner.name == observed.owner.name
         && (*id == state.id || state.former_ids.contains(id))

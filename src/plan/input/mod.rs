@@ -1,5 +1,6 @@
 //! What every step reads: the observation, sorted by what the spec asks for.
 
+mod domain;
 mod marks;
 mod mode;
 mod output;
@@ -10,12 +11,12 @@ use jiff::Timestamp;
 pub use self::{
     mode::{Mode, is_ahead, marks_ahead},
     output::{Output, Use},
-    target::{Slot, Target, holds_certificate},
+    target::{LARGEST_FOUND, Obstacle, Slot, Target, holds_certificate},
 };
 use crate::{
     api::{Adopt, SecretSourceSpec, SecretSpec, Source},
     material::Hidden,
-    model::{Fault, Mark, Observed, Ownership, Stored, state::State},
+    model::{Fault, Mark, Observed, OwnerKind, Ownership, Stored, state::State},
 };
 
 pub struct Input<'a> {
@@ -29,6 +30,9 @@ pub struct Input<'a> {
     pub outputs: Vec<Output<'a>>,
     /// One for each entry of `caBundles`.
     pub targets: Vec<Target<'a>>,
+    /// The state that a ClusterSecretSource's status says its copies come from. It stands in for their marks, which
+    /// tenants can write.
+    pub published_from: Option<Mark>,
 }
 
 impl<'a> Input<'a> {
@@ -46,8 +50,20 @@ impl<'a> Input<'a> {
             }
         }
         let targets = target::resolve(observed);
-        let mode = Mode::of(observed, stored, &marks_ahead(stored, &outputs, &targets))?;
-        Ok(Self { observed, spec: &observed.spec, now, stored, mode, outputs, targets })
+        let published_from = mode::published_from(observed, stored)?;
+        let mut input =
+            Self { observed, spec: &observed.spec, now, stored, mode: Mode::Normal, outputs, targets, published_from };
+        // A copy has no state of its own to lose, and its home believes none of its marks.
+        if observed.owner.kind != OwnerKind::Copy {
+            input.mode = Mode::of(observed, stored, &marks_ahead(&input))?;
+        }
+        Ok(input)
+    }
+
+    /// The same for a namespace in which none of the Secrets exists.
+    pub fn without_published_secrets(&self) -> Self {
+        let outputs = self.outputs.iter().map(Output::unpublished).collect();
+        Self { outputs, targets: target::resolve(self.observed), published_from: None, ..*self }
     }
 
     /// The state that the first step starts from.
@@ -71,9 +87,10 @@ impl<'a> Input<'a> {
         self.outputs.iter().filter(move |output| output.draws_on(source))
     }
 
-    /// Whether some Secret needs this field of a source.
+    /// Whether some Secret needs this field of a source. A cluster issuer needs them all.
     pub fn needs_field(&self, source: &str, field: &str) -> bool {
-        self.outputs.iter().flat_map(|output| output.uses_of(source)).any(|used| used.access.needs(field))
+        self.spec.cluster_issuer() == Some(source)
+            || self.outputs.iter().flat_map(|output| output.uses_of(source)).any(|used| used.access.needs(field))
     }
 
     /// The value under one key of a Secret, if it may be taken over: our own in a recovery, or by `adopt`.
@@ -109,7 +126,15 @@ impl<'a> Input<'a> {
     pub fn owned(&self) -> Vec<Ownership> {
         let secrets = self.outputs.iter().map(|output| (&output.object, &output.mark));
         let targets = self.targets.iter().map(|target| (&target.object, &target.mark));
-        let marked = secrets.chain(targets);
-        marked.filter_map(|(object, mark)| Some(Ownership { object: object.clone(), mark: mark.clone()? })).collect()
+        let mut owned = Vec::new();
+        for (object, mark) in secrets.chain(targets) {
+            // A copy whose mark was wiped stays ours until it is repaired. A home only reads the copies.
+            if let Some(mark) = mark.as_ref().or(self.observed.owned_before(object))
+                && mark.owner == self.observed.owner
+            {
+                owned.push(Ownership { object: object.clone(), mark: mark.clone() });
+            }
+        }
+        owned
     }
 }

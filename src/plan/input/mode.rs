@@ -1,7 +1,13 @@
 //! Whether the stored state can be believed, and whether it can be written.
 
-use super::{Output, Target};
-use crate::model::{Fault, Mark, Observed, state::State};
+use super::Input;
+use crate::{
+    api::{
+        Source, StateStatus,
+        annotations::{REQUEST_PREFIX, ROTATE, shown_value},
+    },
+    model::{Fault, Mark, Observed, OwnerKind, Reason, state::State},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -28,23 +34,39 @@ impl Mode {
 }
 
 /// Our marks that the stored state does not account for.
-pub fn marks_ahead<'m>(stored: Option<&State>, outputs: &'m [Output], targets: &'m [Target]) -> Vec<&'m Mark> {
-    let on_secrets = outputs.iter().filter_map(|output| output.mark.as_ref());
+pub fn marks_ahead<'i>(input: &'i Input) -> Vec<&'i Mark> {
+    let on_secrets = input.outputs.iter().filter_map(|output| output.mark.as_ref());
     // A target's mark counts only while it owns something. After `deletionPolicy: Delete` a released mark is all
     // that is left, and a new start is what was asked for.
-    let filled = targets.iter().filter(|target| !target.slots.is_empty() && !target.is_foreign);
+    let filled = input.targets.iter().filter(|target| !target.slots.is_empty() && !target.is_foreign);
     let on_targets = filled.filter_map(|target| target.mark.as_ref()).filter(|mark| !mark.keys.is_empty());
-    on_secrets.chain(on_targets).filter(|mark| is_ahead(mark, stored)).collect()
+    on_secrets.chain(on_targets).chain(&input.published_from).filter(|mark| is_ahead(mark, input.stored)).collect()
+}
+
+/// See [`Input::published_from`]. Fails if the state does not account for it. Nothing can be taken over from the
+/// copies, so going on would change values and roots in every namespace, and a person must ask for that.
+pub(super) fn published_from(observed: &Observed, stored: Option<&State>) -> Result<Option<Mark>, Fault> {
+    let Some(StateStatus { id, revision }) = &observed.previous.state else { return Ok(None) };
+    let mark = Mark { state: Some(id.clone()), revision: revision.unsigned_abs(), ..Mark::new(&observed.owner) };
+    let spec = &observed.spec;
+    let has_material = spec.roots().next().is_some() || spec.sources.values().any(Source::is_made_here);
+    let is_asked_for = observed.requests.get(ROTATE).is_some_and(|value| {
+        !observed.previous.requests.iter().any(|handled| handled.name == ROTATE && handled.value == shown_value(value))
+    });
+    if observed.owner.kind == OwnerKind::Home && is_ahead(&mark, stored) && has_material && !is_asked_for {
+        let message = format!(
+            "it is missing, or older than what the copies come from; restore the latest one, or set \
+             {REQUEST_PREFIX}{ROTATE} to a new value to go on with what is left and generate the rest anew"
+        );
+        return Err(Fault::stalled(Reason::ValueLost, message).at(observed.owner.state_secret()));
+    }
+    Ok((observed.owner.kind == OwnerKind::Home).then_some(mark))
 }
 
 /// Whether a mark was written from a state that is newer than the stored one, or unknown to it.
 pub fn is_ahead(mark: &Mark, stored: Option<&State>) -> bool {
     let Some(id) = &mark.state else { return false };
-    match stored {
-        None => true,
-        Some(stored) if *id == stored.id => mark.revision > stored.revision,
-        Some(stored) => !stored.former_ids.contains(id),
-    }
+    stored.is_none_or(|stored| !stored.accounts_for(id, mark.revision))
 }
 
 #[cfg(test)]
@@ -52,7 +74,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::{model::Reason, plan::fixture::Fixture};
+    use crate::plan::fixture::Fixture;
 
     #[test]
     fn the_mode_follows_from_the_marks_and_from_whether_the_state_can_be_written() {

@@ -4,7 +4,7 @@ use super::marks::Marks;
 use crate::{
     api::{Adopt, SecretSpec, SecretState, is_reserved_type},
     model::{
-        Fault, Kind, LiveSecret, Mark, ObjectRef, Observed, Reason, digests,
+        Fault, Kind, LiveSecret, Mark, ObjectRef, Observed, OwnerKind, Reason, digests,
         state::{Claim, State},
     },
     plan::encodings::{self, Access},
@@ -31,6 +31,7 @@ pub struct Output<'a> {
 }
 
 /// One way in which a Secret draws on a source.
+#[derive(Clone)]
 pub struct Use<'a> {
     pub source: &'a str,
     /// Absent for an `include` of a source whose keys are not known in advance.
@@ -46,7 +47,7 @@ impl<'a> Output<'a> {
         let reported = observed.previous.secrets.iter().find(|secret| secret.name == *object.name);
         let last_reported = reported.map(|secret| secret.state);
         let was_ours = last_reported.is_some_and(|state| state != SecretState::Unpublished);
-        let claim = match (&mark, stored) {
+        let claim = match (mark.as_ref().or(observed.owned_before(&object)), stored) {
             (Some(mark), _) => Some(Claim { whole: mark.whole, adopted: mark.adopted }),
             (None, Some(state)) => state.claims.get(&*object.name).copied(),
             (None, None) => was_ours.then(|| claim_by_status(observed, spec, live)),
@@ -55,8 +56,28 @@ impl<'a> Output<'a> {
         let recipe = digests::recipe(&observed.spec, spec, &uses.iter().map(|used| used.source).collect());
         let mut output =
             Self { spec, object, live, mark, rivals, superseded, last_reported, claim, blocker: None, uses, recipe };
-        output.blocker = output.check_writable(observed.spec.adopt()).err();
+        // What stands in the way in the home namespace concerns only the copy there.
+        if observed.owner.kind != OwnerKind::Home {
+            output.blocker = output.check_writable(observed.spec.adopt()).err();
+        }
         output
+    }
+
+    /// The same Secret in a namespace where it does not exist, and where nothing keeps it from being made.
+    pub fn unpublished(&self) -> Self {
+        Self {
+            spec: self.spec,
+            object: self.object.clone(),
+            live: None,
+            mark: None,
+            rivals: Vec::new(),
+            superseded: Vec::new(),
+            last_reported: None,
+            claim: None,
+            blocker: None,
+            uses: self.uses.clone(),
+            recipe: self.recipe.clone(),
+        }
     }
 
     fn check_writable(&self, adopt: Adopt) -> Result<(), Fault> {
@@ -101,12 +122,12 @@ impl<'a> Output<'a> {
     }
 
     fn conflict(&self, part: &str, rival: &Mark, advice: &str) -> Fault {
-        let owner = &rival.owner;
-        let message = if owner.namespace == self.object.namespace {
-            format!("{part} belongs to SecretSource {owner}; {advice}")
+        let owner = rival.owner.title();
+        let message = if rival.owner.namespace == self.object.namespace {
+            format!("{part} belongs to {owner}; {advice}")
         } else {
             format!(
-                "{part} is a copy from SecretSource {owner}; after a restore, bring its state too or set adopt: \
+                "{part} is a copy from {owner}; after a restore, bring its state too or set adopt: \
                  IfPresent, and otherwise {advice}"
             )
         };

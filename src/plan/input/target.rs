@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// What a key holds at our first claim goes into the state, which a larger one could fill.
-const LARGEST_FOUND: usize = 256 * 1024;
+pub const LARGEST_FOUND: usize = 256 * 1024;
 
 pub struct Target<'a> {
     pub spec: &'a TargetSpec,
@@ -23,6 +23,8 @@ pub struct Target<'a> {
     /// The source whose `ca.crt` it gets, and the source that holds the root behind that.
     pub source: &'a str,
     pub root: &'a str,
+    /// The root sources behind its `also`.
+    added_roots: Vec<&'a str>,
     pub live: Option<&'a LiveTarget>,
     pub mark: Option<Mark>,
     /// It is in the namespace of another tenant, who can write anything into it. We fill it, but never believe it.
@@ -66,15 +68,29 @@ pub fn holds_certificate(text: &[u8], certificate: &Certificate) -> bool {
 
 pub(super) fn resolve(observed: &Observed) -> Vec<Target<'_>> {
     let mut targets = Vec::new();
-    for spec in &observed.spec.ca_bundles {
+    for spec in observed.spec.ca_bundles.iter().filter(|spec| observed.owner.fills(spec)) {
         let source = observed.spec.source_of(spec).unwrap_or_default();
         let root = observed.spec.root_of(source).unwrap_or_default();
+        let added_roots = spec.also.iter().filter_map(|name| observed.spec.root_of(name)).collect();
         let object = observed.owner.target(spec);
+        if observed.owner.would_copy_over_source(&observed.spec, &object) {
+            continue;
+        }
         let live = observed.targets.get(&object);
         let Marks { ours: mark, rivals, .. } = Marks::on(observed, &object, live.map(|live| &live.meta));
         let is_foreign = spec.kind.shape() == TargetShape::Keys && object.namespace != observed.owner.namespace;
-        let mut target =
-            Target { spec, object, source, root, live, mark, is_foreign, slots: Vec::new(), obstacle: None };
+        let mut target = Target {
+            spec,
+            object,
+            source,
+            root,
+            added_roots,
+            live,
+            mark,
+            is_foreign,
+            slots: Vec::new(),
+            obstacle: None,
+        };
         match target.check_usable(observed) {
             Ok(()) => target.find_slots(&observed.owner),
             Err(obstacle) => target.obstacle = Some(obstacle),
@@ -86,6 +102,11 @@ pub(super) fn resolve(observed: &Observed) -> Vec<Target<'_>> {
 }
 
 impl<'a> Target<'a> {
+    /// Whether it gets the set of a root source, by `from` or by `also`.
+    pub fn gets(&self, root: &str) -> bool {
+        self.root == root || self.added_roots.contains(&root)
+    }
+
     /// A target that cannot be read may consent, so it counts as one that cannot be written.
     pub fn is_unreadable(&self) -> bool {
         self.obstacle.as_ref().is_some_and(|obstacle| obstacle.state == TargetState::Failed)
@@ -134,7 +155,8 @@ impl<'a> Target<'a> {
             return Err(Obstacle::refused(why));
         }
         let is_too_large = self.entry(self.key()).is_some_and(|entry| entry.bundle.len() > LARGEST_FOUND);
-        if self.has_keys() && self.mark.is_none() && is_too_large {
+        // With `also`, only what those sources do not account for counts, and they have not been read yet.
+        if self.has_keys() && self.mark.is_none() && is_too_large && self.spec.also.is_empty() {
             return Err(Obstacle::refused("its key holds more than 256 KiB; use another key"));
         }
         Ok(())
@@ -199,7 +221,7 @@ impl<'a> Target<'a> {
     fn yield_to_other_owners(&mut self, rivals: &[Mark], earlier: &[Target]) {
         let other_owner = |slot: &Slot| {
             if let Some(rival) = rivals.iter().find(|rival| rival.keys.contains(slot.entry)) {
-                return Some(format!("SecretSource {}", rival.owner));
+                return Some(rival.owner.title());
             }
             let is_taken = earlier.iter().flat_map(|target| &target.slots).any(|taken| taken.id == slot.id);
             is_taken.then(|| "an earlier entry of caBundles".into())

@@ -93,11 +93,13 @@ fn check_pair(
     result.map_err(refused)
 }
 
-/// The bundle of a target that is filled from one of the Secret's sources, and calls a Service that `leaf` names.
+/// The bundle of a target that is filled from one of the Secret's sources, and calls a Service that `leaf` names. One
+/// with `also` is passed over, since the state does not hold all that it trusts.
 fn callers_roots(input: &Input, state: &State, output: &Output, leaf: &Certificate) -> Option<Vec<Certificate>> {
     let target = input.targets.iter().find(|target| {
         let mut services = target.slots.iter().filter_map(|slot| slot.service);
         !input.is_made_here(target.source)
+            && target.spec.also.is_empty()
             && output.may_serve(target.source)
             && services.any(|service| leaf.covers(&format!("{}.{}.svc", service.name, service.namespace)))
     })?;

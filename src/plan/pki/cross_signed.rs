@@ -36,6 +36,9 @@ pub fn complete(chain: &Chain, pool: &[Certificate], now: Timestamp) -> Chain {
 }
 
 /// Gives the certificates below a root source what its CA has gained since they were issued. They keep their keys.
+///
+/// A certificate that lacks only older cross-signed ones was adopted like that, or stored by version 0.1. It has worked
+/// without them, and a change would restart its workloads.
 pub fn hand_down(state: &mut State, root: &str, now: Timestamp) {
     let Some(authority) = state.authorities.get(root) else { return };
     let above = authority.active.pair.chain.all();
@@ -44,7 +47,12 @@ pub fn hand_down(state: &mut State, root: &str, now: Timestamp) {
     }
     for issued in state.issued.values_mut().filter(|issued| issued.is_under(root)) {
         let pool = [above, std::slice::from_ref(&issued.anchor)].concat();
-        issued.pair.chain = complete(&issued.pair.chain, &pool, now);
+        let chain = &issued.pair.chain;
+        let completed = complete(chain, &pool, now);
+        let mut added = completed.all().iter().filter(|found| !chain.all().contains(found));
+        if added.any(|cross_signed| cross_signed.not_before() >= chain.first().not_before()) {
+            issued.pair.chain = completed;
+        }
     }
 }
 

@@ -7,12 +7,15 @@
 //! accept, and [`copies`] judges those that we do not make.
 
 pub mod copies;
+mod copy_member;
 mod cross_signed;
 mod evidence;
 pub mod gate;
 pub mod issue;
+mod membership;
 mod own_member;
 pub mod parse;
+mod peers;
 mod remote;
 mod retire;
 mod revocation;
@@ -21,10 +24,12 @@ pub mod rotation;
 pub mod settings;
 mod sign;
 mod signer;
+pub mod spare;
 mod stage;
 mod succession;
 mod supplied;
 mod switch;
 mod trust;
+mod urgent;
 
 pub use self::signer::Signer;

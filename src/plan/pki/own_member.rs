@@ -2,19 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use super::evidence::{Member, Roots, Switch, Trust, Wait};
+use super::evidence::{Member, Roots};
 use crate::{
     api::CA_CRT,
     material::Certificate,
     model::{
-        Fault, ServicePort, digests,
+        Fault, OwnerKind, ServicePort, Switch, Trust, Wait, digests,
         state::{Authority, SlotRecord, State},
     },
     plan::{
         effects::Problems,
         encodings::Access,
         input::{Input, Target, holds_certificate},
-        publish::{Published, Rollouts, Secret, Update, targets},
+        publish::{Bundles, Published, Rollouts, Secret, Update, targets},
     },
 };
 
@@ -22,9 +22,12 @@ use crate::{
 pub struct OwnMember<'a> {
     input: &'a Input<'a>,
     root: &'a str,
+    /// Other namespaces wait for it.
+    holds_up_others: bool,
     secrets: Vec<&'a Secret<'a>>,
     targets: Vec<&'a Target<'a>>,
     rollouts: &'a Rollouts,
+    bundles: &'a Bundles,
     problems: &'a Problems,
 }
 
@@ -34,12 +37,24 @@ impl<'a> OwnMember<'a> {
             !secret.output.is_merge_into_missing()
                 && secret.output.uses.iter().any(|used| input.spec.root_of(used.source) == Some(root))
         };
+        // What has never been published has no reader, so it must not hold up other namespaces.
+        let is_copy = input.observed.owner.kind == OwnerKind::Copy;
+        let holds_up_others = input.follows_others(root);
+        let is_awaited = |secret: &&Secret| !holds_up_others || secret.output.claim.is_some();
+        let is_filled_by_us = |target: &&Target| {
+            !is_copy
+                || target.is_unreadable()
+                || target.mark.is_some()
+                || input.observed.owned_before(&target.object).is_some()
+        };
         Self {
             input,
+            holds_up_others,
             root,
-            secrets: published.secrets.iter().filter(is_user).collect(),
-            targets: input.targets.iter().filter(|target| target.root == root).collect(),
+            secrets: published.secrets.iter().filter(is_user).filter(is_awaited).collect(),
+            targets: input.targets.iter().filter(|target| target.gets(root)).filter(is_filled_by_us).collect(),
             rollouts: &published.rollouts,
+            bundles: &published.bundles,
             problems,
         }
     }
@@ -62,7 +77,7 @@ impl Member for OwnMember<'_> {
         let lacking_target = self.targets.iter().find(|target| !is_intact(target)).map(|target| &target.object);
         let lacking_secret =
             secrets.iter().find(|secret| !self.holds(secret, anchors)).map(|secret| &secret.output.object);
-        let unwritten = match self.targets.iter().find(|target| !targets::is_filled(self.input, roots.state, target)) {
+        let unwritten = match self.targets.iter().find(|target| !targets::is_filled(self.input, self.bundles, target)) {
             Some(target) => Some(Wait::on(&target.object, target.access_fault(self.input.observed).as_ref())),
             None => secrets.iter().find_map(|secret| self.unwritten(secret)),
         };
@@ -141,7 +156,7 @@ impl<'a> OwnMember<'a> {
         for (name, source) in self.input.spec.sources.iter().filter(|(name, _)| self.is_below_root(name)) {
             let is_behind = match state.issued.get(name) {
                 Some(issued) if source.is_issued() => !authority.active.anchors.contains(&issued.anchor),
-                _ => source.is_leaf(),
+                _ => source.is_leaf() && !self.holds_up_others,
             };
             if is_behind || state.lost.contains(name) {
                 return Some(name);
@@ -156,7 +171,8 @@ impl<'a> OwnMember<'a> {
         let is_ours = |id: &str, record: &SlotRecord| {
             let is_missing =
                 |target: &&Target| target.slots.is_empty() && digests::slot_entry(id, &target.object).is_some();
-            record.root == self.root || self.targets.iter().any(is_missing)
+            let has_slot = |target: &&Target| target.slots.iter().any(|slot| slot.id == id);
+            record.root == self.root || self.targets.iter().any(|target| is_missing(target) || has_slot(target))
         };
         let records = state.slots.iter().filter(|(id, record)| is_ours(id, record));
         let services = records.filter_map(|(_, record)| record.service.clone());

@@ -86,16 +86,6 @@ pub fn bundle_root(fields: &Fields) -> Result<Root, Fault> {
     Ok(Root { anchors: bundle.all().to_vec(), pair, values: None })
 }
 
-/// A fault that holds nothing up, if the root in `fields` had to be made without some of their certificates.
-pub fn find_unreadable(fields: &Fields, names: &[&str]) -> Option<Fault> {
-    let has_unreadable = |text: &Hidden| Certificate::count_unreadable(text.expose()) > 0;
-    let name = names.iter().find(|name| fields.get(**name).is_some_and(has_unreadable))?;
-    let message = format!(
-        "{name} holds a certificate that cannot be read, and is left out; write it as a plain CERTIFICATE block"
-    );
-    Some(Fault::waiting(Reason::InvalidCertificate, message))
-}
-
 /// A certificate as it stands in a Secret, with its key if that is there too.
 pub struct PublishedPair {
     pub chain: Chain,

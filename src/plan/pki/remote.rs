@@ -56,6 +56,8 @@ pub fn sign(
         fallback_name,
         life: if settings.life < left { settings.life } else { round_down(left) },
         signer: signer.fingerprint(),
+        roots: input.domain(Issuers::of(input.spec, name).root).map(|domain| domain.ballot.roots.clone()),
+        is_optional: settings.is_optional,
         attempt: 0,
         refresh: input.observed.requests.get(REFRESH).map(|value| digests::request_value(value)),
     };
@@ -149,7 +151,7 @@ mod tests {
         material,
         model::{
             Class,
-            state::Issued,
+            state::{Issued, RotationRequest},
             tasks::{AnyTask, SignedCertificate},
         },
         plan::{
@@ -237,5 +239,54 @@ mod tests {
             let [fault] = gate::review(input, state).value.try_into().unwrap();
             assert_eq!((fault.class, fault.reason), (Class::Waiting, Reason::InvalidCertificate));
         });
+    }
+
+    /// A certificate from an intermediate of the root `A` that may sign only for clients.
+    fn signed_under_a_client_ca(profile: &Profile, key: &PrivateKey) -> Chain {
+        let root = root('A').pair;
+        let root_key = PrivateKey::parse(root.key.as_ref().unwrap().expose()).unwrap();
+        let ca_key = PrivateKey::generate(Algorithm::EcdsaP256).unwrap();
+        let ca =
+            Profile { is_ca: true, common_name: "ca".into(), usages: [Usage::Client].into(), ..Profile::default() };
+        let ca = material::issue(&ca, &ca_key, NOW, at(86_400), Some((root.certificate(), &root_key))).unwrap();
+        Chain::new(material::issue(profile, key, NOW, at(86_400), Some((&ca, &ca_key))).unwrap(), [ca])
+    }
+
+    #[test]
+    fn a_rejected_replacement_is_not_published_when_a_certificate_is_asked_for_later() {
+        let tls = json!({"certificate": {"issuer": "pki", "dnsNames": ["web.example.test"]}});
+        let pki = json!({"vaultPki": {"mount": "pki", "role": "web"}});
+        let mut fixture = Fixture::new(json!({"sources": {"pki": pki, "tls": tls}}));
+        let ca = root('A').pair;
+        let Settings { profile, made_for, .. } = Settings::of_issued(&fixture.observed, "tls").unwrap();
+        let chain = signed_under_a_client_ca(&profile, &PrivateKey::generate(Algorithm::EcdsaP256).unwrap());
+        let stored = Issued {
+            pair: Pair { chain, made_for, issued_at: NOW, ..ca.clone() },
+            anchor: ca.certificate().clone(),
+            root: Some("pki".into()),
+            signer: Some(ca.certificate().fingerprint().into()),
+        };
+        let fill = |state: &mut State| {
+            state.authorities.insert("pki".into(), authority("A"));
+            state.issued.insert("tls".into(), stored.clone());
+        };
+        fixture.store(fill);
+
+        let [task] = open_signings(&mut fixture).try_into().unwrap();
+        let request = fixture.observed.replies.of_kind::<GenerateRequest>().next().unwrap();
+        let chain = signed_under_a_client_ca(&profile, &request.answer.as_ref().unwrap().key).all().to_vec();
+        fixture.answer(task, Ok(SignedCertificate { chain, received: NOW, lease: None }));
+        assert_eq!(open_signings(&mut fixture), []);
+
+        fixture.store(|state| {
+            fill(state);
+            state.requested.insert("tls".into(), RotationRequest::default());
+        });
+        fixture.step(|input, state| {
+            let problems = issue::run(input, state, &Problems::default()).problems;
+            assert!(state.issued["tls"] == stored, "the rejected answer is stored");
+            assert!(problems.failed["tls"].is_pending());
+        });
+        assert_eq!(open_signings(&mut fixture).len(), 1);
     }
 }

@@ -4,11 +4,15 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::evidence::{Switch, Wait, await_rollout, start_clock};
+use super::{
+    evidence::{await_rollout, start_clock},
+    peers::Peers,
+};
 use crate::{
     material::Certificate,
+    model::domain::Pace,
     model::{
-        Listed, ObjectRef, Reason, ServicePort,
+        Listed, ObjectRef, Reason, ServicePort, Switch, Wait,
         state::{Authority, Retiring, State},
         tasks::{Probe, Served},
     },
@@ -28,8 +32,10 @@ impl<'a> Set<'a> {
         Self { source, authority, inherited: records.map(|record| &mut record.inherited).collect() }
     }
 
-    fn iter_mut(&mut self) -> impl Iterator<Item = &mut Retiring> {
-        self.inherited.iter_mut().flat_map(|list| list.iter_mut()).chain(&mut self.authority.retiring)
+    /// All but the [spared](super::spare) ones, which only wait for the revocation to end.
+    pub fn leaving(&mut self) -> impl Iterator<Item = &mut Retiring> {
+        let all = self.inherited.iter_mut().flat_map(|list| list.iter_mut()).chain(&mut self.authority.retiring);
+        all.filter(|old| !old.is_spared())
     }
 
     fn retain(&mut self, mut stays: impl FnMut(&Retiring) -> bool) {
@@ -48,10 +54,48 @@ impl<'a> Set<'a> {
         self.retain(|old| !effects.is_due_else_wake(old.anchor.not_after(), now));
     }
 
+    /// Gives what the first root that has to stay waits for.
+    fn drop_if_agreed(
+        &mut self,
+        input: &Input,
+        effects: &mut Effects,
+        peers: &Peers,
+        retirement: Retirement,
+    ) -> Result<(), Wait> {
+        let (count_before, mut outcome) = (self.len(), Ok(()));
+        self.retain(|old| {
+            if !retirement.roots.contains(old) {
+                return true;
+            }
+            let Err(wait) = peers.agree_to_retire(input, effects, &old.anchor, retirement.due) else { return false };
+            if outcome.is_ok() {
+                outcome = Err(wait);
+            }
+            true
+        });
+        if self.len() < count_before {
+            self.announce(effects, retirement.how);
+        }
+        outcome
+    }
+
+    pub fn drop_revoked(&mut self, effects: &mut Effects) {
+        self.retain(Retiring::is_spared);
+        self.announce(effects, Authority::REVOKED);
+    }
+
     fn announce(&mut self, effects: &mut Effects, how: &str) {
         effects.announce(Reason::RootRetired, format!("source {} no longer trusts an old root ({how})", self.source));
         self.authority.last_retirement = Some(how.into());
     }
+}
+
+/// Old roots that our own objects no longer need.
+struct Retirement {
+    roots: Vec<Retiring>,
+    /// When their overlap ended, if they had one.
+    due: Option<Timestamp>,
+    how: &'static str,
 }
 
 /// What is left to check once every member has switched.
@@ -75,66 +119,79 @@ fn await_switch(members: &[Switch]) -> Result<Switched<'_>, Wait> {
     Ok(all)
 }
 
-/// After `revoke`: drops every old root as soon as no member publishes a certificate from one.
+/// After `revoke`: drops every old root that is not spared, as soon as no member publishes a certificate from one.
 pub fn at_once(input: &Input, effects: &mut Effects, mut old: Set, members: &[Switch]) -> Result<(), Wait> {
     old.drop_expired(effects, input.now);
-    if old.len() > 0 {
+    if old.leaving().next().is_some() {
         await_switch(members)?;
-        old.retain(|_| false);
-        old.announce(effects, "revoked");
+        old.drop_revoked(effects);
     }
     Ok(())
 }
 
-/// Drops each old root whose `overlap` has passed, once workloads are rolled out and no Pod serves it.
-pub fn after_overlap(input: &Input, effects: &mut Effects, mut old: Set, members: &[Switch]) -> Result<(), Wait> {
-    let (now, overlap) = (input.now, input.spec.overlap().get());
+/// Drops each old root whose `overlap` has passed, once workloads are rolled out and no Pod serves it, and
+/// the `peers` agree.
+pub fn after_overlap(
+    input: &Input,
+    effects: &mut Effects,
+    mut old: Set,
+    members: &[Switch],
+    peers: &Peers,
+) -> Result<(), Wait> {
+    let (now, pace) = (input.now, peers.pace(input));
     old.drop_expired(effects, now);
-    if old.len() == 0 {
+    if old.leaving().next().is_none() {
         return Ok(());
     }
     let switched = await_switch(members)?;
-    if old.iter_mut().any(|root| root.is_withdrawn()) {
-        old.retain(|root| !root.is_withdrawn());
-        old.announce(effects, "withdrawn by its publisher");
-    }
+    let withdrawn = old.leaving().filter(|root| root.is_withdrawn()).map(|root| root.clone()).collect();
+    let mut outcome = old.drop_if_agreed(
+        input,
+        effects,
+        peers,
+        Retirement { roots: withdrawn, due: None, how: "withdrawn by its publisher" },
+    );
 
     // Each old root has a clock of its own.
-    let ends: BTreeSet<_> = old.iter_mut().map(|root| after(start_clock(&mut root.since, now), overlap)).collect();
-    let mut outcome = Ok(());
+    let mut overdue = Vec::new();
+    let mut ends = BTreeSet::new();
+    for root in old.leaving().filter(|root| !root.is_withdrawn()) {
+        let end = after(start_clock(&mut root.since, now), pace.overlap);
+        if end <= now {
+            overdue.push(root.clone());
+        }
+        ends.insert(end);
+    }
     if let Some(next) = ends.iter().find(|end| **end > now) {
         effects.wake_at(*next, now);
-        outcome = Err(Wait::Passing(format!("overlap, until {next:.0}")));
+        outcome = outcome.and(Err(Wait::Passing(format!("overlap, until {next:.0}"))));
     }
     let Some(due) = ends.into_iter().rfind(|end| *end <= now) else { return outcome };
     await_rollout(switched.first_rollout, due, now, effects)?;
 
-    let pods = if input.spec.verify() { probe(input, effects, &switched.services, due)? } else { Vec::new() };
+    let pods = if pace.verify { probe(input, effects, &switched.services, due)? } else { Vec::new() };
     let current = [old.authority.active.anchors.as_slice(), &old.authority.newest().anchors].concat();
-    let count_before = old.len();
     let mut holders = BTreeSet::new();
-    old.retain(|root| {
-        if root.since.is_none_or(|since| after(since, overlap) > now) {
-            return true;
-        }
+    overdue.retain(|root| {
         let holding: Vec<_> = pods.iter().filter_map(|pod| why_pod_holds(pod, &root.anchor, &current)).collect();
-        let stays = !holding.is_empty();
+        let is_free = holding.is_empty();
         holders.extend(holding);
-        stays
+        is_free
     });
-    if old.len() < count_before {
-        old.announce(effects, how_checked(input, &pods));
-    }
+    let how = how_checked(pace, peers, &pods);
+    let agreed = old.drop_if_agreed(input, effects, peers, Retirement { roots: overdue, due: Some(due), how });
     if !holders.is_empty() {
         let holders = Vec::from_iter(holders);
         return Err(Wait::Held(format!("{}; restart it, or let the controller reach it", Listed(&holders))));
     }
-    outcome
+    agreed.and(outcome)
 }
 
-fn how_checked(input: &Input, pods: &[&Served]) -> &'static str {
-    if !input.spec.verify() {
+fn how_checked(pace: Pace, peers: &Peers, pods: &[&Served]) -> &'static str {
+    if !pace.verify {
         "unverified: verify is off"
+    } else if pods.is_empty() && matches!(peers, Peers::Members { .. }) {
+        "agreed by every member"
     } else if pods.is_empty() {
         "unverified: no running Pod stands behind a target"
     } else {
@@ -196,6 +253,8 @@ mod tests {
         let behind = || Switch::Unconfirmed(Wait::Passing("Secret x".into()));
         let rolling = || Switch::Confirmed { rollout: Some(workload()), services: [].into() };
         let serving = |name| Switch::Confirmed { rollout: None, services: [service(name)].into() };
+        let after_overlap: Step =
+            |input, effects, old, members| super::after_overlap(input, effects, old, members, &Peers::None);
         // The first member is always ready. The columns: the step, the roots, when `overlap` started, the second
         // member, the outcome, and the roots afterwards.
         let cases: [(Step, _, _, _, _, _); 12] = [

@@ -1,14 +1,14 @@
 //! Finding the newest root of each root source: by making one when it is due, or by reading one that is supplied.
 
 use super::{
-    parse,
+    membership, parse,
     settings::{Settings, is_from_the_future},
     sign,
     stage::{self, Sharing},
     supplied,
 };
 use crate::{
-    api::{Role, Source, TLS_KEY},
+    api::{RemoteIssuer, Role, Source, TLS_KEY},
     material::Fields,
     model::{
         Fault,
@@ -23,6 +23,7 @@ use crate::{
 
 pub fn run(input: &Input, state: &mut State, problems: &Problems) -> Effects {
     let mut effects = Effects::default();
+    state.memberships.retain(|name, _| input.cluster_issuer(name).is_some());
     for name in input.spec.roots() {
         let Some(source) = input.spec.sources.get(name) else { continue };
         let result = match source.role() {
@@ -30,6 +31,9 @@ pub fn run(input: &Input, state: &mut State, problems: &Problems) -> Effects {
             Role::X509(_) if state.lost.contains(name) => Ok(()),
             Role::X509(_) => update_own(input, state, &mut effects, name, source),
             Role::Fetched(from) => supplied::follow_fetched(input, state, &mut effects, name, from),
+            Role::RemoteIssuer(RemoteIssuer::Cluster(issuer)) => {
+                membership::follow(input, state, &mut effects, name, &issuer)
+            }
             Role::RemoteIssuer(issuer) => supplied::follow_remote(input, state, &mut effects, name, issuer),
             Role::Leased(_) | Role::Generated(_) => Ok(()),
         };
@@ -107,8 +111,7 @@ fn update_own(
 /// not hold for another revocation, nor where the active root cannot sign.
 fn must_finish_revoking(input: &Input, authority: &Authority) -> bool {
     let can_sign = authority.active.not_after() > input.now && authority.active.pair.key.is_some();
-    let is_revoked_again = authority.requested.as_ref().is_some_and(|request| request.revoke);
-    authority.is_dropping_revoked() && can_sign && !is_revoked_again
+    authority.is_dropping_revoked() && can_sign && !authority.is_asked_to_revoke()
 }
 
 /// Whether a new root is due. Also notes its renewal time, for the status and as a time to wake up.

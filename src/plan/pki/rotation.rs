@@ -15,20 +15,22 @@
 //! because it needs no evidence. This file takes the others.
 
 use super::{
-    evidence::{Member, Roots, Wait},
+    copy_member::CopyMember,
+    evidence::{Member, Roots},
     own_member::OwnMember,
-    retire, switch, trust,
+    peers::Peers,
+    retire, switch, trust, urgent,
 };
 use crate::{
     api::Phase,
     model::{
-        Fault, Reason,
+        CopyEvidence, Fault, Reason, Switch, Trust, Wait,
         state::{Authority, State},
     },
     plan::{
-        effects::{Answers, Effects, Problems},
+        effects::{Answers, Effects, Problems, WithEffects},
         input::Input,
-        publish::Published,
+        publish::{Published, restart},
     },
 };
 
@@ -94,8 +96,12 @@ pub fn run(input: &Input, state: &mut State, published: &Published, problems: &P
         return effects;
     }
     for root in input.spec.roots() {
+        let Some(peers) = Peers::of(input, state, root) else { continue };
         let own = OwnMember::new(input, published, problems, root);
-        let what = match advance(input, state, &mut effects, root, &[&own], answers) {
+        let copies = published.edited.as_ref().map(|edited| CopyMember::all(input, edited, root)).unwrap_or_default();
+        let mut members: Vec<&dyn Member> = vec![&own];
+        members.extend(copies.iter().map(|copy| copy as &dyn Member));
+        let what = match advance(input, state, &mut effects, root, &members, &peers, answers) {
             Ok(()) => continue,
             Err(Wait::Passing(what)) => what,
             Err(Wait::Held(what)) => {
@@ -109,6 +115,24 @@ pub fn run(input: &Input, state: &mut State, published: &Published, problems: &P
     effects
 }
 
+/// What the copies in one namespace have to show for each rotation, which their home takes further.
+pub fn evidence_of_copy(input: &Input, state: &State, published: &Published) -> WithEffects<Vec<CopyEvidence>> {
+    let (mut effects, mut evidence, problems) = (Effects::default(), Vec::new(), Problems::default());
+    for root in input.spec.roots() {
+        let Some(authority) = state.authorities.get(root) else { continue };
+        let (own, roots) =
+            (OwnMember::new(input, published, &problems, root), Roots { authority, state, answers: Answers::Complete });
+        let (trust, switch) = (own.trust(&roots), own.switch(&roots));
+        let is_rolling_out = matches!(trust, Trust::Confirmed { rollout: Some(_) })
+            || matches!(switch, Switch::Confirmed { rollout: Some(_), .. });
+        if is_rolling_out && Rotation::of(state, root, authority).phase() != Phase::Idle {
+            restart::poll(&mut effects, input.now);
+        }
+        evidence.push(CopyEvidence { root: root.into(), trust, switch });
+    }
+    effects.with(evidence)
+}
+
 /// If both the new root and the old ones wait for something, gives what the new root waits for.
 fn advance(
     input: &Input,
@@ -116,10 +140,12 @@ fn advance(
     effects: &mut Effects,
     root: &str,
     members: &[&dyn Member],
+    peers: &Peers,
     earlier_answers: Answers,
 ) -> Result<(), Wait> {
     let Some(mut authority) = state.authorities.get(root).cloned() else { return Ok(()) };
     let rotation = Rotation::of(state, root, &authority);
+    let is_urgent = authority.revoking && input.spec.is_cluster_wide();
 
     // Retiring comes first, so that a root that is switched away from in this plan is not looked at before the
     // switch has been stored.
@@ -131,7 +157,11 @@ fn advance(
         OldRoots::None => Ok(()),
         OldRoots::Overlapping => {
             let evidence = switches();
-            retire::after_overlap(input, effects, retire::Set::of(root, &mut authority, state), &evidence)
+            retire::after_overlap(input, effects, retire::Set::of(root, &mut authority, state), &evidence, peers)
+        }
+        OldRoots::Revoked if is_urgent => {
+            let evidence = switches();
+            urgent::retire(input, effects, retire::Set::of(root, &mut authority, state), &evidence, peers)
         }
         OldRoots::Revoked => {
             let evidence = switches();
@@ -140,6 +170,9 @@ fn advance(
     };
     if retired.is_ok() && authority.is_dropping_revoked() {
         authority.revoking = false;
+        if let Peers::Members { .. } = peers {
+            state.revocations = state.revocations.saturating_add(1);
+        }
     }
 
     let trusted = match rotation.new_root {
@@ -149,7 +182,13 @@ fn advance(
                 if earlier_answers.are_complete() { effects.answers(input.observed) } else { Answers::Pending };
             let roots = Roots { authority: &authority, state, answers };
             let evidence: Vec<_> = members.iter().map(|member| member.trust(&roots)).collect();
-            trust::run(input, effects, &mut authority, &evidence).map(|()| switch::run(effects, root, &mut authority))
+            let is_trusted = if is_urgent {
+                urgent::trust(input, effects, &mut authority, &evidence, peers)
+            } else {
+                trust::run(input, effects, &mut authority, &evidence, peers.pace(input))
+                    .and_then(|()| peers.agree_to_switch(input, effects, &mut authority))
+            };
+            is_trusted.map(|()| switch::run(effects, root, &mut authority))
         }
     };
     state.authorities.insert(root.into(), authority);

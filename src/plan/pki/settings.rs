@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
-    api::{Algorithm, CaSource, CertificateSource, KeyFormat, Role, Usage, X509},
+    api::{Algorithm, CaSource, CertificateSource, KeyFormat, RemoteIssuer, Role, Source, Usage, X509},
     material::{self, BACKDATE, Host, Profile, canonical_dns_name},
     model::{
         Observed, digests,
@@ -77,15 +77,17 @@ impl Settings {
 
     fn of_leaf(observed: &Observed, name: &str, leaf: &CertificateSource) -> Self {
         let (namespace, domain) = (&observed.owner.namespace, &observed.cluster_domain);
+        let issuer = leaf.issuer.as_ref().and_then(|issuer| observed.spec.sources.get(issuer));
+        let is_in_domain = matches!(issuer.map(Source::role), Some(Role::RemoteIssuer(RemoteIssuer::Cluster(_))));
         let mut dns_names = canonical(&leaf.dns_names);
         let mut short_forms = BTreeSet::new();
         for service in &leaf.services {
             dns_names.insert(format!("{service}.{namespace}.svc.{domain}"));
-            short_forms.extend([
-                service.clone(),
-                format!("{service}.{namespace}"),
-                format!("{service}.{namespace}.svc"),
-            ]);
+            short_forms.insert(format!("{service}.{namespace}.svc"));
+            // In a trust domain, these would also name somebody else's Service.
+            if !is_in_domain {
+                short_forms.extend([service.clone(), format!("{service}.{namespace}")]);
+            }
         }
         short_forms.retain(|name| !dns_names.contains(name));
         dns_names.extend(short_forms.iter().cloned());

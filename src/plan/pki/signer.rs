@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use crate::{
     api::{RemoteIssuer, Role, SecretSourceSpec},
     material::Certificate,
+    model::domain::Signing,
     model::{
         Fault, Reason,
         state::{Issued, MadeFor, Pair, State},
@@ -78,6 +79,7 @@ pub fn ready(input: &Input, state: &mut State, problems: &Problems, name: &str) 
     };
     let has_gone_back = problems.failed.get(issuer).is_some_and(|fault| fault.reason == Reason::WentBack);
     let can_sign = |signer: &Signer| match signer.remote {
+        Some(RemoteIssuer::Cluster(_)) => input.domain(root).is_some_and(|domain| domain.signing != Signing::Paused),
         // A provider signs under its newest root, so that must be our active one.
         Some(_) => authority.staged.is_none() && signer.pair.made_for != MadeFor::Adopted && !has_gone_back,
         None => signer.pair.key.is_some(),

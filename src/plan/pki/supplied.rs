@@ -17,7 +17,12 @@ use crate::{
         state::{MadeFor, Root, State},
         tasks::ReadIssuer,
     },
-    plan::{effects::Effects, input::Input, sources::fetched, time::after},
+    plan::{
+        effects::Effects,
+        input::Input,
+        sources::{bundle, fetched},
+        time::after,
+    },
 };
 
 /// A source's `ca.crt` is published from its anchors, so the state can do without the text. A short one stays all the
@@ -33,7 +38,7 @@ pub fn follow_fetched(
     from: Fetched,
 ) -> Result<(), Fault> {
     let publisher = publisher_of(input, &from);
-    let values = fetched::read(input, effects, name, from)?;
+    let mut values = fetched::read(input, effects, name, from.clone())?;
     let mut root = if input.spec.is_issuer(name) {
         let mut root = parse::signing_root(&values.fields, MadeFor::Supplied, input.now)?;
         let bundle = certificates_in(&values, CA_CRT);
@@ -49,12 +54,20 @@ pub fn follow_fetched(
             }
         }
         root
+    } else if let Fetched::ConfigMap(_) = from {
+        let roots = bundle::gather(&values.fields, &bundle::field_names(&from, &values.fields))?;
+        parse::bundle_root(&[(CA_CRT.into(), roots)].into())?
     } else {
         parse::bundle_root(&values.fields)?
     };
-    let read_fields: &[&str] = if input.spec.is_issuer(name) { &[TLS_CRT, CA_CRT] } else { &[CA_CRT] };
-    if let Some(fault) = parse::find_unreadable(&values.fields, read_fields) {
+    let read_fields =
+        if input.spec.is_issuer(name) { vec![TLS_CRT, CA_CRT] } else { bundle::field_names(&from, &values.fields) };
+    if let Some(fault) = bundle::find_unreadable(&values.fields, &read_fields) {
         effects.notes.degraded.push(fault.at_source(name));
+    }
+    // The keys of a ConfigMap would hold its roots a second time, and only a Secret needs them.
+    if matches!(from, Fetched::ConfigMap(_)) && input.users_of(name).next().is_none() {
+        values = Arc::default();
     }
     root.pair.made_for = publisher.map_or(MadeFor::Supplied, MadeFor::Published);
     root.values = Some(without_long_bundle(values));
@@ -106,9 +119,10 @@ fn read_remote(
     name: &str,
     issuer: &RemoteIssuer,
 ) -> Result<Root, Fault> {
+    let is_shared = input.spec.cluster_issuer() == Some(name);
     let mut read = |replaces: Option<String>| -> Result<Root, Fault> {
         // The epoch moves on when the issuer signs under a root that we have not seen, so it is read again at once.
-        let task = ReadIssuer { issuer: issuer.clone(), epoch: state.epoch(name), replaces };
+        let task = ReadIssuer { issuer: issuer.clone(), epoch: state.epoch(name), replaces, is_shared };
         let chain = effects.ask(input.observed, task)?;
         let no_ca = || parse::invalid_ca(format!("{} has no CA for it", issuer.provider()));
         let mut pool = chain.clone();
@@ -126,7 +140,7 @@ fn read_remote(
 
 /// A recovery takes each certificate to be from the issuer's present CA, which may have changed while the state was
 /// gone. Only those that this CA has really signed are kept.
-fn confirm_signers(input: &Input, state: &mut State, name: &str) {
+pub fn confirm_signers(input: &Input, state: &mut State, name: &str) {
     let Some(authority) = state.authorities.get(name) else { return };
     let ca = &authority.active.pair;
     for issued in state.issued.values_mut().filter(|issued| issued.is_under(name)) {
@@ -206,6 +220,7 @@ fn fingerprints(root: &Root) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
+    use jiff::Timestamp;
     use serde_json::json;
 
     use super::*;
@@ -306,14 +321,17 @@ mod tests {
         }
     }
 
-    #[test]
-    fn a_cross_signed_certificate_in_a_supplied_ca_reaches_its_leaves_and_does_not_shorten_them() {
+    fn a_signed_by_b(issued_at: Timestamp) -> Certificate {
         let (new, old) = (root('A').pair, root('B').pair);
         let [new_key, old_key] =
             [&new, &old].map(|pair| PrivateKey::parse(pair.key.as_ref().unwrap().expose()).unwrap());
         let issuer = Some((old.certificate(), &old_key));
-        let cross = material::issue(&new.certificate().profile(), &new_key, NOW, at(3600), issuer).unwrap();
+        material::issue(&new.certificate().profile(), &new_key, issued_at, at(3600), issuer).unwrap()
+    }
 
+    #[test]
+    fn a_cross_signed_certificate_in_a_supplied_ca_reaches_its_leaves_and_does_not_shorten_them() {
+        let cross = a_signed_by_b(NOW);
         let (mut state, _) = after_history("A", None);
         let before = state.issued["tls"].pair.clone();
         let tls_crt = pem("A") + cross.pem() + &pem("B");
@@ -324,5 +342,19 @@ mod tests {
         supply(&mut state, 'A', &tls_crt, "", None);
         let chain = &state.issued["tls"].pair.chain;
         assert_eq!((&chain.all()[1..], chain.first().not_after()), (&[cross][..], before.certificate().not_after()));
+    }
+
+    #[test]
+    fn a_certificate_that_was_issued_without_an_older_cross_signed_one_stays_as_it_is_until_it_is_reissued() {
+        let (mut state, _) = after_history("A", None);
+        let before = state.issued["tls"].clone();
+        let cross = a_signed_by_b(at(-60));
+        let tls_crt = pem("A") + cross.pem() + &pem("B");
+        supply(&mut state, 'A', &tls_crt, "", None);
+        assert!(state.issued["tls"] == before, "the stored certificate has changed");
+
+        state.requested = [("tls".into(), Default::default())].into();
+        supply(&mut state, 'A', &tls_crt, "", None);
+        assert_eq!(state.issued["tls"].pair.chain.all()[1..], [cross]);
     }
 }

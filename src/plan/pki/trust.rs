@@ -1,13 +1,19 @@
 //! The second step of a rotation: every member comes to trust the new root.
 
-use super::evidence::{Trust, Wait, await_rollout, start_clock};
+use super::evidence::{await_rollout, start_clock};
 use crate::{
-    model::state::Authority,
+    model::{Trust, Wait, domain::Pace, state::Authority},
     plan::{effects::Effects, input::Input, time::after},
 };
 
 /// Succeeds once certificates from the newest root may be published.
-pub fn run(input: &Input, effects: &mut Effects, authority: &mut Authority, members: &[Trust]) -> Result<(), Wait> {
+pub fn run(
+    input: &Input,
+    effects: &mut Effects,
+    authority: &mut Authority,
+    members: &[Trust],
+    pace: Pace,
+) -> Result<(), Wait> {
     let now = input.now;
     // Once the active root has expired, waiting protects nobody.
     if authority.staged.is_some() && effects.is_due_else_wake(authority.active.not_after(), now) {
@@ -23,7 +29,7 @@ pub fn run(input: &Input, effects: &mut Effects, authority: &mut Authority, memb
             Trust::Confirmed { rollout } => first_rollout = first_rollout.or(rollout.as_ref()),
         }
     }
-    let settled = after(start_clock(&mut authority.trusted_since, now), input.spec.settle().get());
+    let settled = after(start_clock(&mut authority.trusted_since, now), pace.settle);
     if !effects.is_due_else_wake(settled, now) {
         return Err(Wait::Passing(format!("settle, until {settled:.0}")));
     }
@@ -60,8 +66,9 @@ mod tests {
         let fixture = Fixture::new(json!({"sources": {"ca": {"ca": {}}}}));
         for (row, (roots, since, other, expected, since_after)) in cases.into_iter().enumerate() {
             let mut authority = Authority { trusted_since: since.map(at), ..authority(roots) };
-            let outcome =
-                fixture.step(|input, _| run(input, &mut Effects::default(), &mut authority, &[ready(), other]));
+            let outcome = fixture.step(|input, _| {
+                run(input, &mut Effects::default(), &mut authority, &[ready(), other], Pace::of(input.spec))
+            });
             assert!(Wait::describe(&outcome).starts_with(expected), "row {row}: {outcome:?}");
             assert_eq!(authority.trusted_since, since_after.map(at), "row {row}");
         }

@@ -19,9 +19,10 @@ pub fn size(data: &Fields) -> Result<(), Fault> {
     Ok(())
 }
 
-/// Adopting a Secret must not change a generated value in it, as it would if the source had another already.
+/// Adopting a Secret must not change a generated value in it, as it would if the source had another already. A
+/// copy is the exception, since all copies must be the same.
 pub fn adoption_changes_nothing(input: &Input, output: &Output, data: &Fields) -> Result<(), Fault> {
-    if output.claim.is_some() || input.spec.adopt() == Adopt::Never {
+    if output.claim.is_some() || input.spec.adopt() == Adopt::Never || input.spec.is_cluster_wide() {
         return Ok(());
     }
     for used in &output.uses {

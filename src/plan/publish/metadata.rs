@@ -45,9 +45,9 @@ pub fn changed_owners(
     if observed.disowned.contains(object) {
         return None;
     }
-    let name = &*observed.owner.name;
+    let (kind, name) = (observed.owner.resource_kind(), &*observed.owner.name);
     let is_ours = |reference: &Value| {
-        reference["kind"] == "SecretSource"
+        reference["kind"] == kind
             && reference["name"] == name
             && reference["apiVersion"].as_str().is_some_and(|version| version.starts_with(GROUP))
     };
@@ -58,7 +58,7 @@ pub fn changed_owners(
         (Collect::WithSource, [only]) if only["uid"] == *observed.uid => None,
         (Collect::WithSource, _) => {
             let version = format!("{GROUP}/v1");
-            others.push(json!({"apiVersion": version, "kind": "SecretSource", "name": name, "uid": observed.uid}));
+            others.push(json!({"apiVersion": version, "kind": kind, "name": name, "uid": observed.uid}));
             Some(others)
         }
     }

@@ -2,7 +2,7 @@
 
 use super::metadata::{Collect, changed_owners};
 use crate::{
-    model::{Write, release},
+    model::{OwnerKind, Write, release},
     plan::input::Input,
 };
 
@@ -24,7 +24,12 @@ pub fn writes(input: &Input) -> Vec<Write> {
     }
     for (object, live) in &observed.targets {
         let is_filled = input.targets.iter().any(|target| target.object == *object && !target.slots.is_empty());
-        if !is_filled && let Some(write) = release(object, &live.meta, &observed.owner, None) {
+        // Only a copy can have an owner reference of ours, and no watch would find it again once it is released.
+        let mut owners = None;
+        if observed.owner.kind == OwnerKind::Copy {
+            owners = changed_owners(observed, object, &live.meta.owners, Collect::Never);
+        }
+        if !is_filled && let Some(write) = release(object, &live.meta, &observed.owner, owners) {
             writes.push(write);
         }
     }

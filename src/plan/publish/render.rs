@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::checks;
 use crate::{
     api::{CA_CRT, is_secret_key},
-    material::Fields,
+    material::{Fields, Hidden},
     model::{
         Fault, Listed, Reason,
         state::{Authority, State},
@@ -36,6 +36,12 @@ pub enum Completeness {
     BundlesOnly(Fault),
 }
 
+impl Rendered {
+    fn bundles_only(data: Fields, fault: Fault) -> Self {
+        Self { data, completeness: Completeness::BundlesOnly(fault), ..Self::default() }
+    }
+}
+
 pub fn render(
     input: &Input,
     state: &mut State,
@@ -46,8 +52,18 @@ pub fn render(
     if let Some(fault) = &output.blocker {
         return Err(fault.clone());
     }
+    all_keys(input, state, effects, sources, output).or_else(|fault| follow_domain(input, sources, output, fault))
+}
+
+fn all_keys(
+    input: &Input,
+    state: &mut State,
+    effects: &mut Effects,
+    sources: &Lookup,
+    output: &Output,
+) -> Result<Rendered, Fault> {
     let mut rendered = Rendered::default();
-    let mut failing_sources = Vec::new();
+    let (mut failing_sources, mut left_out) = (Vec::new(), Vec::new());
 
     // The source that each included key came from.
     let mut origins = BTreeMap::new();
@@ -76,9 +92,10 @@ pub fn render(
             effects,
         };
         match encodings::value(spec, &mut context) {
-            Ok(value) => {
+            Ok(Some(value)) => {
                 rendered.data.insert(key.clone(), value);
             }
+            Ok(None) => left_out.push(key),
             Err(Gap::SourceFails(fault)) => failing_sources.push(fault),
             Err(Gap::Broken(fault)) => return Err(fault.at(format_args!("key {key}"))),
         }
@@ -87,7 +104,7 @@ pub fn render(
     }
 
     if let Some(fault) = failing_sources.into_iter().next() {
-        let Some(published) = published_stand_ins(output, &rendered.data) else {
+        let Some(published) = published_stand_ins(output, &rendered.data, &left_out) else {
             return bundles_only(input, state, sources, output, fault);
         };
         rendered.data.extend(published);
@@ -125,10 +142,12 @@ fn check_is_new_key(output: &Output, origins: &BTreeMap<String, &str>, source: &
     Err(Fault::stalled(Reason::DuplicateKey, message))
 }
 
-/// The published keys that `data` lacks, if they came from the same recipe and are all there.
-fn published_stand_ins(output: &Output, data: &Fields) -> Option<Fields> {
+/// The published keys that `data` lacks, if they came from the same recipe and are all there. `left_out` are optional
+/// keys that it should lack.
+fn published_stand_ins(output: &Output, data: &Fields, left_out: &[&String]) -> Option<Fields> {
     let mark = output.mark.as_ref().filter(|mark| mark.recipe == output.recipe)?;
-    let lacking = mark.keys.iter().chain(&mark.released).filter(|key| !data.contains_key(*key));
+    let lacking =
+        mark.keys.iter().chain(&mark.released).filter(|key| !data.contains_key(*key) && !left_out.contains(key));
     published_keys(output, lacking)
 }
 
@@ -147,11 +166,29 @@ fn bundles_only(
 ) -> Result<Rendered, Fault> {
     let authority = |source| state.authorities.get(input.spec.root_of(source)?);
     let is_trusting = output.uses.iter().any(|used| authority(used.source).is_some_and(Authority::is_trusting));
-    let published = output.mark.as_ref().and_then(|mark| published_keys(output, mark.keys.iter()));
-    let mut data = match published {
-        Some(data) if fault.is_pending() && is_trusting => data,
-        _ => return Err(fault),
-    };
+    match with_present_bundles(sources, output) {
+        Some(data) if fault.is_pending() && is_trusting => Ok(Rendered::bundles_only(data, fault)),
+        _ => Err(fault),
+    }
+}
+
+/// A trust domain may go on without a member, as after `revoke`. So the bundles of a member's Secret follow its roots
+/// even while the Secret has a fault.
+fn follow_domain(input: &Input, sources: &Lookup, output: &Output, fault: Fault) -> Result<Rendered, Fault> {
+    let is_domain = |source| input.spec.root_of(source).is_some_and(|root| input.follows_others(root));
+    if fault.reason == Reason::OverBudget || !output.uses.iter().any(|used| is_domain(used.source)) {
+        return Err(fault);
+    }
+    let is_new = |(key, value): (&String, &Hidden)| output.live.and_then(|live| live.data.get(key)) != Some(value);
+    match with_present_bundles(sources, output) {
+        Some(data) if data.iter().any(is_new) => Ok(Rendered::bundles_only(data, fault)),
+        _ => Err(fault),
+    }
+}
+
+/// The published keys, with the bundles among them brought up to date. `None` if one of those keys is gone.
+fn with_present_bundles(sources: &Lookup, output: &Output) -> Option<Fields> {
+    let mut data = published_keys(output, output.mark.as_ref()?.keys.iter())?;
     for used in output.uses.iter().filter(|used| used.access == Access::Copy(CA_CRT)) {
         if let Some(published) = used.key.as_ref().and_then(|key| data.get_mut(key))
             && let Ok(bundle) = sources.field(used.source, CA_CRT)
@@ -159,5 +196,5 @@ fn bundles_only(
             *published = bundle;
         }
     }
-    Ok(Rendered { data, completeness: Completeness::BundlesOnly(fault), ..Rendered::default() })
+    Some(data)
 }

@@ -8,7 +8,9 @@ use super::Secret;
 use crate::{
     api::RestartSpec,
     material::Hidden,
-    model::{Change, Kind, LiveWorkload, ObjectRef, Reason, Write, digests, state::State, tasks::FindOldPods},
+    model::{
+        Change, Kind, LiveWorkload, ObjectRef, OwnerKind, Reason, Write, digests, state::State, tasks::FindOldPods,
+    },
     plan::{
         effects::{Answers, Effects, WithEffects},
         input::{Input, Mode},
@@ -92,7 +94,7 @@ pub fn run(input: &Input, state: &mut State, secrets: &[Secret], answers: Answer
         let current = compare(&state.key, &used, &mut rolled_out_with);
         let all_written = used.iter().all(|secret| secret.rendered.is_err() || secret.is_current());
         if current != rolled_out_with && all_written && may_start {
-            let token = digests::restart_token(&state.key, &rolled_out_with, &current);
+            let token = token(input, &state.key, &rolled_out_with, &current);
             match restart_write(input, &workload, live, token) {
                 Some(write) => {
                     if let Some(fault) = input.observed.refused.get(&workload) {
@@ -149,6 +151,16 @@ fn compare(state_key: &Hidden, used: &[&Secret], rolled_out_with: &mut Digests) 
     current
 }
 
+/// Copies keep their records in the marks of several Secrets, which are not written at one stroke. So `before` can
+/// change while a rollout is under way, and must not be part of their token.
+fn token(input: &Input, state_key: &Hidden, before: &Digests, current: &Digests) -> String {
+    if input.observed.owner.kind != OwnerKind::Copy {
+        return digests::restart_token(state_key, before, current);
+    }
+    let generation = [("generation".into(), input.observed.generation.to_string())].into();
+    digests::restart_token(state_key, &generation, current)
+}
+
 fn annotation(input: &Input) -> String {
     format!("{RESTART_PREFIX}{}", digests::owner_id(&input.observed.owner))
 }
@@ -174,10 +186,10 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::model::Allowance;
+    use crate::model::{Allowance, SourceValues};
     use crate::{
         api::WorkloadKind,
-        plan::{effects::Problems, encodings::SourceValues, fixture::Fixture, publish::secrets},
+        plan::{effects::Problems, fixture::Fixture, publish::secrets},
     };
 
     #[test]

@@ -7,10 +7,11 @@ use serde::de::IgnoredAny;
 use crate::{
     api::{Fetched, Role, Source, TLS_CRT, TLS_KEY},
     material::Fields,
-    model::Observed,
+    model::{Fault, Observed, Reason},
     plan::input::Output,
 };
 
+const OPAQUE: &str = "Opaque";
 const TLS: &str = "kubernetes.io/tls";
 const DOCKER_CONFIG_JSON: &str = "kubernetes.io/dockerconfigjson";
 const DOCKER_CONFIG: &str = "kubernetes.io/dockercfg";
@@ -26,7 +27,23 @@ pub fn of<'a>(observed: &'a Observed, output: &'a Output, data: &Fields) -> &'a 
         return type_;
     }
     let included = output.spec.include.iter().filter_map(|source| type_of_source(observed, source));
-    included.chain(IMPLIED_BY_KEYS).find(|type_| fits(type_, data)).unwrap_or("Opaque")
+    included.chain(IMPLIED_BY_KEYS).find(|type_| fits(type_, data)).unwrap_or(OPAQUE)
+}
+
+/// A type cannot change. So a Secret that was made while an optional source was not there may lack the type that its
+/// keys now call for, and without which the kubelet or an ingress would pass it over.
+pub fn missed(observed: &Observed, output: &Output, data: &Fields) -> Option<Fault> {
+    let is_optional = |source| observed.spec.sources.get(source).is_some_and(Source::is_optional);
+    let was_made_by_us = output.claim.is_some_and(|claim| claim.whole && !claim.adopted);
+    if !was_made_by_us || output.live?.type_ != OPAQUE || !output.uses.iter().any(|used| is_optional(used.source)) {
+        return None;
+    }
+    let wanted = Some(of(observed, output, data)).filter(|wanted| *wanted != OPAQUE)?;
+    let message = format!(
+        "its keys now call for the type {wanted}, and it was made as Opaque; delete it so that it is made again, or set \
+         type: Opaque"
+    );
+    Some(Fault::waiting(Reason::SecretRefused, message))
 }
 
 fn type_of_source<'a>(observed: &'a Observed, source: &str) -> Option<&'a str> {

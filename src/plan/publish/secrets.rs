@@ -7,17 +7,17 @@ use super::{
     metadata::{Collect, changed_owners, keep_annotations},
     previous_owner,
     render::{Completeness, Rendered, render},
-    secret_type, trust_gate,
+    rollout_record, secret_type, trust_gate,
 };
 use crate::{
     material::{Fields, Hidden},
     model::{
-        Allowance, Change, Fault, Mark, MetaPatch, OverBudget, Reason, Write,
+        Allowance, Change, Fault, Mark, MetaPatch, OverBudget, OwnerKind, Reason, SourceValues, Write,
         state::{Claim, State},
     },
     plan::{
         effects::{Effects, Problems, WithEffects},
-        encodings::{Lookup, SourceValues},
+        encodings::Lookup,
         footprint,
         input::{Input, Mode, Output},
     },
@@ -279,7 +279,14 @@ fn next_mark(input: &Input, output: &Output, rendered: &Rendered) -> Mark {
         (Completeness::BundlesOnly(_), Some(old)) => &old.recipe,
         _ => &output.recipe,
     };
+    let mut rolled_out_with = None;
+    if let (OwnerKind::Copy, Some(state), [_, ..]) =
+        (input.observed.owner.kind, input.stored, input.spec.restart.as_slice())
+    {
+        rolled_out_with = Some(rollout_record::next(&state.key, output, &rendered.data));
+    }
     Mark {
+        rolled_out_with,
         keys: rendered.data.keys().cloned().collect(),
         labels: output.spec.labels.keys().cloned().collect(),
         annotations: output.spec.annotations.keys().cloned().collect(),

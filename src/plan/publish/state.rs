@@ -21,7 +21,8 @@ pub fn write(input: &Input, draft: &State) -> Option<Write> {
     let new_owners = changed_owners(input.observed, &object, owners, Collect::by_policy(input.spec));
     let has_changed = match input.stored {
         Some(stored) => stored != draft,
-        None => input.is_recovering() || draft.is_worth_storing(),
+        // The marks of copies always name a state.
+        None => input.is_recovering() || draft.is_worth_storing() || input.spec.is_cluster_wide(),
     };
     let change = if has_changed {
         Change::State { state: Arc::new(next_revision(input, draft)), owners: new_owners.unwrap_or(owners.to_vec()) }
@@ -37,6 +38,7 @@ pub fn write(input: &Input, draft: &State) -> Option<Write> {
 fn next_revision(input: &Input, draft: &State) -> State {
     let mut state = draft.clone();
     state.revision += 1;
+    state.choose_format();
     if input.is_recovering() || input.stored.is_none_or(|stored| !stored.trusts_as(draft)) {
         state.fence = state.revision;
     }

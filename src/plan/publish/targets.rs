@@ -2,11 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::Value;
+
+use super::{
+    Bundles,
+    metadata::{Collect, changed_owners},
+};
 use crate::{
     material::Certificate,
     model::{
-        Change, Mark, Write, digests,
-        state::{Authority, Retiring, SlotRecord, State, bundle_pem},
+        Change, Mark, OwnerKind, Write, digests,
+        state::{Authority, Retiring, SlotRecord, State},
     },
     plan::{
         capacity,
@@ -61,16 +67,10 @@ fn may_be_claimed_again(target: &Target, slot_id: &str, record: &SlotRecord) -> 
     target.entry(entry).is_none() || awaits_root
 }
 
-/// What a slot should hold. `None` until it has been claimed.
-fn wanted_bundle(state: &State, target: &Target, slot: &Slot) -> Option<Vec<u8>> {
-    let record = state.slots.get(&slot.id).filter(|record| record.root == target.root)?;
-    Some(bundle_pem(&state.authorities.get(target.root)?.bundle(&record.inherited)))
-}
-
 /// Whether a target has been read back with the whole set of roots, and nothing older can still land on it.
-pub fn is_filled(input: &Input, state: &State, target: &Target) -> bool {
+pub fn is_filled(input: &Input, bundles: &Bundles, target: &Target) -> bool {
     let is_filled = |slot: &Slot| {
-        wanted_bundle(state, target, slot).is_some_and(|wanted| wanted == slot.bundle)
+        bundles.wanted(slot).is_some_and(|wanted| wanted.expose() == slot.bundle)
             && target.is_marked(slot)
             && input.is_fenced(target.mark.as_ref())
     };
@@ -78,22 +78,23 @@ pub fn is_filled(input: &Input, state: &State, target: &Target) -> bool {
 }
 
 /// One write for each object, however many entries of `caBundles` name it.
-pub fn writes(input: &Input, state: &State) -> Vec<Write> {
+pub fn writes(input: &Input, bundles: &Bundles) -> Vec<Write> {
     let mut by_object = BTreeMap::<_, Vec<_>>::new();
     for target in &input.targets {
         by_object.entry(&target.object).or_default().push(target);
     }
-    by_object.values().filter_map(|targets| write(input, state, targets)).collect()
+    by_object.values().filter_map(|targets| write(input, bundles, targets)).collect()
 }
 
-fn write(input: &Input, state: &State, targets: &[&Target]) -> Option<Write> {
+fn write(input: &Input, texts: &Bundles, targets: &[&Target]) -> Option<Write> {
     let first = targets.first()?;
     let old_mark = first.mark.as_ref();
     let mut bundles = BTreeMap::new();
     let mut needs_repair = false;
     for target in targets {
         for slot in &target.slots {
-            let Some(mut bundle) = wanted_bundle(state, target, slot) else { continue };
+            let Some(text) = texts.wanted(slot) else { continue };
+            let mut bundle = text.expose().to_vec();
             if bundle != slot.bundle {
                 needs_repair = true;
             } else if old_mark.is_none_or(|mark| !mark.names(slot.entry)) {
@@ -107,21 +108,39 @@ fn write(input: &Input, state: &State, targets: &[&Target]) -> Option<Write> {
 
     let keys: BTreeSet<_> = bundles.keys().cloned().collect();
     let was_unrecorded = old_mark.is_some_and(|mark| mark.unrecorded);
+    let observed = input.observed;
+    let was_whole = old_mark.or(observed.owned_before(&first.object)).is_some_and(|mark| mark.whole);
+    let whole = observed.owner.kind == OwnerKind::Copy && (first.live.is_none() || was_whole);
     let mark = Mark {
+        whole,
         released: released_entries(first, &keys),
         keys,
         unrecorded: input.mode == Mode::Frozen && (needs_repair || was_unrecorded),
         ..input.new_mark()
     };
+    let owners = if whole { owners_of_copy(input, first, &mark) } else { None };
     let is_marked = input.is_fenced(old_mark) && old_mark.is_some_and(|old| old.says_the_same_as(&mark));
-    if bundles.is_empty() || (is_marked && !needs_repair) {
+    if bundles.is_empty() || (is_marked && !needs_repair && owners.is_none()) {
         return None;
     }
     Some(Write {
         object: first.object.clone(),
         version: first.live.map(|live| live.meta.version.clone()),
-        change: Change::Target { bundles, mark, order: first.live.map(|live| live.order.clone()).unwrap_or_default() },
+        change: Change::Target {
+            bundles,
+            mark,
+            order: first.live.map(|live| live.order.clone()).unwrap_or_default(),
+            owners,
+        },
     })
+}
+
+/// A ConfigMap that was made as a copy goes with its ClusterSecretSource, unless others have added keys to it.
+fn owners_of_copy(input: &Input, target: &Target, mark: &Mark) -> Option<Vec<Value>> {
+    let is_shared = target.live.is_some_and(|live| !live.holds_only(mark));
+    let collect = if is_shared { Collect::Never } else { Collect::by_policy(input.spec) };
+    let current = target.live.map_or(&[][..], |live| &live.meta.owners);
+    changed_owners(input.observed, &target.object, current, collect)
 }
 
 /// The entries that were ours, are not among `keys`, and still hold a bundle.

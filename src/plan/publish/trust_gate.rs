@@ -2,35 +2,57 @@
 //!
 //! Targets are written before Secrets, so this holds a Secret back only behind a target that refuses its write.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     api::TLS_CRT,
     material::{Certificate, Fields},
-    model::{Fault, Reason, state::State},
+    model::{Distrust, Fault, OwnerKind, Part, Reason, state::State},
     plan::input::{Input, Output},
 };
 
 pub fn check(input: &Input, state: &State, output: &Output, data: &Fields) -> Result<(), Fault> {
-    let served: BTreeSet<_> =
-        output.uses.iter().filter(|used| used.access.may_serve()).map(|used| used.source).collect();
-    for source in served {
-        let Some(root) = input.spec.root_of(source) else { continue };
-        let Some(authority) = state.authorities.get(root) else { continue };
-        let is_issued = input.spec.sources.get(source).is_some_and(|source| source.is_issued());
-        let anchors = match state.issued.get(source) {
-            Some(issued) if is_issued => std::slice::from_ref(&issued.anchor),
-            _ => &authority.active.anchors,
-        };
-        if let Some(target) = input.targets.iter().find(|target| target.root == root && !target.trusts(anchors))
-            && !is_no_worse(input, output, data, source, anchors)
+    for source in served_by(output) {
+        if let Some(Distrust { anchors, fault }) = distrust(input, state, source)
+            && !is_no_worse(input, output, data, source, &anchors)
         {
-            let why = target.access_fault(input.observed).map_or(String::new(), |fault| format!(": {fault}"));
-            let message = format!("{} does not trust its certificate yet{why}", target.object);
-            return Err(Fault::retry(Reason::TargetUnwritable, message));
+            return Err(fault);
         }
     }
     Ok(())
+}
+
+/// What the copies of a home must know to pass this gate, by source.
+pub fn distrusted(input: &Input, state: &State) -> BTreeMap<String, Distrust> {
+    let served = input.outputs.iter().flat_map(served_by);
+    served.filter_map(|source| Some((source.into(), distrust(input, state, source)?))).collect()
+}
+
+fn served_by<'o>(output: &'o Output) -> BTreeSet<&'o str> {
+    output.uses.iter().filter(|used| used.access.may_serve()).map(|used| used.source).collect()
+}
+
+fn distrust(input: &Input, state: &State, source: &str) -> Option<Distrust> {
+    let root = input.spec.root_of(source)?;
+    let authority = state.authorities.get(root)?;
+    // A ClusterSecretSource revokes without the targets that fail, and its copies must not keep the root for their sake.
+    if input.observed.owner.kind != OwnerKind::SecretSource && authority.was_revoked_last() {
+        return None;
+    }
+    if let Part::Copy(copy) = &input.observed.part
+        && let Some(at_home) = copy.edition.distrusted.get(source)
+    {
+        return Some(at_home.clone());
+    }
+    let is_issued = input.spec.sources.get(source).is_some_and(|source| source.is_issued());
+    let anchors = match state.issued.get(source) {
+        Some(issued) if is_issued => std::slice::from_ref(&issued.anchor),
+        _ => &authority.active.anchors,
+    };
+    let target = input.targets.iter().find(|target| target.gets(root) && !target.trusts(anchors))?;
+    let why = target.access_fault(input.observed).map_or(String::new(), |fault| format!(": {fault}"));
+    let message = format!("{} does not trust its certificate yet{why}", target.object);
+    Some(Distrust { anchors: anchors.to_vec(), fault: Fault::retry(Reason::TargetUnwritable, message) })
 }
 
 /// Whether each certificate that `data` replaces comes from the same root, or has expired anyway.

@@ -11,13 +11,12 @@ use crate::{
     api::{CertificateStatus, LeaseStatus, Role, Source, TLS_CRT},
     material::{self, Certificate, Hidden, PrivateKey},
     model::{
-        Fault, Reason,
+        Fault, Reason, SourceValues,
         expiry::earlier,
         state::{Lease, State},
     },
     plan::{
         effects::{Effects, StatusNotes},
-        encodings::SourceValues,
         input::{Input, Output},
         publish::Secret,
     },

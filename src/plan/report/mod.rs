@@ -1,7 +1,9 @@
 //! The status of a SecretSource.
 
 mod conditions;
+pub(super) mod copy;
 mod ends;
+mod namespaces;
 mod rotations;
 mod secrets;
 mod targets;
@@ -10,20 +12,19 @@ mod workloads;
 
 use self::{conditions::Faults, ends::Ends};
 pub use self::{
-    conditions::{halted, suspended},
+    conditions::{halted, suspended, whole_seconds},
     warnings::warnings,
 };
 use super::{
     effects::{Effects, Problems, StatusNotes, WithEffects},
-    encodings::SourceValues,
     input::Input,
     pki,
     publish::Published,
     requests, sources,
 };
 use crate::{
-    api::SecretSourceStatus,
-    model::{Class, Fault, Reason, state::State},
+    api::{SecretSourceStatus, StateStatus},
+    model::{Class, Fault, Observed, Reason, SourceValues, state::State},
 };
 
 /// What the API server allows in an event's note. Every message of the status gets the same.
@@ -47,8 +48,7 @@ pub(super) fn run(
 ) -> WithEffects<SecretSourceStatus> {
     let observed = input.observed;
     let mut effects = Effects::default();
-    let mut faults = Faults { unready: Vec::new(), degraded: [observed.slowed.as_slice(), &notes.degraded].concat() };
-    faults.degraded.extend(observed.disowned.iter().map(|object| owner_reference_removed().at(object)));
+    let mut faults = Faults::of_writes(observed, notes);
     if let Some(fault) = observed.state_refusal() {
         faults.degraded.push(fault);
     }
@@ -56,12 +56,25 @@ pub(super) fn run(
     faults.degraded.extend(effects.unpack(pki::gate::review(input, state)));
     faults.degraded.extend(effects.unpack(pki::copies::review(input, state, &published.secrets)));
 
-    let secrets = published.secrets.iter().map(|secret| secrets::status(input, secret, &mut faults)).collect();
-    let targets = input.targets.iter().map(|target| targets::status(input, state, target, &mut faults)).collect();
-    let workloads = workloads::statuses(input, &mut effects);
+    let mut secrets = published.secrets.iter().map(|secret| secrets::status(input, secret, &mut faults)).collect();
+    let targets = input
+        .targets
+        .iter()
+        .map(|target| targets::status(input, state, &published.bundles, target, &mut faults))
+        .collect();
     let ends = Ends::of(input, state, values, &published.secrets, notes);
     ends.add_expiries(input.now, &mut effects, &mut faults);
-    let Ends { certificates, leases, .. } = ends;
+    let Ends { mut certificates, leases, .. } = ends;
+    let (mut workloads, mut namespaces, mut published_from) = (Vec::new(), None, None);
+    match &published.edited {
+        None => workloads = workloads::statuses(input, &mut effects),
+        Some(edited) => {
+            secrets = namespaces::secrets(input, edited, &mut faults);
+            namespaces = Some(namespaces::status(input.spec, edited, &mut faults));
+            namespaces::add_certificates(edited, &mut certificates);
+            published_from = Some(StateStatus { id: state.id.clone(), revision: state.revision.cast_signed() });
+        }
+    }
     let rotations = rotations::statuses(input, state, &published.secrets, problems, notes);
     effects.with(SecretSourceStatus {
         observed_generation: observed.generation,
@@ -75,7 +88,19 @@ pub(super) fn run(
         secrets,
         targets,
         workloads,
+        namespaces,
+        state: published_from,
+        votes: notes.votes.iter().cloned().collect(),
     })
+}
+
+impl Faults {
+    /// Those that earlier steps have noted, and the writes that were slowed down or undone.
+    fn of_writes(observed: &Observed, notes: &StatusNotes) -> Self {
+        let mut degraded = [observed.slowed.as_slice(), &notes.degraded].concat();
+        degraded.extend(observed.disowned.iter().map(|object| owner_reference_removed().at(object)));
+        Self { unready: Vec::new(), degraded }
+    }
 }
 
 fn owner_reference_removed() -> Fault {

@@ -6,13 +6,18 @@ use crate::{
     material::Certificate,
     plan::{
         input::{Input, Output},
-        publish::{Secret, Update},
+        publish::{Secret, Update, secret_type},
     },
 };
 
 pub fn status(input: &Input, secret: &Secret, faults: &mut Faults) -> SecretStatus {
     let output = secret.output;
     let name = output.object.name.to_string();
+    if let Ok(rendered) = &secret.rendered {
+        faults
+            .degraded
+            .extend(secret_type::missed(input.observed, output, &rendered.data).map(|fault| fault.at(&output.object)));
+    }
     let fault = match (&secret.update, secret.why_incomplete()) {
         (Update::Blocked(fault), _) | (_, Some(fault)) => fault.clone(),
         _ => return SecretStatus { name, state: SecretState::Published, message: None },

@@ -6,15 +6,15 @@ use crate::{
     model::{Fault, Reason, state::State},
     plan::{
         input::{Input, Target},
-        publish::targets::is_filled,
+        publish::{Bundles, targets::is_filled},
     },
 };
 
-pub fn status(input: &Input, draft: &State, target: &Target, faults: &mut Faults) -> TargetStatus {
+pub fn status(input: &Input, draft: &State, bundles: &Bundles, target: &Target, faults: &mut Faults) -> TargetStatus {
     let (state, fault) = match (target.access_fault(input.observed), &target.obstacle) {
         (Some(fault), _) => (TargetState::Failed, Some(fault)),
         (None, Some(obstacle)) => (obstacle.state, Some(obstacle.fault.clone())),
-        (None, None) if is_filled(input, draft, target) => {
+        (None, None) if is_filled(input, bundles, target) => {
             (TargetState::Synced, uncovered_service(input, draft, target))
         }
         (None, None) => (TargetState::Pending, None),
@@ -36,17 +36,20 @@ pub fn status(input: &Input, draft: &State, target: &Target, faults: &mut Faults
         namespace: (!namespace.is_empty()).then(|| namespace.into()),
         name: target.spec.name.clone(),
         source: target.source.into(),
+        also: target.spec.also.clone(),
         entries,
         state,
         message,
     }
 }
 
-/// A Service that a target calls, and that none of our certificates from its root is valid for.
+/// A Service that a target calls, and that none of our certificates from its roots is valid for.
 fn uncovered_service(input: &Input, state: &State, target: &Target) -> Option<Fault> {
     let spec = input.spec;
-    let sources =
-        spec.sources.iter().filter(|(name, source)| source.is_leaf() && spec.root_of(name) == Some(target.root));
+    let sources = spec
+        .sources
+        .iter()
+        .filter(|(name, source)| source.is_leaf() && spec.root_of(name).is_some_and(|root| target.gets(root)));
     let leaves: Vec<_> = sources.filter_map(|(name, _)| Some(state.issued.get(name)?.pair.certificate())).collect();
     if leaves.is_empty() {
         return None;

@@ -270,7 +270,7 @@ fn a_new_password_waits_for_a_template_that_also_needs_vault_when_the_state_no_l
 #[test]
 fn a_state_that_is_damaged_or_too_new_stalls_and_is_left_alone() {
     let world = running(under(Issuer::Root));
-    for (text, reason) in [("{", "StateDamaged"), (r#"{"format": 2}"#, "StateTooNew")] {
+    for (text, reason) in [("{", "StateDamaged"), (r#"{"format": 3}"#, "StateTooNew")] {
         let mut seen = world.cluster.observe(Moments::all(world.cluster.moment()));
         let fault: Fault = State::decode(text.as_bytes()).unwrap_err();
         seen.state = Stored::Unusable(fault);

@@ -160,6 +160,7 @@ impl Cluster {
                 workload.annotations.insert(annotation.clone(), token.clone());
                 workload.rolled_out = false;
             }
+            Change::Withdraw { .. } | Change::Delete => panic!("a SecretSource removes nothing"),
         }
         self.commit(Some(object));
         true

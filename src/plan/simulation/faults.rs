@@ -313,6 +313,11 @@ impl World {
     fn edit_issuer(&mut self) -> Option<()> {
         let issuer = *self.rng.choice(self.scenario.family.issuers())?;
         only_if(issuer != self.scenario.issuer)?;
+        self.move_to_issuer(issuer);
+        Some(())
+    }
+
+    pub fn move_to_issuer(&mut self, issuer: Issuer) {
         if issuer == Issuer::Supplied {
             self.put_secret(&secret("ca"), SUPPLIED[self.scenario.root_edits as usize % 2].fields());
         }
@@ -320,7 +325,6 @@ impl World {
         self.ledger.root_causes += 1;
         // A request is for the issuer of its time.
         self.ledger.owed.retain(|request, _| request == "rotate.admin" || request == "rotate.login");
-        Some(())
     }
 
     /// Puts back the state of an earlier moment. The replicas start afresh, as after a restore.

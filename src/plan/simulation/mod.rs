@@ -1,6 +1,7 @@
 //! Drives the real planner through seeded schedules of faults, and holds it to the promises after each write.
 //!
-//! There are two families of schedules; see [`Family`]. `SIMULATION_SEEDS=40000..50000` runs other seeds of both.
+//! Two families of schedules are about one SecretSource; see [`Family`]. A third is about a trust [`domain`].
+//! `SIMULATION_SEEDS=40000..50000` runs other seeds of each.
 //! A failure prints its seed and all that happened.
 //! `SIMULATION_RECORDS=dir` writes what the planner decided into one file for each seed; see [`record`].
 
@@ -8,6 +9,7 @@ mod calm;
 mod cases;
 mod cluster;
 mod coverage;
+mod domain;
 mod family;
 mod faults;
 mod golden;
@@ -56,7 +58,7 @@ struct Failure {
     how: String,
 }
 
-fn run_share(family: Family, seeds: impl Iterator<Item = u64>) -> Tally {
+fn run_share(family: Family, seeds: Vec<u64>) -> Tally {
     let mut tally = Tally::default();
     for seed in seeds {
         let world = schedule::run(family, seed, plan);
@@ -71,19 +73,22 @@ fn run_share(family: Family, seeds: impl Iterator<Item = u64>) -> Tally {
     tally
 }
 
-/// Runs the seeds on all cores.
-fn run_all(family: Family, seeds: &Range<u64>) -> Tally {
+/// Shares the seeds out among all cores, and gives the result of each share.
+fn on_all_cores<T: Send>(seeds: &Range<u64>, run: impl Fn(Vec<u64>) -> T + Sync) -> Vec<T> {
     let threads = thread::available_parallelism().map_or(1, usize::from);
-    let mut total = Tally::default();
     thread::scope(|scope| {
-        let shares = (0..threads).map(|share| seeds.clone().skip(share).step_by(threads));
-        let workers: Vec<_> = shares.map(|share| scope.spawn(move || run_share(family, share))).collect();
-        for worker in workers {
-            let tally = worker.join().unwrap();
-            total.coverage.add(&tally.coverage);
-            total.failures.extend(tally.failures);
-        }
-    });
+        let shares = (0..threads).map(|share| Vec::from_iter(seeds.clone().skip(share).step_by(threads)));
+        let workers: Vec<_> = shares.map(|share| scope.spawn(|| run(share))).collect();
+        workers.into_iter().map(|worker| worker.join().unwrap()).collect()
+    })
+}
+
+fn run_all(family: Family, seeds: &Range<u64>) -> Tally {
+    let mut total = Tally::default();
+    for tally in on_all_cores(seeds, |share| run_share(family, share)) {
+        total.coverage.add(&tally.coverage);
+        total.failures.extend(tally.failures);
+    }
     total.failures.sort_by_key(|failure| failure.seed);
     total
 }

@@ -54,6 +54,7 @@ impl Record {
             }
             Change::Meta(meta) => self.meta(meta),
             Change::Restart { annotation, token } => json!({annotation: self.text(token)}),
+            Change::Withdraw { .. } | Change::Delete => panic!("a SecretSource removes nothing"),
         }
     }
 

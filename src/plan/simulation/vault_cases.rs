@@ -2,15 +2,20 @@
 
 use std::sync::Arc;
 
+use jiff::SignedDuration;
+
 use super::{
     cases::running,
     cluster::Moments,
     family::Family,
+    promises::{bundle, trusts},
     scenario::*,
     vault::{Role, number_of},
+    world::World,
 };
 use crate::{
     api::{DeletionPolicy, READY},
+    material::Certificate,
     plan::final_revocations,
 };
 
@@ -78,4 +83,54 @@ fn a_secret_that_refuses_new_credentials_is_ready_only_until_its_own_end() {
         world.work_after(SETTLE);
         assert!(world.status().is(READY), "{role:?}");
     }
+}
+
+/// The `revoke` waits for Vault, while the certificate moves to a private CA and back. Pod 0 keeps the certificate
+/// from that CA, whose root is given too.
+fn back_under_an_open_revocation() -> (World, Certificate) {
+    let mut world = running(Scenario { family: Family::Vault, issuer: Issuer::Persisted, ..Scenario::default() });
+    world.vault.is_down = true;
+    world.annotate("revoke");
+    world.work();
+
+    world.move_to_issuer(Issuer::Private);
+    world.work();
+    world.work_after(SETTLE);
+    world.restart_pod(0);
+    world.pods[0].never_reloads = true;
+    let newer = world.ledger.roots.last().unwrap().certificate.clone();
+    assert!(world.pods[0].serves.as_ref().unwrap().first().issued_by(&newer));
+
+    world.move_to_issuer(Issuer::Persisted);
+    world.work();
+    (world, newer)
+}
+
+fn let_the_revocation_end(world: &mut World) {
+    world.vault.is_down = false;
+    for _ in 0..5 {
+        world.work_after(SETTLE);
+    }
+    assert!(!trusts(bundle(&world.cluster.live, &HOOK), &world.ledger.roots[0].certificate));
+}
+
+#[test]
+fn a_late_revocation_drops_the_older_root_at_once_and_gives_a_newer_one_its_overlap() {
+    for outage in [SignedDuration::ZERO, SETTLE] {
+        let (mut world, newer) = back_under_an_open_revocation();
+        world.work_after(outage);
+        world.work_after(outage);
+        let_the_revocation_end(&mut world);
+        assert!(trusts(bundle(&world.cluster.live, &HOOK), &newer));
+        world.finish();
+    }
+}
+
+#[test]
+fn a_second_revocation_drops_the_root_that_the_first_has_spared() {
+    let (mut world, newer) = back_under_an_open_revocation();
+    world.annotate("revoke");
+    let_the_revocation_end(&mut world);
+    assert!(!trusts(bundle(&world.cluster.live, &HOOK), &newer));
+    world.finish();
 }

@@ -27,8 +27,8 @@ pub const VAULT_UPSETS: [(Upset, usize); 12] = [
     (Upset::LeaseRevoked, 4),
     (Upset::OtherClusterWrites, 5),
     (Upset::OtherClusterIsFirst, 6),
-    (Upset::DeleteVersion, 6),
-    (Upset::UndeleteVersion, 5),
+    (Upset::DeleteVersion, 12),
+    (Upset::UndeleteVersion, 10),
     (Upset::RestoreVault, 6),
 ];
 

@@ -1,12 +1,11 @@
-//! Sources whose values are kept elsewhere: by a provider, or in another Secret.
+//! Sources whose values are kept elsewhere: by a provider, in another object, or on the controller's system.
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use super::objects;
 use crate::{
-    api::{
-        Fetched, STATE_TYPE, SecretRef, Source, TOKEN_TYPES,
-        annotations::{ALLOW, grants},
-    },
+    api::{CA_CRT, Fetched, Location, Source, annotations::ALLOW},
+    material::Fields,
     model::{
         Fault, Observed, Reason, Values, digests,
         state::{LastFetched, State},
@@ -19,13 +18,18 @@ use crate::{
 };
 
 /// Larger sources are not copied into the state, which they could fill.
-const LARGEST_REMEMBERED: usize = 64 * 1024;
+pub const LARGEST_REMEMBERED: usize = 64 * 1024;
 
 /// What a source holds. Through a passing fault, that is what it last held. Any fault is also noted in `effects`.
 pub fn read(input: &Input, effects: &mut Effects, name: &str, from: Fetched) -> Result<Arc<Values>, Fault> {
+    let (observed, owner) = (input.observed, &input.observed.owner);
+    let is_optional = input.spec.sources.get(name).is_some_and(Source::is_optional);
+    let read_object = |object| Ok(Arc::new(objects::read(observed, &object, ALLOW)?.into()));
     let result = match from {
-        Fetched::Secret(secret) => read_secret(input.observed, secret),
-        Fetched::Remote(location) => match effects.request(input.observed, Fetch { location }) {
+        Fetched::Secret(secret) => read_object(owner.source_secret(secret)),
+        Fetched::ConfigMap(config_map) => read_object(owner.source_config_map(config_map)),
+        Fetched::PublicRoots => read_public_roots(observed),
+        Fetched::Remote(location) => match effects.request(observed, fetch_task(observed, location, is_optional)) {
             Some(Reply { answer: Some(values), fault: None, .. }) => Ok(values.clone()),
             Some(Reply { answer: Some(values), fault: Some(fault), .. }) if !fault.is_denial() => {
                 effects.source_failed(name, fault.clone());
@@ -35,36 +39,24 @@ pub fn read(input: &Input, effects: &mut Effects, name: &str, from: Fetched) -> 
             _ => Err(Fault::pending("waiting for an answer")),
         },
     };
-    result.inspect_err(|fault| effects.source_failed(name, fault.clone()))
+    match result {
+        Err(fault) if is_optional && fault.is_absence() => Ok(Arc::default()),
+        result => result.inspect_err(|fault| effects.source_failed(name, fault.clone())),
+    }
 }
 
-fn read_secret(observed: &Observed, source: &SecretRef) -> Result<Arc<Values>, Fault> {
-    let owner = &observed.owner;
-    let object = owner.source_secret(source);
-    if let Some(fault) = observed.unreadable.get(&object) {
-        return Err(fault.clone().at(&object));
-    }
-    let live = observed.secrets.get(&object);
-    let is_elsewhere = object.namespace != owner.namespace;
-    let allow = live.and_then(|live| live.meta.annotations.get(ALLOW));
-    if is_elsewhere && !allow.is_some_and(|allow| grants(allow, &owner.namespace, &owner.name, None, false)) {
-        // One message for both, so that a tenant cannot learn which Secrets exist elsewhere.
-        let message = format!("{object} does not exist or does not consent; annotate it with {ALLOW}: {owner}");
-        return Err(Fault::waiting(Reason::NotAllowed, message));
-    }
-    let Some(live) = live else {
-        return Err(Fault::waiting(Reason::SecretMissing, format!("{object} does not exist")));
+fn fetch_task(observed: &Observed, location: Location, is_optional: bool) -> Fetch {
+    let inputs = location.inputs().into_iter().map(|input| objects::read_input(observed, input)).collect();
+    Fetch { location, inputs, is_optional }
+}
+
+fn read_public_roots(observed: &Observed) -> Result<Arc<Values>, Fault> {
+    let Some(roots) = &observed.public_roots else {
+        let message = "the controller's Pod has no public roots; mount some, name them with SSL_CERT_FILE or \
+                       SSL_CERT_DIR, and restart the controller";
+        return Err(Fault::stalled(Reason::InvalidCa, message));
     };
-    if live.type_ == STATE_TYPE || (is_elsewhere && TOKEN_TYPES.contains(&live.type_.as_str())) {
-        let message = format!("{object} has type {}, which is not a source", live.type_);
-        return Err(Fault::stalled(Reason::NotAllowed, message));
-    }
-    let mut fields = live.data.clone();
-    // Reading back what we write there would feed a template its own output for ever.
-    if let Some(mark) = live.meta.mark_of(owner) {
-        fields.retain(|key, _| !mark.keys.contains(key));
-    }
-    Ok(Arc::new(fields.into()))
+    Ok(Arc::new(Fields::from([(CA_CRT.into(), roots.clone())]).into()))
 }
 
 /// The sources that share a key with another source. When the other one changes during an outage, the published
@@ -81,9 +73,9 @@ pub fn mixed_sources<'i>(input: &'i Input) -> BTreeSet<&'i str> {
     mixed
 }
 
-pub fn forget_unmixed(input: &Input, state: &mut State, mixed: &BTreeSet<&str>) {
+pub fn forget_unused(input: &Input, state: &mut State, mixed: &BTreeSet<&str>, added: &BTreeSet<String>) {
     if input.mode != Mode::Frozen {
-        state.fetched.retain(|name, _| mixed.contains(name.as_str()));
+        state.fetched.retain(|name, _| mixed.contains(name.as_str()) || added.contains(name));
     }
 }
 

@@ -1,8 +1,11 @@
 //! The values of sources, by their roles. Certificates have a folder of their own, `pki`.
 
+pub mod also;
+pub mod bundle;
 pub mod fetched;
 pub mod generated;
 pub mod leased;
+mod objects;
 pub mod persist;
 
 use std::sync::Arc;
@@ -10,31 +13,31 @@ use std::sync::Arc;
 use super::{
     capacity,
     effects::{Effects, Problems, WithEffects},
-    encodings::SourceValues,
     input::Input,
 };
 use crate::{
-    api::{CA_CRT, Generated, Role, Source, TLS_CRT, TLS_KEY},
-    material::Fields,
+    api::{CA_CRT, PUBLIC_CA_FIELDS, Role, Source, TLS_CRT, TLS_KEY},
+    material::{Certificate, Fields, Hidden},
     model::{
-        Fault, Reason, Values,
+        Fault, Reason, SourceValues, Values,
         state::{Pair, State},
     },
 };
 
-/// The fields of each source that some Secret uses, as they may be published now.
+/// The fields of each source that some Secret uses, as they may be published now, and the roots that sources add to
+/// targets.
 pub fn resolve(input: &Input, state: &mut State, problems: &Problems) -> WithEffects<SourceValues> {
     let mut effects = Effects::default();
     let mut mixed = fetched::mixed_sources(input);
     mixed.retain(|name| !capacity::is_refused(problems, name));
-    fetched::forget_unmixed(input, state, &mixed);
+    fetched::forget_unused(input, state, &mixed, &also::remembered_ids(input));
 
-    let mut values = SourceValues::new();
+    let mut values = effects.unpack(also::resolve(input, state, problems));
     for (name, source) in &input.spec.sources {
         if input.users_of(name).next().is_none() {
             continue;
         }
-        let result = match source.role() {
+        let mut result = match source.role() {
             _ if state.lost.contains(name) => Err(lost(name)),
             // A fetched source that holds a root is published from the state, in step with its rotation.
             Role::Fetched(from) if input.spec.root_of(name).is_none() => {
@@ -48,9 +51,24 @@ pub fn resolve(input: &Input, state: &mut State, problems: &Problems) -> WithEff
             _ => stored_values(input, state, problems, name, source)
                 .ok_or_else(|| problems.why_absent(input.observed, name)),
         };
+        if input.spec.guards_ca_key(name) {
+            result = result.map(|values| Arc::new(only_certificates(&values)));
+        }
         values.insert(name.clone(), result);
     }
     effects.with(values)
+}
+
+/// What a copy may get of a CA. Even the fields for its certificates may hold its key beside them.
+fn only_certificates(values: &Values) -> Values {
+    let mut fields = Fields::new();
+    for field in PUBLIC_CA_FIELDS {
+        if let Some(text) = values.fields.get(field) {
+            let certificates = Certificate::salvage(text.expose());
+            fields.insert(field.into(), Hidden::new(certificates.iter().map(Certificate::pem).collect::<String>()));
+        }
+    }
+    fields.into()
 }
 
 fn stored_values(
@@ -95,8 +113,7 @@ fn pair_fields(pair: &Pair) -> Fields {
 pub fn has_material(input: &Input, state: &State, name: &str) -> bool {
     let source = input.spec.sources.get(name);
     match source.map(Source::role) {
-        Some(Role::Generated(Generated::Password(_))) => state.passwords.contains_key(name),
-        Some(Role::Generated(Generated::Key(_))) => state.keys.contains_key(name),
+        Some(Role::Generated(kind)) => state.generated(kind).contains_key(name),
         _ if source.is_some_and(Source::is_issued) => state.issued.contains_key(name),
         _ => state.authorities.contains_key(name),
     }

@@ -20,7 +20,7 @@ const WAY_BACK: &str = "to go back to the values in a backup, set spec.suspend, 
 
 /// Gives the warning that tells users about it.
 pub fn begin(input: &Input, state: &mut State) -> Event {
-    let ahead = marks_ahead(input.stored, &input.outputs, &input.targets);
+    let ahead = marks_ahead(input);
     let mut former_ids: BTreeSet<_> = ahead.iter().filter_map(|mark| mark.state.clone()).collect();
     former_ids.extend(state.former_ids.iter().take(FORMER_IDS).cloned());
     if let Some(newest) = ahead.iter().max_by_key(|mark| mark.revision) {
@@ -55,7 +55,12 @@ pub fn begin(input: &Input, state: &mut State) -> Event {
         Some(_) => "is not the state that the published values come from",
     };
     let secret = input.observed.owner.state_secret();
-    Event::warning(Reason::StateRecovered, format!("{secret} {what}; the published values were taken over; {WAY_BACK}"))
+    let outcome = if input.spec.is_cluster_wide() {
+        "values were taken over only from the copies in the home namespace, and all other copies now follow it".into()
+    } else {
+        format!("the published values were taken over; {WAY_BACK}")
+    };
+    Event::warning(Reason::StateRecovered, format!("{secret} {what}; {outcome}"))
 }
 
 /// The warning that values are about to be made anew, because the state was deleted and nothing published is left.

@@ -12,7 +12,7 @@ use super::{
     http::{CaBundle, Settings, Transport},
     identity::Identity,
 };
-use crate::{api::VaultConnectionSpec, material::Hidden, model::Fault, providers::lock};
+use crate::{api::VaultConnectionSpec, material::Hidden, model::Fault, sync::lock};
 
 /// An identity that is not used for this long gives up its token.
 const IDLE: Duration = Duration::from_secs(3600);
@@ -28,7 +28,7 @@ pub struct ClientCredentials {
 pub struct Client {
     pub credentials: ClientCredentials,
     method: Arc<dyn LoginMethod>,
-    transport: Arc<Transport>,
+    pub transport: Arc<Transport>,
     newest_versions: Arc<NewestVersions>,
     /// The key is `None` for the one identity that all namespaces share.
     identities: Mutex<HashMap<Option<Account>, CachedIdentity>>,
@@ -74,6 +74,11 @@ impl Client {
         });
         cached.last_used = Instant::now();
         cached.identity.clone()
+    }
+
+    /// The one identity of all namespaces, if any has used it.
+    pub fn shared_identity(&self) -> Option<Arc<Identity>> {
+        lock(&self.identities).get(&None).map(|cached| cached.identity.clone())
     }
 
     /// Drops old answers and idle identities.

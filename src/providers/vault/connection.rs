@@ -1,12 +1,6 @@
-//! A VaultConnection, which keeps its client in step with the Secrets and ConfigMaps that hold its credentials.
+//! A VaultConnection, and the client that its credentials give.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Instant};
 
 use super::{
     auth::{self, LoginMethod},
@@ -17,13 +11,9 @@ use super::{
 use crate::{
     api::{BundleKind, CA_CRT, VaultConnectionSpec},
     material::Hidden,
-    model::{Class, Fault},
-    providers::credentials::ObjectKeys,
+    model::Fault,
+    providers::{client_cache::ClientCache, credentials::ObjectKeys},
 };
-
-/// Credentials outside a watched namespace change without an event, so they are also read again by age.
-const REREAD: Duration = Duration::from_secs(60);
-const REREAD_AFTER_FAULT: Duration = Duration::from_secs(2);
 
 pub struct Connection {
     pub name: String,
@@ -31,23 +21,9 @@ pub struct Connection {
     pub method: Arc<dyn LoginMethod>,
     ca_object: Option<ObjectKeys>,
     login_secret: Option<ObjectKeys>,
-    cache: Arc<ClientCache>,
+    cache: Arc<ClientCache<Client>>,
     /// They outlive the client, because a restore of Vault often calls for new credentials.
     newest_versions: Arc<NewestVersions>,
-}
-
-#[derive(Default)]
-struct ClientCache {
-    /// Counts the events about the objects that hold the credentials.
-    changes: AtomicU64,
-    latest: tokio::sync::Mutex<Option<CachedClient>>,
-}
-
-struct CachedClient {
-    /// The count from before the objects were read, so that a change during the read is not missed.
-    changes: u64,
-    good_until: Instant,
-    client: Result<Arc<Client>, Fault>,
 }
 
 impl Connection {
@@ -89,35 +65,22 @@ impl Connection {
     }
 
     pub fn invalidate_credentials(&self) {
-        self.cache.changes.fetch_add(1, Ordering::SeqCst);
+        self.cache.invalidate();
     }
 
     /// The client for the current credentials. It stays the same for as long as they do.
     pub async fn client(&self, kube: &kube::Client) -> Result<Arc<Client>, Fault> {
-        let mut latest = self.cache.latest.lock().await;
-        let changes = self.cache.changes.load(Ordering::SeqCst);
-        if let Some(cached) = &*latest
-            && cached.changes == changes
-            && Instant::now() < cached.good_until
-        {
-            return cached.client.clone();
+        let client = self.cache.get(|old| self.renewed_client(kube, old)).await;
+        client.map_err(|fault| fault.at(format_args!("VaultConnection {}", self.name)))
+    }
+
+    async fn renewed_client(&self, kube: &kube::Client, old: Option<Arc<Client>>) -> Result<Arc<Client>, Fault> {
+        let credentials = self.read_credentials(kube).await?;
+        if let Some(old) = old.filter(|old| old.credentials == credentials) {
+            return Ok(old);
         }
-        let credentials = self.read_credentials(kube).await;
-        let good_for = if credentials.is_ok() { REREAD } else { REREAD_AFTER_FAULT };
-        let old_client = latest.take().and_then(|cached| cached.client.ok());
-        let client = match (credentials, old_client) {
-            (Ok(credentials), Some(old)) if old.credentials == credentials => Ok(old),
-            (Ok(credentials), _) => {
-                Client::new(&self.name, &self.spec, self.method.clone(), credentials, self.newest_versions.clone())
-                    .map(Arc::new)
-            }
-            // An outage of the API server is no reason to stop using Vault.
-            (Err(fault), Some(old)) if fault.class == Class::Retry => Ok(old),
-            (Err(fault), _) => Err(fault),
-        };
-        let client = client.map_err(|fault| fault.at(format_args!("VaultConnection {}", self.name)));
-        *latest = Some(CachedClient { changes, good_until: Instant::now() + good_for, client: client.clone() });
-        client
+        Client::new(&self.name, &self.spec, self.method.clone(), credentials, self.newest_versions.clone())
+            .map(Arc::new)
     }
 
     async fn read_credentials(&self, kube: &kube::Client) -> Result<ClientCredentials, Fault> {
@@ -135,9 +98,7 @@ impl Connection {
     /// Does nothing while the credentials are being read; the next sweep will do.
     pub fn sweep(&self) {
         self.newest_versions.sweep(Instant::now());
-        if let Ok(latest) = self.cache.latest.try_lock()
-            && let Some(CachedClient { client: Ok(client), .. }) = &*latest
-        {
+        if let Some(client) = self.cache.current() {
             client.sweep(Instant::now());
         }
     }

@@ -13,11 +13,13 @@ use super::{
     rules::{self, Access},
 };
 use crate::{
+    api::Auth,
     model::{Fault, Reason},
     providers::{
-        Caller, lock,
+        Caller,
         shared_reads::{SharedAnswer, SharedReads},
     },
+    sync::lock,
 };
 
 /// One thing that Vault can be asked to do. It may take several requests.
@@ -64,6 +66,19 @@ impl Vault {
             run_unless_down(operation, &identity).await
         });
         answer.await.map_err(|fault| at_path(fault, &path))
+    }
+
+    /// Whether a connection can be used. A token is looked up, but nobody logs in for this: that could spend a secret id
+    /// that another shard needs. The last login of a shared identity counts, if there has been one.
+    pub async fn check_connection(&self, name: &str) -> Result<(), Fault> {
+        let connection = self.connection(name)?;
+        let client = connection.client(&self.kube).await?;
+        client.transport.check_health().await?;
+        if let Auth::Token(_) = connection.spec.auth {
+            return client.identity(None, &self.kube, &self.tokens).authenticator.log_in_if_needed().await;
+        }
+        let Some(identity) = client.shared_identity() else { return Ok(()) };
+        identity.authenticator.lasting_fault().await.map_or(Ok(()), Err)
     }
 
     async fn authorised_identity(&self, caller: &Caller, path: &str, access: Access) -> Result<Arc<Identity>, Fault> {

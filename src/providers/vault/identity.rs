@@ -14,7 +14,7 @@ pub struct Identity {
     pub reads: Reads,
     /// Shared with the other identities of the connection.
     pub newest_versions: Arc<NewestVersions>,
-    authenticator: Authenticator,
+    pub authenticator: Authenticator,
 }
 
 /// A response, and the token that got it.
@@ -43,8 +43,9 @@ impl Identity {
         self.authenticator.tokens()
     }
 
+    /// A fault comes from the login or the transport, and so says nothing about what is at the request's path.
     pub async fn send(&self, request: &Request) -> Result<Response, Fault> {
-        Ok(self.exchange(request, OnDenial::TryNewToken).await?.response)
+        Ok(self.exchange(request, OnDenial::TryNewToken).await.map_err(Fault::without_absence)?.response)
     }
 
     /// Sends a request that the operation can do without, so that a denial is no reason for a new login.

@@ -1,4 +1,4 @@
-//! HashiCorp Vault: KV, PKI and leases.
+//! HashiCorp Vault: KV, PKI, leases and transit.
 //!
 //! Each task becomes an operation of one of the [`engines`], and takes this way:
 //!
@@ -28,10 +28,10 @@ use std::{
 use tokio::task::{JoinHandle, JoinSet};
 
 use self::{auth::TokenManager, connection::Connection};
-use super::lock;
 use crate::{
-    api::{BundleKind, VaultConnectionSpec},
+    api::{BundleKind, ConnectionId, ConnectionKind, VaultConnectionSpec},
     model::{Fault, Reason},
+    sync::lock,
 };
 
 /// Each VaultConnection by its name, or why it cannot be used.
@@ -71,12 +71,12 @@ impl Vault {
     }
 
     /// Returns the connections that have credentials in this object. They read them again before their next use.
-    pub fn object_changed(&self, kind: BundleKind, namespace: &str, name: &str) -> Vec<String> {
+    pub fn object_changed(&self, kind: BundleKind, namespace: &str, name: &str) -> Vec<ConnectionId> {
         let mut dependents = Vec::new();
         for connection in lock(&self.connections).values().flatten() {
             if connection.depends_on(kind, namespace, name) {
                 connection.invalidate_credentials();
-                dependents.push(connection.name.clone());
+                dependents.push(ConnectionKind::Vault.named(&connection.name));
             }
         }
         dependents

@@ -140,7 +140,7 @@ impl UserClient {
         match mount.engine {
             Engine::Kv1 => self.read_v1(path).await,
             Engine::Kv2 => self.read_v2(path).await,
-            Engine::Pki | Engine::Reserved | Engine::Other => Err(not_kv()),
+            Engine::Pki | Engine::Transit | Engine::Reserved | Engine::Other => Err(not_kv()),
         }
     }
 

@@ -5,15 +5,20 @@ use super::{
     connection::Connection,
 };
 use crate::{
-    api::check_vault_path,
+    api::{ConnectionKind, check_vault_path},
     model::{Fault, Reason},
-    providers::Caller,
+    providers::{
+        Caller,
+        allow_list::{Listing, check_namespace, refusal},
+    },
 };
 
 /// What an operation does with its path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
     Read,
+    /// Lists the names below it, which the rules see as the path with a slash at its end.
+    List,
     Write,
     /// Reads a `persist` path.
     ReadBack,
@@ -21,60 +26,38 @@ pub enum Access {
     WriteAndReadBack,
 }
 
-/// What one of a connection's allow-lists says about a name.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Listing {
-    NoList,
-    Listed,
-    NotListed,
-}
-
-impl Listing {
-    fn of(name: &str, patterns: Option<&[String]>, namespace: &str) -> Self {
-        let Some(patterns) = patterns else {
-            return Self::NoList;
-        };
-        let listed = patterns.iter().any(|pattern| matches(&pattern.replace("{namespace}", namespace), name));
-        if listed { Self::Listed } else { Self::NotListed }
-    }
-
-    fn allows_path(self, tenancy: Tenancy) -> bool {
-        match (self, tenancy) {
-            (Self::Listed, _) => true,
-            (Self::NotListed, _) => false,
-            // Where each namespace logs in as itself, Vault's policies keep them apart.
-            (Self::NoList, Tenancy::PerNamespace(_)) => true,
-            (Self::NoList, Tenancy::Shared) => false,
-        }
+fn allows_path(listing: Listing, tenancy: Tenancy) -> bool {
+    match (listing, tenancy) {
+        (Listing::Listed, _) => true,
+        (Listing::NotListed, _) => false,
+        // Where each namespace logs in as itself, Vault's policies keep them apart.
+        (Listing::NoList, Tenancy::PerNamespace(_)) => true,
+        (Listing::NoList, Tenancy::Shared) => false,
     }
 }
 
 pub fn authorise(connection: &Connection, namespace: &str, path: &str, access: Access) -> Result<(), Fault> {
     check_vault_path(path).map_err(|why| Fault::stalled(Reason::InvalidPath, why))?;
     let Connection { name, spec, method, .. } = connection;
-    let refuse = |what: &str, list: &str| {
-        let message = format!(
-            "VaultConnection {name} does not let namespace {namespace} {what}; an administrator can add it to {list}"
-        );
-        Err(Fault::stalled(Reason::NotAllowed, message))
-    };
-    if Listing::of(namespace, spec.allowed_namespaces.as_deref(), namespace) == Listing::NotListed {
-        return refuse("use it", "allowedNamespaces");
-    }
+    let id = ConnectionKind::Vault.named(name);
+    let refuse = |what, list| Err(refusal(&id, namespace, what, list));
+    check_namespace(&id, spec.allowed_namespaces.as_deref(), namespace)?;
 
     let write_listing = Listing::of(path, spec.allowed_write_paths.as_deref(), namespace);
-    let may_write = write_listing.allows_path(method.tenancy());
-    let may_read = Listing::of(path, spec.allowed_paths.as_deref(), namespace).allows_path(method.tenancy());
+    let may_write = allows_path(write_listing, method.tenancy());
+    let read_path = if access == Access::List { &format!("{path}/") } else { path };
+    let may_read = allows_path(Listing::of(read_path, spec.allowed_paths.as_deref(), namespace), method.tenancy());
     // A path that is listed for writing may be read back. A missing list must not allow that, or `persist` would be
     // a way around allowedPaths.
     let may_read_back = may_read || write_listing == Listing::Listed;
     match access {
         Access::Read if !may_read => refuse("read this path", "allowedPaths"),
+        Access::List if !may_read => refuse("read all below this path", "allowedPaths"),
         Access::Write | Access::WriteAndReadBack if !may_write => refuse("write to this path", "allowedWritePaths"),
         Access::ReadBack | Access::WriteAndReadBack if !may_read_back => {
             refuse("persist at this path", "allowedWritePaths")
         }
-        Access::Read | Access::Write | Access::ReadBack | Access::WriteAndReadBack => Ok(()),
+        Access::Read | Access::List | Access::Write | Access::ReadBack | Access::WriteAndReadBack => Ok(()),
     }
 }
 
@@ -92,24 +75,6 @@ pub fn account(connection: &Connection, caller: &Caller) -> Result<Option<Accoun
             ),
         )),
     }
-}
-
-/// `*` stands for any text, slashes included.
-fn matches(pattern: &str, text: &str) -> bool {
-    let Some((prefix, rest)) = pattern.split_once('*') else {
-        return pattern == text;
-    };
-    let (middle, suffix) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let Some(mut unmatched) = text.strip_prefix(prefix).and_then(|text| text.strip_suffix(suffix)) else {
-        return false;
-    };
-    for literal in middle.split('*') {
-        let Some((_, after)) = unmatched.split_once(literal) else {
-            return false;
-        };
-        unmatched = after;
-    }
-    true
 }
 
 #[cfg(test)]
@@ -136,17 +101,6 @@ mod tests {
     fn granted(connection: &Connection, path: &str) -> Vec<Access> {
         let all = [Read, Write, ReadBack, WriteAndReadBack].into_iter();
         all.filter(|access| authorise(connection, "blue", path, *access).is_ok()).collect()
-    }
-
-    #[test]
-    fn a_star_spans_anything_and_the_rest_is_literal() {
-        for (pattern, text) in [("*", ""), ("a/*", "a/b/c"), ("a*b*c", "abc"), ("a*b*c", "a-c-b-c"), ("**", "é")] {
-            assert!(matches(pattern, text), "{pattern} {text}");
-        }
-        for (pattern, text) in [("a", "ab"), ("a/*", "ab/c"), ("a*a", "a"), ("a*b*b", "ab"), ("a.c", "abc"), ("a", "*")]
-        {
-            assert!(!matches(pattern, text), "{pattern} {text}");
-        }
     }
 
     #[test]
@@ -177,7 +131,11 @@ mod tests {
     #[test]
     fn one_role_in_two_namespaces_is_two_identities() {
         let auth = VaultAuth { role: Some("green".into()), ..VaultAuth::default() };
-        let caller = |namespace: &str| Caller { namespace: namespace.into(), vault_auth: auth.clone() };
+        let caller = |namespace: &str| Caller {
+            namespace: namespace.into(),
+            vault_auth: auth.clone(),
+            aws_auth: Default::default(),
+        };
         let of = |namespace| account(&per_namespace(json!({})), &caller(namespace)).unwrap();
         assert_ne!(of("blue"), of("green"));
         assert!(account(&shared(json!({})), &caller("blue")).is_err());

@@ -19,9 +19,9 @@ const SANDBOX: &str = "
     arg, actionParams = nil, {}
 ";
 
-pub fn customization(what: &str) -> String {
+pub fn customization(what: &str, kind: &str) -> String {
     let patch = yaml(&fs::read_to_string(repository().join("packaging/argocd-cm.yaml")).unwrap());
-    patch["data"][format!("resource.customizations.{what}.secretsource.dev_SecretSource")].as_str().unwrap().into()
+    patch["data"][format!("resource.customizations.{what}.secretsource.dev_{kind}")].as_str().unwrap().into()
 }
 
 fn literal(value: &Value) -> String {
@@ -55,7 +55,7 @@ pub fn lua(script: &str, object: &Value, shown: &str) -> String {
     run(command(tool("lua")).arg(file))
 }
 
-/// Gives the health of a SecretSource and its message, such as `Healthy: Suspended`.
+/// Gives the health of a SecretSource or a ClusterSecretSource and its message, such as `Healthy: Suspended`.
 pub fn health(source: &Value) -> String {
-    lua(&customization("health"), source, "result.status, ': ', result.message")
+    lua(&customization("health", source["kind"].as_str().unwrap()), source, "result.status, ': ', result.message")
 }

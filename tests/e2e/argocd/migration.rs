@@ -8,6 +8,7 @@ use super::application::{Application, HealthCheck};
 use crate::support::*;
 
 const HOOK: &str = "MutatingWebhookConfiguration";
+const INSTANCE: &str = "app.kubernetes.io/instance";
 const SECRET: &str = "mapper-tls";
 
 /// What Argo CD renders from git.
@@ -40,6 +41,7 @@ fn one_commit_keeps_the_secret_and_the_bundle(wave: &str) {
     let commits = commits(&t, &webhook, wave);
     let mut application = Application::new(&t, HealthCheck::Installed);
     application.sync(&commits.running);
+    assert_eq!(t.get("Secret", SECRET).unwrap()["metadata"]["labels"][INSTANCE], "mapper");
     let (before, load) = (t.secret(SECRET), Load::start(&t));
 
     // The controller is as slow as can be: it starts only when the sync is already waiting for it.
@@ -54,6 +56,8 @@ fn one_commit_keeps_the_secret_and_the_bundle(wave: &str) {
         let bundle = configuration.pointer(bundle_pointer(HOOK)).expect("the sync has deleted the caBundle");
         assert_eq!(certificates(bundle_text(bundle)), certificates(&before["ca.crt"]));
     }
+    // Under tracking by label, this takes the Secret out of the Application.
+    t.wait("Secret", SECRET, |secret| secret["metadata"]["labels"][INSTANCE].is_null());
     assert!(t.secret(SECRET) == before);
     load.assert_no_failure();
     t.delete(HOOK, &t.ns);

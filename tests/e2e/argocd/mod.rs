@@ -4,6 +4,8 @@ mod application;
 mod lua;
 mod migration;
 
+use std::fs;
+
 use serde_json::json;
 
 use self::lua::{customization, health, lua};
@@ -46,7 +48,7 @@ fn health_waits_for_the_secrets_but_not_for_a_target_of_a_later_wave() {
 #[test]
 fn the_actions_rotate_and_refresh_and_are_offered_only_where_they_do_something() {
     let t = Sandbox::new();
-    let actions = yaml(&customization("actions"));
+    let actions = yaml(&customization("actions", "SecretSource"));
     let act = |action: &str, name: &str| {
         let mut definitions = actions["definitions"].as_array().unwrap().iter();
         let script =
@@ -69,4 +71,35 @@ fn the_actions_rotate_and_refresh_and_are_offered_only_where_they_do_something()
     t.vault().put(&path, json!({"user": "new"}));
     act("refresh", "db");
     t.secret_where("db", |data| data["user"] == "new");
+}
+
+#[test]
+fn a_cluster_secret_source_has_the_same_health_and_actions() {
+    let t = Sandbox::new();
+    let manifest = yaml(&fs::read_to_string(repository().join("examples/cluster.yaml")).unwrap());
+    let mut object = t.api.apply(&manifest, "", "&dryRun=All").ok();
+    assert_eq!(health(&object), "Progressing: Waiting for the controller");
+    // Both kinds have the same conditions.
+    t.source("web", "sources: {root: {ca: {}}}");
+    object["status"] = t.ready("web")["status"].take();
+    assert!(health(&object).starts_with("Healthy"));
+    assert_eq!(customization("actions", "ClusterSecretSource"), customization("actions", "SecretSource"));
+}
+
+/// The file shares its scripts between the kinds by YAML aliases, which not every tool resolves.
+#[test]
+fn kubectl_and_kustomize_both_apply_the_scripts_for_each_kind() {
+    let folder = scratch("argocd-cm");
+    fs::copy(repository().join("packaging/argocd-cm.yaml"), folder.join("patch.yaml")).unwrap();
+    fs::write(folder.join("base.yaml"), "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: argocd-cm}\n").unwrap();
+    fs::write(folder.join("kustomization.yaml"), "resources: [base.yaml]\npatches: [{path: patch.yaml}]\n").unwrap();
+    for arguments in ["patch --local --filename base.yaml --patch-file patch.yaml --output yaml", "kustomize ."] {
+        let patched = yaml(&run(command(tool("kubectl")).args(arguments.split(' ')).current_dir(&folder)));
+        for kind in ["SecretSource", "ClusterSecretSource"] {
+            for what in ["health", "actions"] {
+                let key = format!("resource.customizations.{what}.secretsource.dev_{kind}");
+                assert_eq!(patched["data"][key], customization(what, kind), "{arguments}");
+            }
+        }
+    }
 }

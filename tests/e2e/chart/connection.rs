@@ -83,6 +83,15 @@ fn one_apply_of_the_render_gives_a_working_connection_that_follows_the_values() 
         connection["spec"] == second && !connection["metadata"]["managedFields"].to_string().contains("f:spec")
     });
 
+    // The Pod of an upgrade applies its spec, but the rollout is stuck. The rollback starts no Pod.
+    let stuck = start(&apply(&first));
+    t.wait("VaultConnection", "default", |connection| connection["spec"] == first);
+    drop(stuck);
+    assert_eq!(apply(&second)["spec"]["template"], changed["spec"]["template"]);
+    t.wait("VaultConnection", "default", |connection| {
+        connection["spec"] == second && !connection["metadata"]["managedFields"].to_string().contains("f:spec")
+    });
+
     // Argo CD takes the connection over, and can then remove what the controller wrote.
     for spec in [second, first] {
         let objects = documents(&run(chart_command("helm", "template", &values(&spec)).arg(SERVED)));

@@ -61,7 +61,7 @@ fn helm_3_and_4_render_the_same_every_time_with_no_secret_and_no_webhook() {
         );
     }
     let crds = of_kind(&four, "CustomResourceDefinition");
-    assert_eq!(crds.len(), 2);
+    assert_eq!(crds.len(), 4);
     for crd in crds {
         let plural = crd["spec"]["names"]["plural"].as_str().unwrap();
         // Helm writes the number 1.0 as 1.
@@ -141,7 +141,8 @@ fn helm_3_and_4_install_and_upgrade_the_crds_and_leave_them_behind() {
         run(t.cluster.client(helm).args(["uninstall", "secretsource", "--namespace", &t.ns]));
         assert!(t.list("Deployment").is_empty() && t.list("MutatingAdmissionPolicy").is_empty());
         assert!(t.exists("SecretSource", "web"));
-        run(t.cluster.client("kubectl").args(["delete", "crd", crd, "vaultconnections.secretsource.dev"]));
+        assert!(t.exists("CustomResourceDefinition", "clustersecretsources.secretsource.dev"));
+        run(t.cluster.client("kubectl").args(["delete", "crd", "--all"]));
     }
 }
 

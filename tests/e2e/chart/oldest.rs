@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::cluster_specs::assert_bad_cluster_specs_are_refused;
 use crate::specs::{assert_forms_are_described, assert_only_ip_addresses_are_taken};
 use crate::support::*;
 
@@ -42,4 +43,5 @@ caBundles: [{kind: ConfigMap, name: trust}]",
     assert!(refusal.contains("key user holds an argocd-vault-plugin placeholder"), "{refusal}");
     assert_only_ip_addresses_are_taken(&t);
     assert_forms_are_described(&t);
+    assert_bad_cluster_specs_are_refused(&t);
 }

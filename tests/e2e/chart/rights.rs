@@ -35,7 +35,13 @@ fn the_roles_grant_no_unlisted_token_and_when_scoped_no_other_namespace() {
         ("create serviceaccounts/token $NS other", false, false),
         ("delete secrets $NS s", true, false),
         ("deletecollection secrets $NS ", false, false),
-        ("delete configmaps $NS c", false, false),
+        ("delete configmaps $NS c", true, false),
+        ("deletecollection configmaps $NS ", false, false),
+        ("watch namespaces  ", true, false),
+        ("patch namespaces  n", false, false),
+        ("watch clustersecretsources.secretsource.dev  ", true, false),
+        ("patch clustersecretsources.secretsource.dev/status  c", true, false),
+        ("patch clustersecretsources.secretsource.dev  c", false, false),
         ("patch vaultconnections.secretsource.dev  default", false, false),
         ("patch secretsources.secretsource.dev $NS s", false, false),
         ("update leases.coordination.k8s.io kube-system l", false, false),
@@ -57,6 +63,25 @@ fn the_roles_grant_no_unlisted_token_and_when_scoped_no_other_namespace() {
     eventually("edit", || ensure(may("edit", "create secretsources.secretsource.dev $NS s"), "not aggregated"));
     assert!(!may("view", "create secretsources.secretsource.dev $NS s"));
     assert!(!may("edit", "patch secretsources.secretsource.dev/status $NS s"));
+    // A review that names the namespace asks what the role holds, which a ClusterRoleBinding would grant.
+    for verb in ["create", "update", "patch", "delete"] {
+        assert!(!may("edit", &format!("{verb} clustersecretsources.secretsource.dev $NS c")));
+    }
+}
+
+#[test]
+fn only_a_release_for_all_namespaces_may_delete_config_maps_and_one_value_takes_all_deleting_away() {
+    for (values, expected) in [
+        ("{}", json!([["configmaps"], ["secrets"]])),
+        ("watchNamespace: apps", json!([["secrets"]])),
+        ("rbac: {deleteSecrets: false}", json!([])),
+    ] {
+        let objects = render_chart(values);
+        let roles = objects.iter().filter(|object| object["metadata"]["name"] == "secretsource");
+        let rules = roles.filter_map(|role| role["rules"].as_array()).flatten();
+        let deleting = rules.filter(|rule| rule["verbs"].as_array().unwrap().contains(&json!("delete")));
+        assert_eq!(json!(deleting.map(|rule| &rule["resources"]).collect::<Vec<_>>()), expected, "{values}");
+    }
 }
 
 #[test]

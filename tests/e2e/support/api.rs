@@ -12,7 +12,7 @@ use super::unbase64;
 #[rustfmt::skip]
 const KINDS: &[(&str, &[&str], &[&str])] = &[
     ("v1", &["Secret", "ConfigMap", "Service", "ServiceAccount", "Pod", "Event"], &["Namespace", "Node"]),
-    ("secretsource.dev/v1", &["SecretSource"], &["VaultConnection"]),
+    ("secretsource.dev/v1", &["SecretSource"], &["ClusterSecretSource", "VaultConnection", "AwsConnection"]),
     ("apps/v1", &["Deployment", "StatefulSet", "DaemonSet"], &[]),
     ("coordination.k8s.io/v1", &["Lease"], &[]),
     ("rbac.authorization.k8s.io/v1", &["Role", "RoleBinding"], &["ClusterRole", "ClusterRoleBinding"]),
@@ -166,6 +166,9 @@ impl Api {
     pub fn apply(&self, object: &Value, namespace: &str, query: &str) -> Reply {
         let path = path_for(object, namespace);
         let path = format!("{path}?fieldManager=git&force=true&fieldValidation=Strict{query}");
-        self.send("PATCH", &path, "application/apply-patch+yaml", object.to_string())
+        // JSON may hold these as they are, and YAML may not.
+        let body =
+            object.to_string().replace('\u{7f}', "\\u007f").replace('\u{85}', "\\u0085").replace('\u{2028}', "\\u2028");
+        self.send("PATCH", &path, "application/apply-patch+yaml", body)
     }
 }

@@ -117,7 +117,7 @@ impl Cluster {
                 self.api.apply(&crd, "", "").ok();
             }
         }
-        for kind in ["SecretSource", "VaultConnection"] {
+        for kind in ["SecretSource", "ClusterSecretSource", "VaultConnection", "AwsConnection"] {
             eventually(kind, || self.api.get(&path_of(kind, "default", "")).result());
         }
     }

@@ -69,8 +69,8 @@ pub fn command(program: impl AsRef<Path>) -> Command {
     let mut command = Command::new(program.as_ref());
     command.env_clear().env("HOME", &*HOME).env("TMPDIR", &*HOME);
     command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
-    // The Go servers have memory to spare, and collecting less halves their CPU time.
-    command.env("GOGC", "400");
+    // Collecting less halves the CPU time of the Go servers. The limit keeps one with large objects within the machine.
+    command.env("GOGC", "400").env("GOMEMLIMIT", "10GiB");
     command.stdin(Stdio::null()).process_group(WATCHDOG.anchor.id().try_into().unwrap());
     command
 }

@@ -53,6 +53,18 @@ impl Sandbox {
         neighbour
     }
 
+    /// The same namespace, with no more rights than this token has.
+    pub fn as_holder_of(&self, token: &str) -> Self {
+        Self {
+            ns: self.ns.clone(),
+            api: self.api.with_token(token),
+            label: self.label.clone(),
+            controller: None,
+            litter: Mutex::default(),
+            cluster: self.cluster.clone(),
+        }
+    }
+
     pub fn with_controller(mut self, adjust: impl FnOnce(Launch) -> Launch) -> Self {
         self.controller = Some(Mutex::new(adjust(self.launch()).start()));
         self
@@ -90,7 +102,7 @@ impl Sandbox {
     }
 
     pub fn try_apply(&self, mut object: Value) -> Reply {
-        if object["kind"] == "SecretSource" {
+        if object["kind"] == "SecretSource" || object["kind"] == CLUSTER_SOURCE {
             object["metadata"]["labels"]["sandbox"] = json!(self.label);
         }
         let path = path_for(&object, &self.ns);
@@ -184,6 +196,14 @@ impl Sandbox {
         self.wait("SecretSource", name, |source| condition_of(source, "Ready").is_some())
     }
 
+    /// Waits until a SecretSource is ready and has nothing to complain of.
+    #[track_caller]
+    pub fn healthy(&self, name: &str) {
+        self.wait("SecretSource", name, |source| {
+            ["Ready", "Degraded", "Stalled"].map(|kind| condition_of(source, kind).is_some()) == [true, false, false]
+        });
+    }
+
     /// Waits until a SecretSource has a condition whose message holds all of `words`, and returns
     /// that condition. Only bad news counts: `Ready` false, or another condition true.
     #[track_caller]
@@ -215,14 +235,16 @@ impl Sandbox {
     /// Waits until the request `value` is handled and no rotation is under way.
     #[track_caller]
     pub fn rotated(&self, name: &str, value: &str) -> Value {
-        self.wait("SecretSource", name, |source| {
-            let rotations = source["status"]["rotations"].as_array();
-            rotations.is_some_and(|rotations| {
-                rotations.iter().any(|rotation| rotation["lastHandled"] == value)
-                    && rotations.iter().all(|rotation| rotation["phase"] == "Idle")
-            })
-        })
+        self.wait("SecretSource", name, |source| has_rotated(source, value))
     }
+}
+
+/// Whether the request `value` is handled, and no rotation is under way.
+pub fn has_rotated(source: &Value, value: &str) -> bool {
+    source["status"]["rotations"].as_array().is_some_and(|rotations| {
+        rotations.iter().any(|rotation| rotation["lastHandled"] == value)
+            && rotations.iter().all(|rotation| rotation["phase"] == "Idle")
+    })
 }
 
 /// The condition of this type, if it is true for the current generation.

@@ -83,7 +83,7 @@ impl Installation {
         let mut writes = self.controller.writes();
         assert!(writes.iter().any(|write| write.resource == "secretsources/status"), "the audit log lacks its writes");
         writes.retain(|write| {
-            !matches!(&*write.resource, "secretsources/status" | "events")
+            !matches!(&*write.resource, "secretsources/status" | "vaultconnections/status" | "events")
                 && !write.name.ends_with("-secretsource-state")
         });
         assert!(writes.is_empty(), "the new controller wrote: {writes:#?}");

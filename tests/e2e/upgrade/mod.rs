@@ -5,6 +5,7 @@
 mod compatibility;
 mod connection;
 mod installation;
+mod members;
 mod repairs;
 mod rotations;
 mod snapshot;

@@ -1,7 +1,6 @@
 //! A loopback server in front of a real Vault, for the replies that a lone development server does not give.
 
-use std::collections::BTreeMap;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -25,14 +24,6 @@ pub enum Act {
     Lose,
     /// As a standby does, to the same path at this origin.
     Redirect(String),
-}
-
-#[derive(Clone, Debug)]
-pub struct Seen {
-    pub method: String,
-    pub target: String,
-    pub headers: BTreeMap<String, String>,
-    pub body: String,
 }
 
 type Script = Box<dyn FnMut(&Seen) -> Act + Send>;
@@ -90,7 +81,7 @@ impl Front {
 
 impl State {
     fn serve(&self, mut stream: impl Read + Write, socket: &TcpStream) -> io::Result<()> {
-        let seen = receive(&mut stream)?;
+        let seen = Seen::receive(&mut stream)?;
         self.seen.lock().unwrap().push(seen.clone());
         if seen.method == "CONNECT" {
             let vault = TcpStream::connect(self.vault.url.split_once("://").unwrap().1)?;
@@ -134,16 +125,4 @@ impl State {
         stream.write_all((head + &body).as_bytes())?;
         stream.flush()
     }
-}
-
-fn receive(stream: impl Read) -> io::Result<Seen> {
-    let mut reader = BufReader::new(stream);
-    let lines = reader.by_ref().lines().take_while(|line| !line.as_ref().is_ok_and(String::is_empty));
-    let lines = lines.collect::<io::Result<Vec<_>>>()?;
-    let mut start = lines.first().ok_or(io::ErrorKind::UnexpectedEof)?.split(' ').map(String::from);
-    let headers = lines.iter().filter_map(|line| line.split_once(": "));
-    let headers: BTreeMap<_, String> = headers.map(|(name, value)| (name.to_lowercase(), value.into())).collect();
-    let mut body = String::new();
-    reader.take(headers.get("content-length").map_or(0, |length| length.parse().unwrap())).read_to_string(&mut body)?;
-    Ok(Seen { method: start.next().unwrap(), target: start.next().unwrap(), headers, body })
 }

@@ -3,7 +3,9 @@
 mod front;
 mod stored;
 
+mod copies;
 mod ends;
+mod folders;
 mod kv;
 mod leases;
 mod limits;
@@ -95,14 +97,6 @@ impl Tenant {
         let value = format!("value-{}", fastrand::u64(..));
         self.put(&value);
         self.secret_where(name, |data| data.get("v") == Some(&value));
-    }
-
-    /// Waits until a SecretSource is ready and has nothing to complain of.
-    #[track_caller]
-    fn healthy(&self, name: &str) {
-        self.wait("SecretSource", name, |source| {
-            ["Ready", "Degraded", "Stalled"].map(|kind| condition_of(source, kind).is_some()) == [true, false, false]
-        });
     }
 
     fn credential(&self, data: Value) {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::{
-    front::{Act, Front, Seen},
+    front::{Act, Front},
     *,
 };
 

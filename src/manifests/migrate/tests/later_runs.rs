@@ -35,3 +35,23 @@ fn a_secret_that_a_newer_chart_adds_need_not_exist() {
         succeeding(Some(&first), &[json!([secret("a", &[("k", "one")]), secret("b", &[("k", "two")])])], &existing());
     assert_eq!(["a", "b"].map(|name| &next.specs[name]["adopt"]), ["Required", "IfPresent"]);
 }
+
+#[test]
+fn a_component_that_kept_the_tracking_label_still_fits_and_loses_it_in_the_next_run() {
+    let mut render = [secret("db", &[("password", "canary")])];
+    render[0]["metadata"]["labels"] = json!({"app.kubernetes.io/instance": "shop"});
+    let earlier = migrated(&render, &existing());
+    // This is what version 0.1.0 wrote for such a Secret.
+    let file = earlier.folder.path().join("secretsources.yaml");
+    let mut source: Value = serde_saphyr::from_str(&std::fs::read_to_string(&file).unwrap()).unwrap();
+    source["spec"]["secrets"][0]["labels"] = render[0]["metadata"]["labels"].clone();
+    source["spec"]["secrets"][0]["annotations"] = json!({
+        "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
+        "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+    });
+    std::fs::write(file, source.to_string()).unwrap();
+    assert_eq!(earlier.misfits(&render[0]), "");
+
+    let next = succeeding(Some(&earlier), &render, &existing());
+    assert_eq!((&next.specs["db"]["secrets"][0]["labels"], &*next.misfits(&render[0])), (&Value::Null, ""));
+}

@@ -168,18 +168,19 @@ fn secrets_that_share_a_value_are_left_together_when_one_cannot_be_understood() 
 }
 
 #[test]
-fn type_labels_and_annotations_are_kept_unless_they_give_a_value_away() {
+fn type_labels_and_annotations_are_kept_unless_they_track_the_secret_or_give_a_value_away() {
     let mut render = secret("pull", &[(".dockerconfigjson", "{}"), ("password", "canary-one")]);
     render["type"] = json!("kubernetes.io/dockerconfigjson");
-    render["metadata"]["labels"] = json!({"team": "a", "app.kubernetes.io/instance": "shop"});
+    render["metadata"]["labels"] =
+        json!({"team": "a", "app.kubernetes.io/instance": "shop", "argocd.argoproj.io/instance": "shop"});
     let annotations =
         json!({"note": "kept", "copy": "is canary-one", "kubectl.kubernetes.io/last-applied-configuration": "canary"});
     render["metadata"]["annotations"] = annotations;
     let outcome = migrated(&[render.clone()], &options());
     let output = &outcome.specs["pull"]["secrets"][0];
-    assert_eq!((&output["type"], &output["labels"]), (&render["type"], &render["metadata"]["labels"]));
+    assert_eq!((&output["type"], &output["labels"]), (&render["type"], &json!({"team": "a"})));
     let kept = Vec::from_iter(output["annotations"].as_object().unwrap().keys());
-    assert_eq!(kept, ["argocd.argoproj.io/compare-options", "argocd.argoproj.io/sync-options", "note"]);
+    assert_eq!(kept, ["note"]);
     assert!(!outcome.shown.contains("canary"));
 }
 

@@ -53,6 +53,10 @@ pub enum Promise {
     NeverBackwards,
     /// In calm, what is published is what Vault holds, or comes from the root that Vault has.
     AgreeWithVault,
+    /// A revoked root leaves every object of a trust domain, and never returns to one.
+    Revoked,
+    /// No private key leaves its namespace, and no root of a tenant's reaches another.
+    Confined,
 }
 
 #[derive(Clone, Debug)]
@@ -245,7 +249,7 @@ impl World {
             Change::Secret { .. } if *object == *CONFIG => return self.judge_config(),
             Change::Secret { .. } if *object == *LOGIN => return self.judge_login(),
             Change::Secret { .. } | Change::Target { .. } => {}
-            Change::Meta(_) | Change::Restart { .. } => return Ok(()),
+            Change::Meta(_) | Change::Restart { .. } | Change::Withdraw { .. } | Change::Delete => return Ok(()),
         }
         self.judge_persisted_roots(object)?;
         self.judge_bundle(object, &before)

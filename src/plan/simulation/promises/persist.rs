@@ -5,10 +5,10 @@ use super::{
         scenario::*,
         world::{World, ensure},
     },
-    Promise, Verdict, bundle, trusts,
+    Broken, Promise, Verdict, bundle, trusts,
 };
 use crate::{
-    material::{Certificate, Hidden},
+    material::{Certificate, Fields, Hidden},
     model::{ObjectRef, state::State},
 };
 
@@ -56,16 +56,26 @@ impl World {
 
     pub fn check_agreement(&mut self) -> Verdict {
         let chain = self.published(&self.cluster.live.clone()).unwrap();
-        let newest = |path| &self.vault.kv.versions(path).last().unwrap().fields;
         if self.scenario.persisted_password {
-            let agrees = self.data(&CONFIG).unwrap()["admin"] == newest(PASSWORD_PATH)["value"];
+            let agrees = self.data(&CONFIG).unwrap()["admin"] == self.newest_in_vault(PASSWORD_PATH)?["value"];
             ensure(agrees, Promise::AgreeWithVault, || "Vault holds another password".into())?;
         }
         let agrees = match self.scenario.issuer {
-            Issuer::Persisted => chain.first().issued_by(&Certificate::salvage(newest(CA_PATH)["tls.crt"].expose())[0]),
+            Issuer::Persisted => {
+                let held = Certificate::salvage(self.newest_in_vault(CA_PATH)?["tls.crt"].expose());
+                chain.first().issued_by(&held[0])
+            }
             Issuer::VaultPki => chain.first().issued_by(self.vault.pki.signer()),
             _ => true,
         };
         ensure(agrees, Promise::AgreeWithVault, || "Vault has another CA".into())
+    }
+
+    /// A restore can leave a path with no version, and a faulty planner may never fill it again.
+    fn newest_in_vault(&self, path: &str) -> Result<&Fields, Broken> {
+        match self.vault.kv.versions(path).last() {
+            Some(newest) => Ok(&newest.fields),
+            None => Err(Broken { promise: Promise::Convergence, how: format!("Vault holds nothing at {path}") }),
+        }
     }
 }

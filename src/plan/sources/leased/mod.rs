@@ -98,7 +98,10 @@ fn update(
             return Ok(());
         }
         Next::Replace => effects.ask(input.observed, take(0))?.clone(),
-        Next::Reread(reading) => effects.ask(input.observed, take(reading))?.clone(),
+        Next::Reread(reading) => {
+            let reading = reading_for_end(reading, held.and_then(Lease::end));
+            effects.ask(input.observed, take(reading))?.clone()
+        }
         Next::AwaitRotation { reading, end } => {
             let held = held.map(|lease| lease.values.fields.clone()).unwrap_or_default();
             let answer = effects.ask(input.observed, AwaitRotation { take: take(reading), held, end });
@@ -132,8 +135,8 @@ fn store(state: &mut State, effects: &mut Effects, name: &str, new: Lease) {
         && old.origin == new.origin
         && are_same_credentials(&old.values.fields, &new.values.fields)
     {
-        if has_end_moved(old, &new) {
-            old.grant.ends = new.grant.ends;
+        if let Some(end) = moved_end(old, &new) {
+            old.grant.ends = Some(end);
         }
         // Version 0.1 stored no types.
         if old.values.types != new.values.types {
@@ -158,13 +161,21 @@ fn store(state: &mut State, effects: &mut Effects, name: &str, new: Lease) {
     state.next_epoch(name);
 }
 
-/// Whether the same credentials have outlived their end, or now end earlier, as under a shorter `rotation_period`.
-fn has_end_moved(old: &Lease, new: &Lease) -> bool {
-    let (Some(old_end), Some(new_end)) = (old.end(), new.grant.ends) else { return false };
-    let has_outlived = old_end <= new.issued_at && new_end > old_end;
-    // An end in the past may be from an old answer, which must not undo a later one.
-    let is_shortened = new_end > new.issued_at && after(new_end, TTL_TOLERANCE) < old_end;
-    has_outlived || is_shortened
+/// The new end of the same credentials, if they have outlived the old one or now end earlier, as under a shorter
+/// `rotation_period`.
+fn moved_end(old: &Lease, new: &Lease) -> Option<Timestamp> {
+    let (old_end, now) = (old.end()?, new.issued_at);
+    if old_end <= now {
+        return new.grant.ends.filter(|new_end| *new_end > old_end);
+    }
+    // A static role that is overdue has no end in its grant, but a `ttl` of 0.
+    let new_end = new.end()?.max(now);
+    (after(new_end, TTL_TOLERANCE) < old_end).then_some(new_end)
+}
+
+/// Makes a reading another task whenever the stored end moves, so that an old answer cannot undo a later one.
+fn reading_for_end(reading: u64, end: Option<Timestamp>) -> u64 {
+    reading.wrapping_add(end.map_or(0, |end| end.as_microsecond().unsigned_abs()))
 }
 
 fn refresh_request(input: &Input) -> Option<String> {
@@ -182,10 +193,12 @@ fn seconds_left(grant: &Grant, now: Timestamp) -> i64 {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
     use crate::{
-        model::FieldType,
-        plan::fixture::{at, fields, grant},
+        model::{FieldType, tasks::AnyTask},
+        plan::fixture::{Fixture, at, fields, grant},
     };
 
     /// Credentials that came without a lease so many seconds ago.
@@ -227,5 +240,54 @@ mod tests {
             assert_eq!((state.leases["db"].end(), &state.leases["db"].values), (Some(expected_end), &old.values));
             assert_eq!((state.epoch("db"), state.replaced.len()), (0, 0));
         }
+    }
+
+    #[test]
+    fn a_static_role_whose_rotation_has_become_due_early_ends_at_once() {
+        let reply = |age, ttl| unleased(age, &[("password", "a"), ("last_vault_rotation", "then"), ("ttl", ttl)]);
+        // The columns: the age of credentials that were read with a `ttl` of a day, the `ttl` and the end in the new
+        // answer, and the end that is stored then.
+        let cases = [
+            (7200, "0", None, at(0)),
+            (7200, "1", Some(at(-2)), at(0)),
+            // Their end has come already, so an answer that is looked at again costs no write.
+            (86_410, "0", None, at(-10)),
+            (86_410, "1", Some(at(-20)), at(-10)),
+        ];
+        for (row, (age, ttl, ends, expected_end)) in cases.into_iter().enumerate() {
+            let mut state = State::new().unwrap();
+            state.leases.insert("db".into(), reply(age, "86400"));
+            let mut new = reply(0, ttl);
+            new.grant.ends = ends;
+            store(&mut state, &mut Effects::default(), "db", new);
+            assert_eq!(state.leases["db"].end(), Some(expected_end), "row {row}");
+        }
+    }
+
+    #[test]
+    fn an_overdue_answer_has_the_rotation_awaited_and_does_not_undo_a_later_end() {
+        let reply = |age, ttl| unleased(age, &[("password", "a"), ("last_vault_rotation", "then"), ("ttl", ttl)]);
+        let mut fixture = Fixture::new(json!({"sources": {"db": {"vaultLease": {"path": "db/static-creds/app"}}}}));
+        let origin = digests::origin(&fixture.observed.spec, &fixture.observed.spec.sources["db"]);
+        let mut held = Lease { origin, ..reply(7200, "86400") };
+        let plan = |fixture: &Fixture, held: &mut Lease| {
+            fixture.step(|input, state| {
+                state.leases.insert("db".into(), held.clone());
+                let tasks = run(input, state, &Problems::default()).tasks;
+                *held = state.leases["db"].clone();
+                tasks.into_iter().next().unwrap()
+            })
+        };
+        fixture.store(|_| ());
+        fixture.observed.requests.insert(REFRESH.into(), "1".into());
+        let AnyTask::TakeLease(task) = plan(&fixture, &mut held) else { panic!("it is not read again") };
+        let Lease { grant, values, .. } = reply(0, "0");
+        fixture.answer((*task).clone(), Ok(Credentials { grant, values }));
+        plan(&fixture, &mut held);
+        assert!(matches!(plan(&fixture, &mut held), AnyTask::AwaitRotation(_)));
+
+        held.grant.ends = Some(at(50_000));
+        plan(&fixture, &mut held);
+        assert_eq!(held.end(), Some(at(50_000)));
     }
 }

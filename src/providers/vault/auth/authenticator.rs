@@ -85,6 +85,20 @@ impl Authenticator {
         }
     }
 
+    /// Fails if it has no live token and cannot get one. No use of the token is counted.
+    pub async fn log_in_if_needed(&self) -> Result<(), Fault> {
+        let mut state = self.state.lock().await;
+        if state.token.as_ref().is_some_and(|token| !token.has_ended(Timestamp::now())) {
+            return Ok(());
+        }
+        self.log_in(&mut state).await
+    }
+
+    /// Why its logins fail, if they do.
+    pub async fn lasting_fault(&self) -> Option<Fault> {
+        self.state.lock().await.paused.as_ref().map(|paused| paused.fault.clone())
+    }
+
     /// Drops a token that Vault no longer knows.
     pub async fn discard_invalid(&self, invalid: &Arc<Token>) {
         let mut state = self.state.lock().await;

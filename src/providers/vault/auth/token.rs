@@ -15,10 +15,8 @@ use super::uses::Uses;
 use crate::{
     material::public_digest,
     model::Fault,
-    providers::{
-        lock,
-        vault::http::{Bearer, Request, Response, Transport},
-    },
+    providers::vault::http::{Bearer, Request, Response, Transport},
+    sync::lock,
 };
 
 // Each of these is the part of its TTL that a token has left, in tenths.

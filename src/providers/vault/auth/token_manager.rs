@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use tokio::task::JoinSet;
 
 use super::Token;
-use crate::providers::lock;
+use crate::sync::lock;
 
 /// The limit keeps a Vault that comes back from getting every overdue renewal at once.
 const CONCURRENT_REQUESTS: usize = 16;

@@ -126,7 +126,7 @@ async fn take(identity: &Identity, mount: Arc<Mount>, task: &TakeLease) -> Resul
 
 fn require_issuing_engine(mount: &Mount) -> Result<(), Fault> {
     match mount.engine {
-        Engine::Pki | Engine::Other => Ok(()),
+        Engine::Pki | Engine::Transit | Engine::Other => Ok(()),
         Engine::Reserved => Err(reserved_path()),
         // Its API paths spell a secret differently from the connection's rules, and a POST would overwrite one.
         Engine::Kv1 | Engine::Kv2 => {

@@ -6,24 +6,27 @@ mod leases;
 mod mount_cache;
 pub mod mounts;
 mod pki;
+mod transit;
 
 use std::{sync::Arc, time::Instant};
 
 pub use self::mount_cache::MountCache;
 use crate::{
-    api::{PkiSource, VaultSource},
-    material::Certificate,
+    api::{KvFolder, KvSecret, PkiSource},
+    material::{Certificate, Hidden},
     model::{
         Values,
         tasks::{CheckLease, LeaseCheck, Persisted},
     },
-    providers::shared_reads::SharedReads,
+    providers::{roles::TransitKey, shared_reads::SharedReads},
 };
 
 /// The shared reads of one identity.
 #[derive(Default)]
 pub struct Reads {
-    values: SharedReads<VaultSource, Arc<Values>>,
+    values: SharedReads<KvSecret, Arc<Values>>,
+    listings: SharedReads<KvFolder, Vec<String>>,
+    data_keys: SharedReads<TransitKey, Hidden>,
     persisted: SharedReads<kv::PersistPath, Persisted>,
     issuers: SharedReads<PkiSource, Vec<Certificate>>,
     leases: SharedReads<CheckLease, LeaseCheck>,
@@ -31,8 +34,10 @@ pub struct Reads {
 
 impl Reads {
     pub fn sweep(&self, now: Instant) {
-        let Self { values, persisted, issuers, leases } = self;
+        let Self { values, listings, data_keys, persisted, issuers, leases } = self;
         values.sweep(now);
+        listings.sweep(now);
+        data_keys.sweep(now);
         persisted.sweep(now);
         issuers.sweep(now);
         leases.sweep(now);
@@ -41,6 +46,6 @@ impl Reads {
     /// Forgets what was read from a KV path that has been written. A read of a fixed version stays true.
     fn forget_kv_path(&self, path: &str) {
         self.persisted.forget(&kv::PersistPath(path.into()));
-        self.values.forget(&VaultSource { path: path.into(), version: None });
+        self.values.forget(&KvSecret { path: path.into(), version: None });
     }
 }

@@ -8,7 +8,8 @@ use std::{
 use super::mounts::{self, Mount};
 use crate::{
     model::{Class, Fault, Reason},
-    providers::{lock, vault::identity::Identity},
+    providers::vault::identity::Identity,
+    sync::lock,
 };
 
 /// A mount that was looked up longer ago than this is looked up again after a request to it is turned down.
@@ -81,6 +82,7 @@ pub async fn look_up_mount(identity: &Identity, path: &str) -> Result<Mount, Fau
             "permission denied: no engine is mounted there, or the login's Vault policies grant nothing on it";
         return Err(Fault::waiting(Reason::PermissionDenied, message));
     }
-    response.check(&request, &[])?;
+    // As for a Vault namespace that does not exist. It says nothing about a secret.
+    response.check(&request, &[]).map_err(Fault::without_absence)?;
     Mount::from_info(response.data()?, &identity.transport().namespace_prefix, path).ok_or_else(mounts::reserved_path)
 }

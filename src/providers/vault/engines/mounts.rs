@@ -14,6 +14,7 @@ pub enum Engine {
     Kv1,
     Kv2,
     Pki,
+    Transit,
     /// One of Vault's own, which a path can also reach through a child namespace.
     Reserved,
     Other,
@@ -57,6 +58,7 @@ impl Mount {
             "kv" | "generic" if version == Some("2") => Engine::Kv2,
             "kv" | "generic" => Engine::Kv1,
             "pki" => Engine::Pki,
+            "transit" => Engine::Transit,
             "system" | "token" | "identity" | "cubbyhole" => Engine::Reserved,
             _ if mount.split_terminator('/').any(|part| check_vault_path(part).is_err()) => Engine::Reserved,
             _ => Engine::Other,

@@ -1,11 +1,10 @@
 //! Where requests, and the token with them, may go.
 
-use std::net::IpAddr;
-
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Url;
 
 use super::Request;
+use crate::providers::http_client::is_loopback;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
@@ -22,17 +21,18 @@ impl Address {
     }
 
     fn checked(base: Url, allow_plaintext: bool) -> Result<Self, &'static str> {
-        let host = base.host_str().unwrap_or_default();
-        let loopback =
-            host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
         if !base.username().is_empty() || base.password().is_some() {
             return Err("must not hold a user or password");
         }
         match base.scheme() {
             "https" => Ok(Self { base, allow_plaintext }),
-            "http" if loopback || allow_plaintext => Ok(Self { base, allow_plaintext }),
+            "http" if is_loopback(&base) || allow_plaintext => Ok(Self { base, allow_plaintext }),
             _ => Err("must be https, unless it is loopback or allowPlaintext is true"),
         }
+    }
+
+    pub fn base(&self) -> &Url {
+        &self.base
     }
 
     pub fn is_plaintext(&self) -> bool {

@@ -1,11 +1,14 @@
 //! The ways in which a request can end without a response to act on.
 
-use std::{error::Error, io, time::Duration};
+use std::time::Duration;
 
 use rustls::CertificateError;
 
 use super::Response;
-use crate::model::{Fault, Reason};
+use crate::{
+    model::{Fault, Reason},
+    providers::http_client::tls_cause,
+};
 
 /// A Secret holds 1 MiB. The rest is room for JSON escapes and for keys that are not published.
 pub const MAX_RESPONSE_MIB: usize = 4;
@@ -92,19 +95,5 @@ impl Failure {
             Self::Redirect(why) => format!("redirects to an address that {why}; check its api_addr"),
         };
         Fault::retry(Reason::VaultUnavailable, format!("the Vault of connection {connection} {what}"))
-    }
-}
-
-fn tls_cause(error: &reqwest::Error) -> Option<&rustls::Error> {
-    let mut cause = error.source()?;
-    loop {
-        if let Some(tls) = cause.downcast_ref() {
-            return Some(tls);
-        }
-        cause = match cause.downcast_ref::<io::Error>() {
-            // An I/O error's `source` skips the error that it wraps.
-            Some(io) => io.get_ref()?,
-            None => cause.source()?,
-        };
     }
 }

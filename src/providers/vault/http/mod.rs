@@ -6,7 +6,6 @@
 mod address;
 mod bearer;
 mod failure;
-mod json;
 mod rate_limit;
 mod request;
 mod response;
@@ -16,9 +15,9 @@ mod transport;
 
 pub use self::{
     bearer::Bearer,
-    json::{RawObject, to_values},
     request::Request,
-    response::{Advice, Response, malformed},
+    response::{Advice, Response, malformed, to_values},
     settings::{CaBundle, ClientCertificate, Settings},
     transport::Transport,
 };
+pub use crate::providers::json::RawObject;

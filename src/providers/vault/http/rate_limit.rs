@@ -8,7 +8,7 @@ use std::{
 
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 
-use crate::providers::lock;
+use crate::sync::lock;
 
 /// A longer wait is cut to this, so that a quota which has been lifted is soon noticed.
 const LONGEST_HOLD: Duration = Duration::from_secs(60);

@@ -40,6 +40,10 @@ impl Request {
         Self::new(operation, Method::GET, path.into())
     }
 
+    pub fn list(path: impl Into<String>) -> Self {
+        Self { query: Some("list=true".into()), capability: "list", ..Self::get("list", path) }
+    }
+
     pub fn post(operation: &'static str, path: impl Into<String>, body: impl ToString) -> Self {
         Self { body: body.to_string().into_bytes().into(), ..Self::new(operation, Method::POST, path.into()) }
     }

@@ -6,7 +6,10 @@ use vaultrs::api::EndpointError;
 use zeroize::Zeroizing;
 
 use super::Request;
-use crate::model::{Fault, Reason};
+use crate::{
+    model::{Fault, Reason, Values},
+    providers::json::{self, RawObject},
+};
 
 pub struct Response {
     pub status: u16,
@@ -96,6 +99,10 @@ impl Response {
     }
 }
 
+pub fn to_values(object: RawObject<'_>) -> Result<Values, Fault> {
+    json::to_values(object).ok_or_else(malformed)
+}
+
 pub fn malformed() -> Fault {
     Fault::retry(Reason::VaultFailed, "the reply is not what Vault's API sends; check the connection's address")
 }
@@ -103,7 +110,7 @@ pub fn malformed() -> Fault {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{model::Class, providers::vault::http::to_values};
+    use crate::model::Class;
 
     fn response(status: u16, body: &str) -> Response {
         Response { status, body: body.as_bytes().to_vec().into(), index: None }

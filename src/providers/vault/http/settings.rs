@@ -1,7 +1,5 @@
 //! How to reach one Vault, and the HTTP client that follows from it.
 
-use std::time::Duration;
-
 use http::{HeaderMap, HeaderValue};
 use rustls::pki_types::CertificateDer;
 
@@ -9,12 +7,8 @@ use super::{address::Address, tls};
 use crate::{
     material::Hidden,
     model::{Fault, Reason},
+    providers::http_client,
 };
-
-const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
-const IDLE_CONNECTION_KEPT: Duration = Duration::from_secs(30);
-/// A connection is probed after this much silence, and closed when two probes at this pace get no answer.
-const KEEPALIVE: Duration = Duration::from_secs(5);
 
 pub struct Settings<'a> {
     /// Names this Vault in messages, metrics and traces.
@@ -52,21 +46,7 @@ impl Settings<'_> {
     }
 
     pub(super) fn http_client(&self, address: &Address) -> Result<reqwest::Client, Fault> {
-        let mut builder = reqwest::Client::builder()
-            .user_agent("secretsource")
-            .default_headers(self.headers()?)
-            .redirect(reqwest::redirect::Policy::none())
-            // A request that passes its deadline takes its connection with it. HTTP/2 would go on using that.
-            .http1_only()
-            .connect_timeout(CONNECT_DEADLINE)
-            .tcp_keepalive(KEEPALIVE)
-            .tcp_keepalive_interval(KEEPALIVE)
-            .tcp_keepalive_retries(2)
-            .pool_idle_timeout(IDLE_CONNECTION_KEPT);
-        if address.is_plaintext() {
-            // A proxy would see the token. The system's roots are not needed, and may not exist.
-            builder = builder.no_proxy().tls_certs_only([]);
-        }
+        let mut builder = http_client::builder(address.base()).default_headers(self.headers()?);
         if let Some(ClientCertificate { pem, setting }) = &self.client_certificate {
             if address.is_plaintext() {
                 return Err(invalid(format!("{setting} needs an https address")));

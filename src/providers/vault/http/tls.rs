@@ -17,12 +17,12 @@ use rustls::{
 };
 use x509_parser::prelude::{FromDer, X509Certificate};
 
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+use crate::material::tidy_pem;
 
 /// `None` if there is no certificate, or a block is damaged.
 pub fn certificates(pem: &[u8]) -> Option<Vec<CertificateDer<'static>>> {
-    let pem = pem.strip_prefix(BYTE_ORDER_MARK).unwrap_or(pem);
-    let all: Vec<_> = CertificateDer::pem_slice_iter(pem).collect::<Result<_, _>>().ok()?;
+    let pem = tidy_pem(pem);
+    let all: Vec<_> = CertificateDer::pem_slice_iter(pem.expose()).collect::<Result<_, _>>().ok()?;
     if all.is_empty() { None } else { Some(all) }
 }
 
@@ -132,6 +132,22 @@ mod tests {
         params.not_after = date_time_ymd(2032, 1, 1);
         params.extended_key_usages = usages.to_vec();
         params.self_signed(&KeyPair::generate().unwrap()).unwrap().der().clone()
+    }
+
+    #[test]
+    fn every_certificate_of_an_untidy_bundle_is_read_and_a_damaged_one_spoils_it() {
+        let both = vec![self_signed(&[]), self_signed(&[])];
+        let [first, second] = [0, 1].map(|index| pem::encode(&pem::Pem::new("CERTIFICATE", both[index].to_vec())));
+        for bundle in [
+            format!("\u{feff}{first}{second}"),
+            format!("{first}\u{feff}{second}"),
+            format!("{}{second}", first.trim_end()),
+            format!("{first}{second}").replace('\n', "\n  "),
+        ] {
+            assert_eq!(certificates(bundle.as_bytes()).as_ref(), Some(&both), "{bundle}");
+        }
+        assert_eq!(certificates(format!("{first}{}", second.replace("MII", "M!I")).as_bytes()), None);
+        assert_eq!(certificates(b"no certificate"), None);
     }
 
     #[test]

@@ -15,9 +15,10 @@ use vaultrs::api::token::requests::LookupTokenSelfRequest;
 use zeroize::Zeroizing;
 
 use super::{
-    Bearer, Request, Response, Settings,
+    Bearer, RawObject, Request, Response, Settings,
     address::Address,
     failure::{Failure, MAX_RESPONSE_MIB},
+    malformed,
     rate_limit::{Holds, parse_retry_after},
 };
 use crate::{
@@ -93,10 +94,21 @@ impl Transport {
         Ok(response)
     }
 
+    /// Fails unless Vault answers. It needs no token, and passes by the breaker. Only an outage gives a fault to retry.
+    pub async fn check_health(&self) -> Result<(), Fault> {
+        let invalid = |message| Err(Fault::waiting(Reason::InvalidConnection, message));
+        match self.attempt(&seal_status(), &Bearer::default()).await {
+            // A Vault namespace may keep this path from us, but it says so in JSON.
+            Ok(response) if response.status >= 500 || response.parse::<RawObject>().is_ok() => Ok(()),
+            Ok(_) => invalid(malformed().message),
+            Err(failure @ Failure::Tls(_)) => invalid(failure.to_fault(&self.connection).message),
+            Err(failure) => Err(failure.to_fault(&self.connection)),
+        }
+    }
+
     /// Under a wrong prefix, Vault denies even what it tells everybody.
     async fn check_address(&self) -> Result<(), Fault> {
-        let response =
-            self.send_through_breaker(&Request::get("status", "sys/seal-status"), &Bearer::default()).await?;
+        let response = self.send_through_breaker(&seal_status(), &Bearer::default()).await?;
         if response.is_success() {
             return Ok(());
         }
@@ -213,6 +225,10 @@ impl Transport {
         }
         Err(Failure::Redirect("keeps redirecting"))
     }
+}
+
+fn seal_status() -> Request {
+    Request::get("status", "sys/seal-status")
 }
 
 /// Differs from that of every other request, also across restarts and replicas.

@@ -1,15 +1,15 @@
-//! The login methods, one a file. Nothing outside this folder knows which one a connection uses.
+//! The login methods, one file for each kind of credential. Nothing outside this folder knows which one a connection uses.
 
 mod app_role;
 mod cert;
-mod jwt;
-mod kubernetes;
+mod service_account;
 mod token;
 
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
 
+use self::service_account::{Backend, ServiceAccount};
 use super::{Login, Token, pauses::Pauses};
 use crate::{
     api::{Auth, ServiceAccountAuth},
@@ -20,8 +20,8 @@ use crate::{
 
 pub fn login_method(auth: &Auth) -> Arc<dyn LoginMethod> {
     match auth.clone() {
-        Auth::Kubernetes(settings) => Arc::new(kubernetes::Kubernetes(settings)),
-        Auth::Jwt(settings) => Arc::new(jwt::Jwt(settings)),
+        Auth::Kubernetes(settings) => Arc::new(ServiceAccount { backend: Backend::Kubernetes, settings }),
+        Auth::Jwt(settings) => Arc::new(ServiceAccount { backend: Backend::Jwt, settings }),
         Auth::AppRole(settings) => Arc::new(app_role::AppRole(settings)),
         Auth::Cert(settings) => Arc::new(cert::Cert(settings)),
         Auth::Token(settings) => Arc::new(token::UserToken(settings)),

@@ -6,10 +6,11 @@ use serde::Deserialize;
 
 use super::{
     SecretPath, Stored,
+    secret::check_kv_response,
     versions::{PAUSES_AFTER_STALE_READ, Version},
 };
 use crate::{
-    api::VaultSource,
+    api::KvSecret,
     model::{Fault, Reason, Values},
     providers::{
         Caller,
@@ -34,13 +35,13 @@ const NO_SECRET: &str = "no secret is there; write one, or correct the path";
 const WENT_BACK: &str =
     "Vault went back, as after a restore, so its older version is not used; write a new version there";
 
-impl ValueStore<VaultSource> for Vault {
-    async fn fetch(&self, caller: &Caller, source: &VaultSource, since: Instant) -> Result<Arc<Values>, Fault> {
+impl ValueStore<KvSecret> for Vault {
+    async fn fetch(&self, caller: &Caller, source: &KvSecret, since: Instant) -> Result<Arc<Values>, Fault> {
         self.read(caller, source, since).await
     }
 }
 
-impl Operation for VaultSource {
+impl Operation for KvSecret {
     type Answer = Arc<Values>;
 
     fn path(&self) -> String {
@@ -56,13 +57,13 @@ impl Operation for VaultSource {
     }
 }
 
-impl ReadOperation for VaultSource {
+impl ReadOperation for KvSecret {
     fn shared(reads: &Reads) -> &SharedReads<Self, Arc<Values>> {
         &reads.values
     }
 }
 
-async fn read(identity: &Identity, mount: Arc<Mount>, source: &VaultSource) -> Result<Values, Fault> {
+async fn read(identity: &Identity, mount: Arc<Mount>, source: &KvSecret) -> Result<Values, Fault> {
     let wrong_engine = |message| Err(Fault::stalled(Reason::WrongEngine, message));
     match mount.engine {
         Engine::Kv1 if source.version.is_some() => {
@@ -74,7 +75,7 @@ async fn read(identity: &Identity, mount: Arc<Mount>, source: &VaultSource) -> R
             read_v2_unless_stale(identity, &secret, source).await.map_err(|fault| secret.add_data_hint(fault))
         }
         Engine::Reserved => Err(reserved_path()),
-        Engine::Pki | Engine::Other => {
+        Engine::Pki | Engine::Transit | Engine::Other => {
             wrong_engine("the mount is not a KV engine; use a vaultLease or vaultPki source for it")
         }
     }
@@ -88,11 +89,10 @@ async fn read_v1(identity: &Identity, mount: &Mount, path: &str) -> Result<Value
     }
     let request = SecretPath::new(mount, path)?.read_v1()?;
     let response = identity.send(&request).await?;
-    // An engine that was upgraded to version 2 answers 404 with a warning in place of errors.
-    if response.status == 404 && response.parse::<Envelope>().is_ok() {
+    if response.is_absent() {
         return Err(Fault::waiting(Reason::NotFound, NO_SECRET));
     }
-    response.check(&request, &[])?;
+    check_kv_response(&request, &response)?;
     if !response.parse::<Envelope>()?.lease_id.is_empty() {
         identity.mounts.forget(mount);
         return Err(Fault::retry(Reason::WrongEngine, "the mount is no longer a KV engine"));
@@ -100,7 +100,7 @@ async fn read_v1(identity: &Identity, mount: &Mount, path: &str) -> Result<Value
     to_values(response.data()?)
 }
 
-async fn read_v2_unless_stale(identity: &Identity, secret: &SecretPath, source: &VaultSource) -> Result<Values, Fault> {
+async fn read_v2_unless_stale(identity: &Identity, secret: &SecretPath, source: &KvSecret) -> Result<Values, Fault> {
     let mut result = read_v2(identity, secret, source).await;
     for pause in PAUSES_AFTER_STALE_READ {
         if !result.as_ref().is_err_and(|fault| fault.reason == Reason::WentBack) {
@@ -112,7 +112,7 @@ async fn read_v2_unless_stale(identity: &Identity, secret: &SecretPath, source: 
     result
 }
 
-async fn read_v2(identity: &Identity, secret: &SecretPath, source: &VaultSource) -> Result<Values, Fault> {
+async fn read_v2(identity: &Identity, secret: &SecretPath, source: &KvSecret) -> Result<Values, Fault> {
     let pinned = source.version;
     let request = secret.read_v2(pinned)?;
     let response = identity.send(&request).await?;

@@ -1,6 +1,7 @@
 //! The KV engine, versions 1 and 2.
 
 mod fetch;
+mod folder;
 mod persist;
 mod secret;
 mod versions;

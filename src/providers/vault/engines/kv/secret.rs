@@ -1,8 +1,10 @@
 //! The requests for one KV secret, and what their responses mean. `vault` sources, `persist` and `migrate --push`
 //! share them.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::{Map, Value};
 use vaultrs::api::{kv1::requests as v1, kv2::requests as v2};
 
@@ -87,6 +89,15 @@ impl SecretPath {
     }
 }
 
+/// For a response that does not say that the secret is absent. Any other 404 says nothing about the secret.
+pub(super) fn check_kv_response(request: &Request, response: &Response) -> Result<(), Fault> {
+    // An engine that was upgraded to version 2 answers with a warning, and one that was moved with an error.
+    if response.status == 404 && response.parse::<BTreeMap<String, IgnoredAny>>().is_ok() {
+        return Err(Fault::waiting(Reason::WrongEngine, "the mount is gone, or has become another engine"));
+    }
+    response.check(request, &[])
+}
+
 fn to_json(body: &impl Serialize) -> Result<String, Fault> {
     serde_json::to_string(body)
         .map_err(|_| Fault::stalled(Reason::InvalidRequest, "the request cannot be written as JSON"))
@@ -127,7 +138,7 @@ impl<'a> Stored<'a> {
         {
             return Ok(Self::Deleted { version: metadata.version, destroyed: metadata.destroyed });
         }
-        response.check(request, &[])?;
+        check_kv_response(request, response)?;
         let Version { data, metadata } = response.data()?;
         let created = metadata.created_time.parse().ok();
         Ok(Self::Present { version: metadata.version, created, data: data.ok_or_else(malformed)? })

@@ -9,7 +9,7 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::providers::lock;
+use crate::sync::lock;
 
 /// The pauses before a stale read is made again. After the last, it counts as what Vault holds.
 pub const PAUSES_AFTER_STALE_READ: [Duration; 3] =

@@ -4,30 +4,30 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-use super::malformed;
 use crate::{
     material::Hidden,
-    model::{Fault, FieldType, Values},
+    model::{FieldType, Values},
 };
 
 /// The keys of a JSON object, with their values as they were sent.
 pub type RawObject<'a> = BTreeMap<String, &'a RawValue>;
 
-/// Strings lose their quotes and escapes. Everything else stays the text that Vault sent, and never becomes a float.
-pub fn to_values(object: RawObject<'_>) -> Result<Values, Fault> {
+/// Strings lose their quotes and escapes. Everything else stays the text that was sent, and never becomes a float.
+/// `None` if a string is not valid Unicode.
+pub fn to_values(object: RawObject<'_>) -> Option<Values> {
     let mut values = Values::default();
     for (key, value) in object {
         let json = value.get();
         if json == "null" {
             values.nulls.push(key);
         } else if json.starts_with('"') {
-            let text: String = serde_json::from_str(json).map_err(|_| malformed())?;
+            let text: String = serde_json::from_str(json).ok()?;
             values.insert(key, Hidden::new(text), FieldType::Text);
         } else {
             values.insert(key, Hidden::new(compact(json)), FieldType::Json);
         }
     }
-    Ok(values)
+    Some(values)
 }
 
 /// Removes the white space outside strings.
@@ -52,7 +52,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_value_is_the_text_that_vault_sent() {
+    fn a_value_is_the_text_that_was_sent() {
         for (json, text) in [
             ("73000001", "73000001"),
             ("2.50", "2.50"),

@@ -1,8 +1,6 @@
 //! `check` and `migrate` on files that the real `sops` has encrypted.
 
-use serde_json::Value;
-
-use crate::support::*;
+use super::*;
 
 const SECRET: &str = "apiVersion: v1
 kind: Secret
@@ -19,10 +17,10 @@ const ONLY_DATA: &str = "--encrypted-regex '^(data|stringData)$'";
 
 /// A shell in which `$ENCRYPT` runs `sops` with a new age key, and `plain.yaml` holds [`SECRET`].
 fn shell() -> Shell {
-    let sh = Shell::new().set("KEYGEN", tool("age-keygen").display());
-    let recipient = sh.run("$KEYGEN 2>/dev/null | $KEYGEN -y");
+    let sh = super::shell();
     sh.write("plain.yaml", SECRET);
-    sh.set("ENCRYPT", format!("{} encrypt --age {}", tool("sops").display(), recipient.trim()))
+    let encrypt = sh.run("echo sops encrypt --age $RECIPIENT");
+    sh.set("ENCRYPT", encrypt.trim())
 }
 
 /// The fields in which `check` finds Secret data.
@@ -80,5 +78,24 @@ fn migrate_takes_no_ciphertext_for_a_value() {
     for settings in [ONLY_DATA, ""] {
         let script = format!("$ENCRYPT {settings} plain.yaml >db.yaml; secretsource migrate db.yaml -n apps --out out");
         sh.fails(&script, 1, "is still encrypted; decrypt it");
+    }
+}
+
+#[test]
+fn check_passes_a_sops_source_only_if_its_text_is_encrypted() {
+    let sh = shell();
+    let cases = [
+        ("$ENCRYPT plain.yaml", None),
+        ("cat plain.yaml", Some("not encrypted")),
+        ("$ENCRYPT plain.yaml | head -n -4", Some("cut short")),
+    ];
+    for (script, words) in cases {
+        let spec = json!({"sources": {"file": {"sops": {"text": sh.run(script)}}}});
+        let source = json!({"apiVersion": "secretsource.dev/v1", "kind": "SecretSource", "metadata": {"name": "db"}, "spec": spec});
+        sh.write("source.json", source.to_string());
+        match words {
+            None => drop(sh.run("secretsource check source.json")),
+            Some(words) => assert!(!sh.fails("secretsource check source.json", 1, words).contains("canary")),
+        }
     }
 }

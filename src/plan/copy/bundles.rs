@@ -1,0 +1,44 @@
+//! Which ConfigMaps of one namespace get the edition's bundles.
+
+use crate::{
+    api::{Adopt, TargetState},
+    material::Certificate,
+    model::{BundleText, CopyOf, Fault, Observed, Reason},
+    plan::{
+        input::{Input, Obstacle, Slot, Target},
+        publish::Bundles,
+    },
+};
+
+/// Gives each slot its text, and takes away the slots that hold somebody else's.
+pub fn claim(input: &mut Input, copy: &CopyOf) -> Bundles {
+    let mut texts = Vec::new();
+    for target in &mut input.targets {
+        let place = input.spec.ca_bundles.iter().position(|spec| std::ptr::eq(spec, target.spec));
+        let Some(text) = place.and_then(|place| copy.edition.bundles.get(place)?.as_ref()) else { continue };
+        let mut strangers = target.slots.iter().filter(|slot| !is_ours(input.observed, target, slot));
+        if let Some(why) = strangers.find_map(|slot| refusal(input.spec.adopt(), slot, text)) {
+            target.slots.clear();
+            let fault = Fault::waiting(Reason::TargetRefused, why);
+            target.obstacle = Some(Obstacle { state: TargetState::Refused, fault });
+        }
+        texts.extend(target.slots.iter().map(|slot| (slot.id.clone(), text.clone())));
+    }
+    Bundles::from_texts(texts)
+}
+
+fn is_ours(observed: &Observed, target: &Target, slot: &Slot) -> bool {
+    let mark = target.mark.as_ref().or(observed.owned_before(&target.object));
+    slot.bundle.is_empty() || mark.is_some_and(|mark| mark.names(slot.entry))
+}
+
+/// No state could remember what a copy trusted before it was ours. So it is taken over only if it loses no root.
+fn refusal(adopt: Adopt, slot: &Slot, text: &BundleText) -> Option<String> {
+    let key = slot.entry;
+    if adopt == Adopt::Never {
+        return Some(format!("its key {key} is not ours; set adopt: IfPresent to take it over, or use another key"));
+    }
+    let ours = Certificate::salvage(text.final_text(&[]).expose());
+    let loses_root = Certificate::salvage(slot.bundle).iter().any(|root| !ours.contains(root));
+    loses_root.then(|| format!("its key {key} holds a root that ours lacks; add that root with also, or empty the key"))
+}

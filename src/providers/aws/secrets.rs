@@ -1,0 +1,56 @@
+//! Secrets Manager.
+
+use std::{sync::Arc, time::Instant};
+
+use serde::Deserialize;
+use serde_json::json;
+use zeroize::Zeroizing;
+
+use super::{Aws, identity::Identity, rules::Resource, service::Action};
+use crate::{
+    api::{ManagedSecret, SecretVersion, VALUE},
+    material::Hidden,
+    model::{Fault, FieldType, Values},
+    providers::{Caller, json::to_values, roles::ValueStore},
+};
+
+impl ValueStore<ManagedSecret> for Aws {
+    async fn fetch(&self, caller: &Caller, secret: &ManagedSecret, since: Instant) -> Result<Arc<Values>, Fault> {
+        let values = async {
+            let identity = self.identity(caller, Resource::Secret(&secret.id)).await?;
+            identity.reads.secrets.share(secret, since, || read(&identity, secret)).await
+        };
+        values.await.map_err(|fault| fault.at(format_args!("AWS secret {}", secret.id)))
+    }
+}
+
+async fn read(identity: &Identity, secret: &ManagedSecret) -> Result<Arc<Values>, Fault> {
+    #[derive(Deserialize)]
+    enum Content {
+        SecretString(String),
+        SecretBinary(Hidden),
+    }
+    #[derive(Deserialize)]
+    struct Reply {
+        #[serde(flatten)]
+        content: Content,
+    }
+    let input = match &secret.version {
+        SecretVersion::Current => json!({"SecretId": secret.id}),
+        SecretVersion::Stage(stage) => json!({"SecretId": secret.id, "VersionStage": stage}),
+        SecretVersion::Id(id) => json!({"SecretId": secret.id, "VersionId": id}),
+    };
+    let value = match identity.call::<Reply>(Action::GetSecretValue, &secret.id, &input).await?.content {
+        Content::SecretBinary(bytes) => bytes,
+        Content::SecretString(text) => {
+            let text = Zeroizing::new(text);
+            if let Some(values) = serde_json::from_str(&text).ok().and_then(to_values) {
+                return Ok(Arc::new(values));
+            }
+            Hidden::new(text.as_str())
+        }
+    };
+    let mut values = Values::default();
+    values.insert(VALUE.into(), value, FieldType::Text);
+    Ok(Arc::new(values))
+}
