@@ -276,19 +276,6 @@ impl Checker<'_> {
             }
         }
     }
-
-    fn restarts(&mut self, owner: &str) {
-        let outputs = self.spec.outputs();
-        for (i, restart) in self.spec.restart.iter().enumerate() {
-            self.name(Some(&restart.name), is_subdomain, format_args!("restart[{i}].name"));
-            let repeated = self.spec.restart.iter().take(i).any(|r| r.kind == restart.kind && r.name == restart.name);
-            self.need(!repeated, format_args!("restart[{i}]"), "names a workload a second time");
-            for name in restart.secrets.iter().flatten() {
-                let ours = outputs.iter().any(|secret| secret.name(owner) == name);
-                self.need(ours, format_args!("restart[{i}].secrets"), format_args!("{name} is not one of secrets"));
-            }
-        }
-    }
 }
 
 #[cfg(test)]

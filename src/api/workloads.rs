@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 
-use super::{crds::DNS_SUBDOMAIN, limits};
+use super::{crds::DNS_SUBDOMAIN, is_subdomain, limits, validate::Checker};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -45,5 +45,20 @@ impl WorkloadKind {
 
     pub fn name(self) -> &'static str {
         self.into()
+    }
+}
+
+impl Checker<'_> {
+    pub(super) fn restarts(&mut self, owner: &str) {
+        let outputs = self.spec.outputs();
+        for (i, restart) in self.spec.restart.iter().enumerate() {
+            self.name(Some(&restart.name), is_subdomain, format_args!("restart[{i}].name"));
+            let repeated = self.spec.restart.iter().take(i).any(|r| r.kind == restart.kind && r.name == restart.name);
+            self.need(!repeated, format_args!("restart[{i}]"), "names a workload a second time");
+            for name in restart.secrets.iter().flatten() {
+                let ours = outputs.iter().any(|secret| secret.name(owner) == name);
+                self.need(ours, format_args!("restart[{i}].secrets"), format_args!("{name} is not one of secrets"));
+            }
+        }
     }
 }

@@ -1,0 +1,1 @@
+//! Rotation by age, taking a rotation back, and finding out what has changed.

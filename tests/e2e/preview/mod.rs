@@ -1,0 +1,1 @@
+//! The commands that look ahead or audit: `render`, `diff`, `refresh` and the filters of `status`.

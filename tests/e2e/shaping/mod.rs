@@ -1,0 +1,1 @@
+//! Outputs in the shape that applications need.
