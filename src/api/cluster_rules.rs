@@ -1,8 +1,8 @@
 //! The rules that only the spec of a ClusterSecretSource has.
 
 use super::{
-    CA_CRT, Fetched, KeyEncoding, KeySpec, KvSecret, Location, Role, SecretSourceSpec, Source, TLS_CRT, is_label,
-    limits, validate::Checker,
+    CA_CRT, Fetched, Inclusion, KeyEncoding, KeySpec, KvSecret, Location, Pkcs12Spec, Role, SecretSourceSpec, Source,
+    TLS_CRT, TLS_KEY, is_label, limits, validate::Checker,
 };
 use crate::template::Template;
 
@@ -76,24 +76,37 @@ impl Checker<'_> {
         self.need(false, at, message);
     }
 
-    pub(super) fn include_has_no_ca_key(&mut self, source: &str, at: &str) {
-        // Of a `ca`, `include` takes only the bundle.
-        if self.spec.guards_ca_key(source) && !self.spec.sources.get(source).is_some_and(Source::is_ca) {
+    pub(super) fn inclusion_has_no_ca_key(&mut self, inclusion: Inclusion, at: &str) {
+        let source = inclusion.source;
+        let keys = self.spec.sources.get(source).and_then(|kind| inclusion.known_keys(kind));
+        let is_public = keys.is_some_and(|keys| keys.iter().all(|key| PUBLIC_CA_FIELDS.contains(&key.field)));
+        if self.spec.guards_ca_key(source) && !is_public {
             self.refuse_ca_key(source, at);
         }
     }
 
     pub(super) fn key_has_no_ca_key(&mut self, recipe: &KeySpec, at: &str) {
         match recipe.encoding() {
-            KeyEncoding::Field { source, field } => {
-                let field = field.or_else(|| self.spec.sources.get(source)?.default_field());
-                if self.spec.guards_ca_key(source) && !field.is_some_and(|field| PUBLIC_CA_FIELDS.contains(&field)) {
-                    self.refuse_ca_key(source, at);
+            KeyEncoding::Field { source, field } => self.field_is_no_ca_key(source, field, at),
+            KeyEncoding::Pointer { source, .. } if self.spec.guards_ca_key(source) => self.refuse_ca_key(source, at),
+            // A truststore holds only certificates.
+            KeyEncoding::Pkcs12(Pkcs12Spec { certificate, password, trust: _, alias: _ }) => {
+                if let Some(source) = certificate {
+                    self.field_is_no_ca_key(source, Some(TLS_KEY), at);
+                }
+                if let Some(source) = &password.from {
+                    self.field_is_no_ca_key(source, password.field.as_deref(), at);
                 }
             }
-            KeyEncoding::Pointer { source, .. } if self.spec.guards_ca_key(source) => self.refuse_ca_key(source, at),
             // A template is checked when it has been parsed.
             KeyEncoding::Pointer { .. } | KeyEncoding::Template(_) | KeyEncoding::Literal(_) => {}
+        }
+    }
+
+    fn field_is_no_ca_key(&mut self, source: &str, field: Option<&str>, at: &str) {
+        let field = field.or_else(|| self.spec.sources.get(source)?.default_field());
+        if self.spec.guards_ca_key(source) && !field.is_some_and(|field| PUBLIC_CA_FIELDS.contains(&field)) {
+            self.refuse_ca_key(source, at);
         }
     }
 
@@ -152,20 +165,28 @@ mod tests {
         };
         let private = [
             "{data: {k: {from: SOURCE, field: tls.key}}}",
+            "{data: {k: {pkcs12: {certificate: SOURCE, password: {value: a}}}}}",
+            "{data: {k: {pkcs12: {trust: [leaf], password: {from: SOURCE, field: tls.key}}}}}",
             r#"{data: {k: {template: '{{ SOURCE["tls.key"] }}'}}}"#,
             r#"{data: {k: {template: '{{ SOURCE["tls" ~ ".key"] }}'}}}"#,
             "{data: {k: {template: '{{ SOURCE | tojson }}'}}}",
+            "{data: {k: {template: '{{ SOURCE | toyaml }}{{ SOURCE | dotenv }}'}}}",
             r#"{data: {k: {template: '{% set SOURCE = SOURCE %}{{ SOURCE["tls.key"] }}'}}}"#,
             r#"{data: {k: {template: '{% with x = SOURCE %}{{ x["tls.key"] }}{% endwith %}'}}}"#,
             r#"{data: {k: {template: '{{ SOURCE["ca.crt"] }}{% if false %}{% set SOURCE = 1 %}{% endif %}{{ SOURCE["tls.key"] }}'}}}"#,
         ];
         let private_if_supplied = [
             "{include: [SOURCE]}",
+            "{dataFrom: [{from: SOURCE, except: [tls.key]}]}",
+            "{dataFrom: [{from: SOURCE, only: [tls.key], rename: {tls.key: ca.crt}}]}",
+            "{dataFrom: [{from: SOURCE, pointer: /nested, only: [ca.crt]}]}",
             "{data: {k: {from: SOURCE}}}",
             "{data: {k: {from: SOURCE, field: keystore.p12}}}",
             "{data: {k: {template: '{{ SOURCE.key }}'}}}",
         ];
         let public = [
+            "{dataFrom: [{from: SOURCE, only: [ca.crt], prefix: company-}]}",
+            "{data: {k: {pkcs12: {trust: [SOURCE], password: {value: a}}}}}",
             "{data: {a: {from: SOURCE, field: ca.crt}, b: {from: SOURCE, field: tls.crt}}}",
             r#"{data: {k: {template: '{{ SOURCE["tls.crt"] }}{{ SOURCE["ca.crt"] }}{{ leaf["tls.key"] }}'}}}"#,
         ];
@@ -228,6 +249,10 @@ mod tests {
             ("ipAddresses", "10.0.0.0/8 ::/0 10.0.0.1", "10.0.0.1/8 010.0.0.0/8 10.0.0.0/33 ::ffff:10.0.0.0/104 10.*"),
             ("commonNames", "* user:{namespace}", "{ns} a\tb"),
             ("organizations", "Müller", "{Namespace}"),
+            ("organizationalUnits", "team-{namespace}", "{ns}"),
+            ("countries", "DE *", "{ns}"),
+            ("provinces", "Baden-*", "{ns}"),
+            ("localities", "Köln", "{ns}"),
         ];
         for (list, good, bad) in lists {
             let broken =

@@ -50,6 +50,11 @@ pub(super) fn spec_rules() -> Value {
         ),
         at(
             ".secrets",
+            "!has(self.secrets) || self.secrets.all(s, !has(s.dataFrom) || s.dataFrom.all(d, d.from in self.sources))",
+            "dataFrom must name sources",
+        ),
+        at(
+            ".secrets",
             "!has(self.secrets) || self.secrets.all(s, !has(s.data) || s.data.all(k, !has(s.data[k].from) || s.data[k].from in self.sources))",
             "from must name a source",
         ),

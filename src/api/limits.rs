@@ -19,6 +19,11 @@ pub const TEMPLATE_BYTES: usize = crate::template::MAX_TEXT_BYTES;
 pub const TEMPLATES: usize = 256;
 /// The keys and indexes in one pointer, which are followed by recursion.
 pub const POINTER_STEPS: usize = 64;
+/// PKCS#12 stores in all Secrets of one SecretSource, since one plan may have to make them all.
+pub const STORES: usize = 16;
+/// The keys that `dataFrom` gives one Secret. Its mark lists them all.
+pub const SHAPED_KEYS: usize = 2048;
+pub const PREFIX_BYTES: usize = 128;
 pub const BCRYPT_HASHES: usize = 64;
 pub const VALUE_BYTES: usize = 64 * 1024;
 /// A SOPS file in a spec. A larger one goes into a ConfigMap.

@@ -57,10 +57,15 @@ impl SecretSourceSpec {
         check.at_most(self.secrets.as_ref().map_or(0, Vec::len), limits::SECRETS, "secrets");
         check.at_most(self.ca_bundles.len(), limits::TARGETS, "caBundles");
         check.at_most(self.restart.len(), limits::WORKLOADS, "restart");
-        let templates =
-            self.secrets.iter().flatten().flat_map(|secret| secret.data.values()).filter(|key| key.is_computed());
+        let secrets = || self.secrets.iter().flatten();
+        let stores = secrets().flat_map(|secret| secret.data.values()).filter(|key| key.pkcs12.is_some());
         check.need(
-            templates.count() <= limits::TEMPLATES,
+            stores.count() <= limits::STORES,
+            "secrets",
+            format_args!("has more than {} PKCS#12 stores", limits::STORES),
+        );
+        check.need(
+            secrets().map(SecretSpec::computed_parts).sum::<usize>() <= limits::TEMPLATES,
             "secrets",
             format_args!("has more than {} templates and pointers", limits::TEMPLATES),
         );
@@ -151,26 +156,13 @@ impl Checker<'_> {
             let name = secret.name(owner);
             self.secret_name(name, format_args!("{at}.name"));
             self.need(names.insert(name), format_args!("{at}.name"), "each Secret needs a name of its own");
-            self.need(!(secret.include.is_empty() && secret.data.is_empty()), at, "needs include or data");
+            let has_keys = secret.inclusions().next().is_some() || !secret.data.is_empty();
+            self.need(has_keys, at, "needs include, dataFrom or data");
             let type_fits = secret.type_.as_deref().is_none_or(|type_| !is_reserved_type(type_));
             self.need(type_fits, format_args!("{at}.type"), "must not be a token type or the state's type");
             self.metadata(secret, at);
             self.at_most(secret.data.len(), limits::KEYS, format_args!("{at}.data"));
-            let mut keys: BTreeSet<_> = secret.data.keys().cloned().collect();
-            for name in &secret.include {
-                let field = format_args!("{at}.include");
-                let source = self.spec.sources.get(name);
-                self.need(source.is_some(), field, format_args!("{name} is not a source"));
-                self.include_has_no_ca_key(name, &field.to_string());
-                for IncludedKey { key, .. } in source.and_then(|source| source.included(name)).unwrap_or_default() {
-                    let others: Vec<_> = secret.include.iter().map(String::as_str).collect();
-                    let message = format!(
-                        "key {key} of source {name} is also set by data or by another of {}; give one of them another key under data, or a Secret of its own",
-                        others.join(", ")
-                    );
-                    self.need(keys.insert(key), field, message);
-                }
-            }
+            self.inclusions(secret, at);
             for (key, recipe) in &secret.data {
                 self.key(key, recipe, &format!("{at}.data.{key}"));
             }
@@ -191,32 +183,48 @@ impl Checker<'_> {
     }
 
     fn key(&mut self, key: &str, recipe: &KeySpec, at: &str) {
-        let KeySpec { from, field, pointer, optional, template, value, decode: _ } = recipe;
+        let KeySpec { from, field, pointer, optional, template, value, pkcs12, decode } = recipe;
         self.need(is_secret_key(key), at, "a key has only letters, digits, '-', '_' and '.'");
-        let ways = [from, template, value].iter().filter(|way| way.is_some()).count();
-        self.need(ways == 1, at, "needs exactly one of from, template and value");
+        let ways = [from, template, value].iter().filter(|way| way.is_some()).count() + usize::from(pkcs12.is_some());
+        self.need(ways == 1, at, "needs exactly one of from, template, value and pkcs12");
         self.need(field.is_none() || from.is_some(), at, "field needs from");
         self.need(optional.is_none() || from.is_some(), at, "optional needs from");
-        if let Some(text) = pointer {
+        self.need(decode.is_none() || pkcs12.is_none(), at, "decode is not for pkcs12");
+        if let Some(pointer) = pointer {
             self.need(from.is_some() && field.is_none(), at, "pointer needs from, and takes the place of field");
-            self.text(Some(text), 1024, format_args!("{at}.pointer"));
-            self.need(pointer_tokens(text).is_some(), format_args!("{at}.pointer"), pointer::FORM);
-            self.at_most(text.matches('/').count(), limits::POINTER_STEPS, format_args!("{at}.pointer"));
+            self.pointer(pointer, from.as_deref().unwrap_or_default(), at);
         }
         self.at_most(value.as_ref().map_or(0, String::len), limits::VALUE_BYTES, format_args!("{at}.value"));
         if let Some(from) = from {
-            let source = self.spec.sources.get(from);
-            self.need(source.is_some(), format_args!("{at}.from"), format_args!("{from} is not a source"));
-            if let Some((source, fields)) = source.and_then(|source| Some((source, source.fields()?))) {
-                self.need(pointer.is_none(), format_args!("{at}.pointer"), format_args!("{from} has no nested values"));
-                let fits = field.as_deref().or(source.default_field()).is_some_and(|field| fields.contains(&field));
-                self.need(fits, format_args!("{at}.field"), format_args!("must be one of {}", fields.join(", ")));
-            }
+            self.copied_field(from, field.as_deref(), at);
         }
         self.key_has_no_ca_key(recipe, at);
         if let Some(text) = template {
             self.template(text, &format!("{at}.template"));
         }
+        if let Some(store) = pkcs12 {
+            self.pkcs12(store, &format!("{at}.pkcs12"));
+        }
+    }
+
+    /// `at` is the object that has `from` and `field`.
+    pub(super) fn copied_field(&mut self, from: &str, field: Option<&str>, at: &str) {
+        let source = self.spec.sources.get(from);
+        self.need(source.is_some(), format_args!("{at}.from"), format_args!("{from} is not a source"));
+        if let Some((source, fields)) = source.and_then(|source| Some((source, source.fields()?))) {
+            let fits = field.or(source.default_field()).is_some_and(|field| fields.contains(&field));
+            self.need(fits, format_args!("{at}.field"), format_args!("must be one of {}", fields.join(", ")));
+        }
+    }
+
+    /// `at` is the object that has `from` and `pointer`.
+    pub(super) fn pointer(&mut self, text: &str, from: &str, at: &str) {
+        let field = format_args!("{at}.pointer");
+        self.text(Some(text), 1024, field);
+        self.need(pointer_tokens(text).is_some(), field, pointer::FORM);
+        self.at_most(text.matches('/').count(), limits::POINTER_STEPS, field);
+        let has_fixed_fields = self.spec.sources.get(from).and_then(Source::fields).is_some();
+        self.need(!has_fixed_fields, field, format_args!("{from} has no nested values"));
     }
 
     fn template(&mut self, text: &str, at: &str) {
@@ -246,7 +254,7 @@ impl Checker<'_> {
                 format_args!("{at}.from"),
                 "must name a source that has a ca.crt, unless there is exactly one root",
             );
-            self.added_sources(&target.also, &format!("{at}.also"));
+            self.sources_of_roots(&target.also, &format!("{at}.also"));
             self.name(Some(&target.name), is_subdomain, format_args!("{at}.name"));
             self.name(target.namespace.as_deref(), is_label, format_args!("{at}.namespace"));
             self.name(target.key.as_deref(), is_secret_key, format_args!("{at}.key"));
@@ -266,7 +274,7 @@ impl Checker<'_> {
         }
     }
 
-    fn added_sources(&mut self, names: &[String], at: &str) {
+    pub(super) fn sources_of_roots(&mut self, names: &[String], at: &str) {
         self.at_most(names.len(), limits::SOURCES, at);
         for name in names {
             match self.spec.sources.get(name).map(Source::role) {
@@ -293,7 +301,7 @@ mod tests {
             (0..count).map(|i| each(format!("n{i}"))).collect()
         }
         type Part = fn(usize) -> Value;
-        let parts: [(&str, usize, Part); 6] = [
+        let parts: [(&str, usize, Part); 8] = [
             ("sources", limits::SOURCES, |n| named(n, json!({"password": {}})).into()),
             ("secrets", limits::SECRETS, |n| list(n, |name| json!({"name": name, "include": ["n0"]}))),
             ("secrets", limits::KEYS, |n| json!([{"data": named(n, json!({"value": "x"}))}])),
@@ -301,6 +309,16 @@ mod tests {
                 let template = json!({"template": "x"});
                 json!([{"name": "a", "data": named(1, template.clone())}, {"name": "b", "data": named(n - 1, template)}])
             }),
+            (
+                "secrets",
+                limits::STORES,
+                |n| json!([{"data": named(n, json!({"pkcs12": {"trust": ["n0"], "password": {"value": "x"}}}))}]),
+            ),
+            (
+                "secrets",
+                limits::SOURCES,
+                |n| json!([{"dataFrom": list(n, |name| json!({"from": "n0", "prefix": name}))}]),
+            ),
             ("caBundles", limits::TARGETS, |n| list(n, |name| json!({"kind": "ConfigMap", "name": name}))),
             ("restart", limits::WORKLOADS, |n| list(n, |name| json!({"kind": "Deployment", "name": name}))),
         ];

@@ -103,6 +103,11 @@ pub fn hex(bytes: &[u8]) -> String {
     text
 }
 
+/// All 64 hex digits.
+pub fn sha256(bytes: &[u8]) -> String {
+    hex(digest::digest(&digest::SHA256, bytes).as_ref())
+}
+
 /// 16 hex digits of SHA-256, for text that is not secret.
 pub fn public_digest(text: &[u8]) -> String {
     hex(&digest::digest(&digest::SHA256, text).as_ref()[..8])

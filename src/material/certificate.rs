@@ -15,7 +15,7 @@ use x509_parser::prelude::{
 };
 
 use super::verify::is_signed_by;
-use super::{Error, Host, PrivateKey, armor, because, public_digest};
+use super::{Error, Host, PrivateKey, Subject, armor, because, public_digest};
 
 const LABEL: &str = "CERTIFICATE";
 const DAMAGED: &str = "a certificate is damaged";
@@ -29,10 +29,20 @@ pub struct Profile {
     pub is_ca: bool,
     pub common_name: String,
     pub organization: Option<String>,
+    pub subject: Subject,
     pub dns_names: BTreeSet<String>,
     pub ip_addresses: BTreeSet<IpAddr>,
     pub uris: BTreeSet<String>,
     pub usages: BTreeSet<Usage>,
+    pub constraints: Constraints,
+}
+
+/// The limits that we can put into a CA's certificate. They are only written: `validation` reads those of a certificate,
+/// of which there are more kinds.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Constraints {
+    pub permitted_domains: BTreeSet<String>,
+    pub max_path_length: Option<u8>,
 }
 
 impl Profile {
@@ -282,6 +292,7 @@ fn read_profile(x509: &X509Certificate<'_>) -> Result<Profile, X509Error> {
             && x509.key_usage()?.is_none_or(|usage| usage.value.key_cert_sign()),
         common_name: x509.subject().iter_common_name().find_map(text).unwrap_or_default(),
         organization: x509.subject().iter_organization().find_map(text),
+        subject: Subject::read(x509.subject()),
         ..Profile::default()
     };
     if let Some(names) = x509.subject_alternative_name()? {

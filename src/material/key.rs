@@ -93,6 +93,10 @@ impl PrivateKey {
         Ok(Self { pair: Arc::new(pair), format })
     }
 
+    pub(super) fn from_pkcs8(der: &[u8]) -> Result<Self, Error> {
+        Ok(Self { pair: Arc::new(Pair::from_der(der)?), format: KeyFormat::Pkcs8 })
+    }
+
     pub fn to_pem(&self, format: KeyFormat) -> Result<Hidden, Error> {
         let (label, der) = match (format, &*self.pair) {
             (KeyFormat::OpenSsh, pair) => return openssh::write(pair),

@@ -1,4 +1,4 @@
-//! Passwords, keys, certificates and PEM. No I/O and no clock.
+//! Passwords, keys, certificates, PEM and PKCS#12. No I/O and no clock.
 
 mod armor;
 mod bytes;
@@ -10,22 +10,25 @@ mod key;
 mod key_pair;
 mod openssh;
 mod passwords;
+pub mod pkcs12;
 mod request;
 mod signing;
+mod subject;
 #[cfg(test)]
 mod tests;
 pub mod validation;
 mod verify;
 
 pub use armor::tidy as tidy_pem;
-pub use bytes::{Fields, Hidden, decode_base64, encode_base64, hex, keyed_digest, public_digest, random};
-pub use certificate::{Certificate, Profile, Usage};
+pub use bytes::{Fields, Hidden, decode_base64, encode_base64, hex, keyed_digest, public_digest, random, sha256};
+pub use certificate::{Certificate, Constraints, Profile, Usage};
 pub use expiry::{credential_end, leaf_end};
 pub use hashes::{bcrypt, check_bcrypt_input, find_bcrypt};
 pub use host::{Host, canonical_dns_name};
 pub use key::{Algorithm, KeyFormat, PrivateKey};
 pub use passwords::{Alphabet, Encoding, LONGEST_PASSWORD, PasswordShape, password};
 pub use signing::{BACKDATE, issue, issue_for_request, signing_request};
+pub use subject::Subject;
 
 /// Says what is wrong without quoting the input.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -2,12 +2,13 @@
 
 use jiff::{SignedDuration, Timestamp};
 use rcgen::{
-    BasicConstraints, CertificateParams, DistinguishedName, DnType, DnValue, ExtendedKeyUsagePurpose, IsCa, Issuer,
-    KeyIdMethod, KeyUsagePurpose, PublicKeyData, SanType, SerialNumber, SignatureAlgorithm, SigningKey,
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, DnValue, ExtendedKeyUsagePurpose, GeneralSubtree,
+    IsCa, Issuer, KeyIdMethod, KeyUsagePurpose, NameConstraints, PublicKeyData, SanType, SerialNumber,
+    SignatureAlgorithm, SigningKey,
 };
 use time::OffsetDateTime;
 
-use super::{Certificate, Error, PrivateKey, Profile, Usage, armor, because, hex, random};
+use super::{Certificate, Constraints, Error, PrivateKey, Profile, Usage, armor, because, hex, random};
 use super::{key_pair::Pair, request::RequestedKey};
 
 /// How far `notBefore` lies in the past, for clocks that are behind.
@@ -26,8 +27,11 @@ pub fn issue(
 ) -> Result<Certificate, Error> {
     let params = certificate_params(profile, &*key.pair, now, not_after)?;
     match issuer {
-        None => Certificate::from_der(params.self_signed(&*key.pair).map_err(because(FAILED))?.der()),
-        Some((issuer, issuer_key)) => issue_under(params, &*key.pair, issuer, issuer_key),
+        None => {
+            let draft = params.self_signed(&Unsigned(&key.pair)).map_err(because(FAILED))?;
+            sign_draft(draft.der(), profile, None, key)
+        }
+        Some((issuer, issuer_key)) => issue_under(profile, params, &*key.pair, issuer, issuer_key),
     }
 }
 
@@ -41,7 +45,7 @@ pub fn issue_for_request(
     issuer_key: &PrivateKey,
 ) -> Result<Certificate, Error> {
     let key = RequestedKey::parse(request)?;
-    issue_under(certificate_params(profile, &key, now, not_after)?, &key, issuer, issuer_key)
+    issue_under(profile, certificate_params(profile, &key, now, not_after)?, &key, issuer, issuer_key)
 }
 
 fn certificate_params(
@@ -58,7 +62,12 @@ fn certificate_params(
     }
     params.serial_number = Some(SerialNumber::from_slice(random(16)?.expose()));
     if profile.is_ca {
-        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        let Constraints { permitted_domains, max_path_length } = &profile.constraints;
+        params.is_ca = IsCa::Ca(max_path_length.map_or(BasicConstraints::Unconstrained, BasicConstraints::Constrained));
+        if !permitted_domains.is_empty() {
+            let permitted_subtrees = permitted_domains.iter().cloned().map(GeneralSubtree::DnsName).collect();
+            params.name_constraints = Some(NameConstraints { permitted_subtrees, excluded_subtrees: Vec::new() });
+        }
         // Some verifiers look a root up by its name alone, and then fail on a bundle that holds two generations.
         let id = hex(&params.key_identifier(key)).try_into().map_err(because(FAILED))?;
         params.distinguished_name.push(DnType::from_oid(&SERIAL_NUMBER_ATTRIBUTE), DnValue::PrintableString(id));
@@ -68,7 +77,7 @@ fn certificate_params(
     Ok(params)
 }
 
-/// A certificate signing request, as PEM.
+/// A certificate signing request, as PEM. It lacks the profile's `subject`, which no issuer takes from a request.
 pub fn signing_request(profile: &Profile, key: &PrivateKey) -> Result<String, Error> {
     let request = common_params(profile, &*key.pair)?.serialize_request(&*key.pair);
     let request = request.map_err(because("the request could not be signed"))?;
@@ -114,9 +123,8 @@ fn date(second: i64) -> Result<OffsetDateTime, Error> {
     }
 }
 
-/// Go matches an issuer to a subject byte for byte, and rcgen cannot express every name (it keeps one `OU` of
-/// several). So rcgen lays out an unsigned draft, and the issuer's own bytes go in before it is signed.
 fn issue_under(
+    profile: &Profile,
     mut params: CertificateParams,
     key: &impl PublicKeyData,
     issuer: &Certificate,
@@ -131,35 +139,53 @@ fn issue_under(
         params.use_authority_key_identifier_extension = true;
     }
     let draft = params.signed_by(key, &Issuer::new(issuer_params, Unsigned(&issuer_key.pair)));
-    let draft = elements(draft.map_err(because(FAILED))?.der())?;
-    let [content, algorithm, _signature] = draft.as_slice() else { return Err(Error::new(FAILED)) };
-
-    let content = replace_issuer(content, issuer.subject())?;
-    let signature = issuer_key.pair.sign(&content).map_err(because(FAILED))?;
-    Certificate::from_der(&yasna::construct_der(|writer| {
-        writer.write_sequence(|writer| {
-            writer.next().write_der(&content);
-            writer.next().write_der(algorithm);
-            writer.next().write_bitvec_bytes(&signature, signature.len() * 8);
-        });
-    }))
+    sign_draft(draft.map_err(because(FAILED))?.der(), profile, Some(issuer), issuer_key)
 }
 
-/// The part of a certificate that is signed, with another name as its issuer.
-fn replace_issuer(content: &[u8], name: &[u8]) -> Result<Vec<u8>, Error> {
+/// rcgen cannot express every name (it keeps one `OU` of several), and Go matches an issuer to a subject byte for byte.
+/// So rcgen lays out an unsigned draft, and both names go in here. Without an issuer, they are the same.
+fn sign_draft(
+    draft: &[u8],
+    profile: &Profile,
+    issuer: Option<&Certificate>,
+    signer: &PrivateKey,
+) -> Result<Certificate, Error> {
+    let draft = elements(draft)?;
+    let [content, algorithm, _signature] = draft.as_slice() else { return Err(Error::new(FAILED)) };
     let mut fields = elements(content)?;
     // The order is that of RFC 5280, 4.1.
-    let [_version, _serial_number, _algorithm, issuer, ..] = fields.as_mut_slice() else {
+    let [_version, _serial_number, _algorithm, issuer_name, _validity, subject, ..] = fields.as_mut_slice() else {
         return Err(Error::new(FAILED));
     };
-    *issuer = name.to_vec();
-    Ok(yasna::construct_der(|writer| {
+    *subject = whole_subject(subject, profile)?;
+    *issuer_name = issuer.map_or(subject.as_slice(), Certificate::subject).to_vec();
+
+    let content = sequence(&fields);
+    let signature = signer.pair.sign(&content).map_err(because(FAILED))?;
+    let signature = yasna::construct_der(|writer| writer.write_bitvec_bytes(&signature, signature.len() * 8));
+    Certificate::from_der(&sequence(&[content, algorithm.clone(), signature]))
+}
+
+/// The draft's name with the profile's `subject`, in the usual order: C, ST, L, O, OU, CN.
+fn whole_subject(draft: &[u8], profile: &Profile) -> Result<Vec<u8>, Error> {
+    let mut drafted = elements(draft)?.into_iter();
+    let mut parts = profile.subject.places_der();
+    if profile.organization.is_some() {
+        parts.extend(drafted.next());
+    }
+    parts.extend(profile.subject.units_der());
+    parts.extend(drafted);
+    Ok(sequence(&parts))
+}
+
+fn sequence(elements: &[Vec<u8>]) -> Vec<u8> {
+    yasna::construct_der(|writer| {
         writer.write_sequence(|writer| {
-            for field in &fields {
-                writer.next().write_der(field);
+            for element in elements {
+                writer.next().write_der(element);
             }
         });
-    }))
+    })
 }
 
 /// The DER of each element of a DER sequence.

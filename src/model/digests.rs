@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{ObjectRef, Owner, OwnerKind};
 use crate::{
     api::{RestartSpec, SecretSourceSpec, SecretSpec, Source},
-    material::{Algorithm, Hidden, KeyFormat, Profile, keyed_digest, public_digest},
+    material::{Algorithm, Constraints, Hidden, KeyFormat, Profile, Subject, keyed_digest, public_digest},
 };
 
 /// A short stand-in for a SecretSource's name, for the keys of annotations.
@@ -32,7 +32,10 @@ pub fn certificate_settings(
     format: KeyFormat,
 ) -> String {
     // Taken apart, so that a new field does not compile until it has a place here.
-    let Profile { is_ca, common_name, organization, dns_names, ip_addresses, uris, usages } = profile;
+    let Profile { is_ca, common_name, organization, subject, dns_names, ip_addresses, uris, usages, constraints } =
+        profile;
+    let Subject { organizational_units, countries, provinces, localities } = subject;
+    let Constraints { permitted_domains, max_path_length } = constraints;
     let profile = json!({
         "is_ca": is_ca,
         "common_name": common_name,
@@ -41,6 +44,12 @@ pub fn certificate_settings(
         "ip_addresses": ip_addresses,
         "uris": uris,
         "usages": usages,
+        "organizational_units": organizational_units,
+        "countries": countries,
+        "provinces": provinces,
+        "localities": localities,
+        "permitted_domains": permitted_domains,
+        "max_path_length": max_path_length,
     });
     of_settings(json!([profile, life.as_secs(), algorithm, format]))
 }
@@ -64,7 +73,11 @@ pub fn recipe(spec: &SecretSourceSpec, secret: &SecretSpec, sources: &BTreeSet<&
     let from_elsewhere =
         sources.iter().filter_map(|name| spec.sources.get(*name)).filter(|source| !source.is_made_here());
     let origins: Vec<_> = from_elsewhere.map(|source| origin(spec, source)).collect();
-    of_settings(json!([included, secret.data, origins]))
+    let mut parts = vec![json!(included), json!(secret.data), json!(origins)];
+    if !secret.data_from.is_empty() {
+        parts.push(json!(secret.data_from));
+    }
+    of_settings(parts.into())
 }
 
 /// Stands in for the value of a request annotation.
@@ -121,6 +134,16 @@ pub fn restart_token(
 /// The key in `State::hashes` of the bcrypt hash of `input`, in the template for `key` of the Secret `secret`.
 pub fn bcrypt_id(state_key: &Hidden, secret: &str, key: &str, input: &Hidden) -> String {
     keyed_digest(state_key, [format!("{secret}/{key}").as_bytes(), input.expose()])
+}
+
+/// What the key in `State::hashes` of the PKCS#12 store under `key` of the Secret `secret` starts with.
+pub fn store_place(secret: &str, key: &str) -> String {
+    format!("{secret}/{key} ")
+}
+
+/// The whole of that key. `inputs` is all that the store is made from.
+pub fn store_id<'i>(state_key: &Hidden, place: &str, inputs: impl IntoIterator<Item = &'i [u8]>) -> String {
+    format!("{place}{}", keyed_digest(state_key, inputs))
 }
 
 /// The id that a state takes when it cannot go on under the one that it has.

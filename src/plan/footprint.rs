@@ -3,7 +3,7 @@
 //! A small spec can ask for much: many sources can name one large Secret, and one large bundle can go to many targets.
 
 use crate::{
-    api::{Fetched, Role, Source, TargetShape},
+    api::{Fetched, Role, SecretSourceSpec, Source, TargetShape},
     material::Fields,
     model::{Footprint, LiveSecret, ObjectRef, Observed, Stored, tasks::Fetch},
 };
@@ -23,7 +23,7 @@ pub fn before_rendering(observed: &Observed) -> usize {
             bundles += 1;
         } else if matches!(source.role(), Role::Fetched(Fetched::PublicRoots)) {
             // All SecretSources share one copy, and it is not parsed.
-        } else if spec.is_added(name) {
+        } else if spec.is_added(name) || is_in_truststore(spec, name) {
             total += PARSED * values;
         } else {
             total += values;
@@ -45,6 +45,11 @@ pub fn before_rendering(observed: &Observed) -> usize {
         }
     }
     total + bundles * largest_bundle
+}
+
+fn is_in_truststore(spec: &SecretSourceSpec, source: &str) -> bool {
+    let keys = spec.secrets.iter().flatten().flat_map(|secret| secret.data.values());
+    keys.filter_map(|key| key.pkcs12.as_ref()?.trust.as_ref()).flatten().any(|trusted| trusted == source)
 }
 
 fn fetched_values(observed: &Observed, source: &Source) -> usize {

@@ -13,8 +13,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use super::context::{Binary, Origin, Rendering};
 use super::errors::refusal;
 use super::types::filters::{self as typed, on_items, on_scalars, on_text};
-use super::{MAX_OUTPUT_BYTES, json};
-use crate::material::{Hidden, encode_base64};
+use super::{MAX_OUTPUT_BYTES, formats};
+use crate::material::{self, Hidden, encode_base64};
 
 pub const MAX_ITEMS: usize = 10_000;
 const MAX_INDENT: usize = 1024;
@@ -31,7 +31,10 @@ static FILTERS: Table = LazyLock::new(|| {
         ("bcrypt", Value::from_function(bcrypt)),
         ("capitalize", on_text(Value::from_function(builtin::capitalize))),
         ("default", Value::from_function(typed::default)),
+        ("dotenv", Value::from_function(formats::dotenv)),
         ("first", on_items(Value::from_function(builtin::first))),
+        ("fromjson", Value::from_function(formats::fromjson)),
+        ("fromyaml", Value::from_function(formats::fromyaml)),
         ("indent", on_scalars(1, Value::from_function(indent))),
         ("int", Value::from_function(builtin::int)),
         ("items", on_items(Value::from_function(builtin::items))),
@@ -41,11 +44,13 @@ static FILTERS: Table = LazyLock::new(|| {
         ("lines", Value::from_function(lines)),
         ("lower", on_text(Value::from_function(builtin::lower))),
         ("replace", Value::from_function(replace)),
+        ("sha256", Value::from_function(sha256)),
         ("sort", on_items(Value::from_function(typed::sort))),
         ("split", Value::from_function(split)),
         ("string", on_text(Value::from_function(builtin::string))),
         ("title", Value::from_function(title)),
-        ("tojson", Value::from_function(json::tojson)),
+        ("tojson", Value::from_function(formats::tojson)),
+        ("toyaml", Value::from_function(formats::toyaml)),
         ("trim", Value::from_function(trim)),
         ("upper", on_text(Value::from_function(builtin::upper))),
         ("urlencode", Value::from_function(urlencode)),
@@ -67,6 +72,16 @@ static TESTS: Table = LazyLock::new(|| {
 
 pub fn is_filter(name: &str) -> bool {
     FILTERS.iter().any(|(known, _)| *known == name)
+}
+
+/// Whether a filter takes a list or a map apart and stops at the size limit, so that it may be given any.
+pub fn is_consumer(name: &str) -> bool {
+    matches!(name, "tojson" | "toyaml" | "dotenv" | "join")
+}
+
+/// Whether a filter gives values that have JSON's types.
+pub fn is_parser(name: &str) -> bool {
+    matches!(name, "fromjson" | "fromyaml")
 }
 
 pub fn is_test(name: &str) -> bool {
@@ -185,6 +200,12 @@ fn bcrypt(state: &State, value: &Value) -> Result<Value, Error> {
     let rendering = Rendering::of(state)?;
     let hash = rendering.bcrypt(&bytes(value)?)?;
     Ok(rendering.value(&hash, || Origin::Derived))
+}
+
+fn sha256(state: &State, value: &Value) -> Result<String, Error> {
+    let bytes = bytes(value)?;
+    charge(state, bytes.len())?;
+    Ok(material::sha256(&bytes))
 }
 
 fn urlencode(value: &Value) -> Result<String, Error> {

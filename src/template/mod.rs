@@ -7,8 +7,8 @@
 //!
 //! - The statements are `if`, `for` (not `recursive`), `set`, `with` (one name), `filter` and `raw`.
 //! - There is no `+`, `*` or `**`. `~` joins text.
-//! - A list or map that is written out holds only constants, unless `| tojson` or `| join` follows it at once, or
-//!   it is the flat list that a `for` runs over.
+//! - A list or map that is written out holds only constants, unless `tojson`, `toyaml`, `dotenv` or `join` follows
+//!   it at once, or it is the flat list that a `for` runs over.
 //! - A slice has no step.
 //! - The filters and tests are those that `filters` lists. The only function is `range`, and there are no methods.
 //!
@@ -23,6 +23,7 @@
 //! | Work: an instruction, or 64 bytes read or made, is one step | 200,000 steps |
 //! | The same with a loop; with such a slice or subscript in a loop | 25,000; 5,000 |
 //! | Those two where JSON is read, whose conversions take steps too | 75,000; 15,000 |
+//! | Nested lists and maps in `fromyaml` and `toyaml` | 32 |
 //! | `bcrypt` calls | 16 |
 //!
 //! [`Template::parse`] checks all that can be checked without values, in three steps. `tags` bounds size and
@@ -37,8 +38,9 @@ mod engine;
 mod errors;
 mod exceptions;
 mod filters;
+mod formats;
 mod hints;
-mod json;
+mod key_case;
 mod outline;
 mod rules;
 mod tags;
@@ -51,6 +53,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use self::context::Context;
 use self::dependencies::{Dependencies, Reference};
 use self::engine::{Budget, Typing};
+pub use self::key_case::KeyCase;
 use self::outline::Outline;
 use self::tags::Tags;
 use crate::material::{Error, Fields, Hidden};
@@ -64,6 +67,8 @@ const MAX_OUTPUT_BYTES: usize = 1024 * 1024;
 pub struct Template {
     text: Box<str>,
     budget: Budget,
+    /// See `Outline::typing`.
+    typing: Typing,
     variables: Box<[String]>,
     dependencies: Dependencies,
 }
@@ -121,10 +126,10 @@ impl Template {
         }
         let outline = analyse(text)?;
         let dependencies = Dependencies::new(outline.references(), &outline.possible_keys);
-        let Outline { budget, variables, .. } = outline;
+        let Outline { budget, typing, variables, .. } = outline;
         // The compiler evaluates constants. If that fails, the template is refused now and not at each render.
         engine::contain_panic(|| engine::compile(text).map(drop))?;
-        Ok(Self { text: text.into(), budget, variables: variables.into_iter().collect(), dependencies })
+        Ok(Self { text: text.into(), budget, typing, variables: variables.into_iter().collect(), dependencies })
     }
 
     /// The top-level names that it reads, in order.
@@ -163,7 +168,7 @@ impl Template {
             (Some(source), None) => !source.json.is_empty(),
             (None, _) => false,
         };
-        if self.dependencies.iter().any(reads_json) { Typing::Json } else { Typing::Text }
+        if self.dependencies.iter().any(reads_json) { Typing::Json } else { self.typing }
     }
 
     /// `bcrypt` maps an input to its hash. It must be stable, so the caller supplies it.

@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::dependencies::Reference;
-use super::engine::Budget;
+use super::engine::{Budget, Typing};
 
 #[derive(Debug)]
 pub struct Outline {
     pub budget: Budget,
+    /// What it needs even if all its sources hold only text.
+    pub typing: Typing,
     pub variables: BTreeSet<String>,
     /// The string constants and attribute names, but for those that are applied straight to a source. Each may name a
     /// field of any source that is used as a whole.
@@ -34,6 +36,7 @@ struct Dependency {
 impl Outline {
     pub fn new(
         budget: Budget,
+        typing: Typing,
         references: BTreeMap<Reference<'_>, BTreeSet<Lines>>,
         possible_keys: BTreeSet<&str>,
     ) -> Self {
@@ -44,7 +47,7 @@ impl Outline {
             tags: tags.into_iter().collect(),
         });
         let possible_keys = possible_keys.into_iter().map(String::from).collect();
-        Self { budget, variables, possible_keys, dependencies: dependencies.collect() }
+        Self { budget, typing, variables, possible_keys, dependencies: dependencies.collect() }
     }
 
     pub fn references(&self) -> impl Iterator<Item = Reference<'_>> {

@@ -9,7 +9,7 @@ use minijinja::machinery::Span;
 use minijinja::machinery::ast::{self, BinOpKind, CallArg, Expr, Spanned, Stmt};
 
 use super::dependencies::Reference;
-use super::engine::Budget;
+use super::engine::{Budget, Typing};
 use super::errors::at_line;
 use super::outline::{Lines, Outline};
 use super::tags::{Tags, unavailable_statement};
@@ -20,7 +20,7 @@ use crate::material::Error;
 const MAX_SUBSCRIPTS: usize = 64;
 
 const NO_ARITHMETIC: &str = "`+` and `*` are not available; `~` joins text";
-const ONLY_CONSTANTS: &str = "a list or map holds only constants, unless `| tojson` or `| join` follows it";
+const ONLY_CONSTANTS: &str = "a list or map holds only constants, unless tojson, toyaml, dotenv or join follows it";
 
 pub fn check<'a>(template: &'a Stmt<'a>, tags: &'a Tags<'a>) -> Result<Outline, Error> {
     let mut checker = Checker {
@@ -29,6 +29,7 @@ pub fn check<'a>(template: &'a Stmt<'a>, tags: &'a Tags<'a>) -> Result<Outline, 
         open_loops: 0,
         subscripts: 0,
         budget: Budget::NoLoop,
+        typing: Typing::Text,
         references: BTreeMap::new(),
         shadowed: BTreeSet::new(),
         possible_keys: BTreeSet::new(),
@@ -40,7 +41,7 @@ pub fn check<'a>(template: &'a Stmt<'a>, tags: &'a Tags<'a>) -> Result<Outline, 
             checker.references.entry(reference).or_default();
         }
     }
-    Ok(Outline::new(checker.budget, checker.references, checker.possible_keys))
+    Ok(Outline::new(checker.budget, checker.typing, checker.references, checker.possible_keys))
 }
 
 /// Where an expression stands, which decides what it may hold.
@@ -48,7 +49,7 @@ pub fn check<'a>(template: &'a Stmt<'a>, tags: &'a Tags<'a>) -> Result<Outline, 
 enum Position {
     /// Its value may be kept or printed, so a list or map that is written here holds only constants.
     Plain,
-    /// Its value goes straight into `tojson` or `join`, which stop at the size limit. A list or map that is written
+    /// Its value goes straight into a filter such as `tojson`, which stops at the size limit. A list or map that is written
     /// here may hold anything.
     Consumed,
     /// Inside a list or map that holds only constants. There is no variable, filter or test here.
@@ -72,6 +73,7 @@ struct Checker<'a> {
     open_loops: usize,
     subscripts: usize,
     budget: Budget,
+    typing: Typing,
     references: BTreeMap<Reference<'a>, BTreeSet<Lines>>,
     /// Uses of bound names. One still reads the source of that name if the branch that binds it is not taken.
     shadowed: BTreeSet<Reference<'a>>,
@@ -303,8 +305,10 @@ impl<'a> Checker<'a> {
         let name = exceptions::first_segment(filter.name);
         // The first filter of a `filter` or `set` block has no input in the tree.
         if let Some(input) = &filter.expr {
-            let consumes = matches!(name, "tojson" | "join");
-            self.expression(input, if consumes { Position::Consumed } else { Position::Plain })?;
+            self.expression(input, if filters::is_consumer(name) { Position::Consumed } else { Position::Plain })?;
+        }
+        if filters::is_parser(name) {
+            self.typing = Typing::Json;
         }
         if !filters::is_filter(name) {
             return Err(self.refuse(filter.span(), &format!("there is no filter `{name}`")));

@@ -16,7 +16,7 @@ use super::{
     CertificateSource, SHORTEST_LIFE, Source, Span, crds::rule, is_label, limits, matches_wildcard, validate::Checker,
     with_namespace,
 };
-use crate::material::{Host, Profile, canonical_dns_name};
+use crate::material::{Host, Profile, Subject, canonical_dns_name};
 
 /// The kinds of source that `issuer.from` may name.
 pub(super) const SIGNING_KINDS: [&str; 7] = ["ca", "secret", "vault", "vaultPki", "awsSecret", "awsParameter", "sops"];
@@ -55,6 +55,22 @@ pub struct IssuerSpec {
     #[serde(default)]
     #[schemars(length(max = limits::NAMES), inner(length(min = 1, max = LONGEST_SUBJECT_PATTERN)))]
     pub organizations: Vec<String>,
+    /// Organizational units that a namespace may have, as patterns like those of organizations.
+    #[serde(default)]
+    #[schemars(length(max = limits::NAMES), inner(length(min = 1, max = LONGEST_SUBJECT_PATTERN)))]
+    pub organizational_units: Vec<String>,
+    /// Countries that a namespace may have, as patterns like those of organizations.
+    #[serde(default)]
+    #[schemars(length(max = limits::NAMES), inner(length(min = 1, max = LONGEST_SUBJECT_PATTERN)))]
+    pub countries: Vec<String>,
+    /// States or provinces that a namespace may have, as patterns like those of organizations.
+    #[serde(default)]
+    #[schemars(length(max = limits::NAMES), inner(length(min = 1, max = LONGEST_SUBJECT_PATTERN)))]
+    pub provinces: Vec<String>,
+    /// Localities that a namespace may have, as patterns like those of organizations.
+    #[serde(default)]
+    #[schemars(length(max = limits::NAMES), inner(length(min = 1, max = LONGEST_SUBJECT_PATTERN)))]
+    pub localities: Vec<String>,
 }
 
 impl IssuerSpec {
@@ -65,7 +81,18 @@ impl IssuerSpec {
     /// Whether `namespace` may have a certificate with this profile. The error names the first thing that it may not.
     pub fn check(&self, profile: &Profile, namespace: &str, cluster_domain: &str) -> Result<(), String> {
         // Every field is named, so that a new one does not compile until it has a rule. Both usages are allowed.
-        let Profile { is_ca, common_name, organization, dns_names, ip_addresses, uris, usages: _ } = profile;
+        // Only a CA has constraints.
+        let Profile {
+            is_ca,
+            common_name,
+            organization,
+            subject,
+            dns_names,
+            ip_addresses,
+            uris,
+            usages: _,
+            constraints: _,
+        } = profile;
         if !is_label(namespace) {
             return Err(format!("{namespace:?} is not the name of a namespace"));
         }
@@ -100,12 +127,16 @@ impl IssuerSpec {
         if !self.allows_common_name(common_name, profile, namespace, &dns) {
             return refuse("common name", common_name, "commonNames");
         }
-        if let Some(organization) = organization
-            && !self.organizations.iter().any(|pattern| matches_subject(pattern, namespace, organization))
-        {
-            return refuse("organization", organization, "organizations");
-        }
-        Ok(())
+        let check_each = |what: &str, values: &[String], patterns: &[String], list: &str| {
+            let is_allowed = |value: &str| patterns.iter().any(|pattern| matches_subject(pattern, namespace, value));
+            values.iter().find(|value| !is_allowed(value)).map_or(Ok(()), |value| refuse(what, value, list))
+        };
+        let Subject { organizational_units, countries, provinces, localities } = subject;
+        check_each("organization", organization.as_slice(), &self.organizations, "organizations")?;
+        check_each("organizational unit", organizational_units, &self.organizational_units, "organizationalUnits")?;
+        check_each("country", countries, &self.countries, "countries")?;
+        check_each("province", provinces, &self.provinces, "provinces")?;
+        check_each("locality", localities, &self.localities, "localities")
     }
 
     /// An IPv4 address that is mapped into IPv6 counts as the IPv4 address, as it does for clients.
@@ -131,7 +162,19 @@ impl IssuerSpec {
     }
 
     pub(super) fn validate(&self, check: &mut Checker) {
-        let Self { from, max_duration: _, dns_names, uris, ip_addresses, common_names, organizations } = self;
+        let Self {
+            from,
+            max_duration: _,
+            dns_names,
+            uris,
+            ip_addresses,
+            common_names,
+            organizations,
+            organizational_units,
+            countries,
+            provinces,
+            localities,
+        } = self;
         let kind = check.spec.sources.get(from).map(Source::kind_name);
         check.need(kind.is_some_and(|kind| SIGNING_KINDS.contains(&kind)), "issuer.from", SIGNING_KINDS_RULE);
         check.need(self.max_duration() >= SHORTEST_LIFE, "issuer.maxDuration", "must be at least 10s");
@@ -142,6 +185,10 @@ impl IssuerSpec {
         let subject = "1 to 128 characters, with no control character, and no braces but those of {namespace}";
         check.each(common_names, is_subject_pattern, "issuer.commonNames", subject);
         check.each(organizations, is_subject_pattern, "issuer.organizations", subject);
+        check.each(organizational_units, is_subject_pattern, "issuer.organizationalUnits", subject);
+        check.each(countries, is_subject_pattern, "issuer.countries", subject);
+        check.each(provinces, is_subject_pattern, "issuer.provinces", subject);
+        check.each(localities, is_subject_pattern, "issuer.localities", subject);
     }
 }
 

@@ -159,6 +159,24 @@ fn a_subject_needs_a_rule_unless_it_is_a_name_that_the_namespace_has() {
 }
 
 #[test]
+fn each_value_of_a_subject_needs_a_rule_in_its_own_list() {
+    let lists = ["organizationalUnits", "countries", "provinces", "localities"];
+    for asked in lists {
+        let with = |values: Value| Profile {
+            subject: serde_json::from_value(json!({asked: values})).unwrap(),
+            ..Profile::default()
+        };
+        for listed in lists {
+            let issuer = issuer(json!({listed: ["{namespace}-*"], "organizations": ["*"]}));
+            assert_eq!(issuer.check(&with(json!(["shop-a"])), "shop", DOMAIN).is_ok(), asked == listed);
+            let refusal = issuer.check(&with(json!(["shop-a", "bank-a"])), "shop", DOMAIN).unwrap_err();
+            assert!(refusal.ends_with(&format!("issuer.{asked}")), "{refusal}");
+            assert_eq!(refusal.contains("bank-a"), asked == listed, "{refusal}");
+        }
+    }
+}
+
+#[test]
 fn a_refusal_names_the_name_and_the_rule_and_no_rule_allows_a_ca() {
     for (profile, words) in [
         (with_dns_name("a.example.com"), ["\"a.example.com\"", "issuer.dnsNames"]),

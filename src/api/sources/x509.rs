@@ -14,7 +14,7 @@ use crate::{
         names::{is_dns_name, is_uri},
         validate::Checker,
     },
-    material::{Algorithm, KeyFormat, Usage},
+    material::{Algorithm, KeyFormat, Subject, Usage},
 };
 
 pub(in crate::api) const SHORTEST_LIFE: Span = Span::seconds(10);
@@ -30,10 +30,19 @@ pub struct CaSource {
     /// The subject's organization.
     #[schemars(length(min = 1, max = 64))]
     pub organization: Option<String>,
+    /// More of the subject: organizationalUnits, countries, provinces and localities.
+    pub subject: Option<Subject>,
     /// DNS names in the CA's own certificate.
     #[serde(default)]
     #[schemars(length(max = limits::NAMES), inner(length(max = 253), pattern(DNS_NAME)))]
     pub dns_names: Vec<String>,
+    /// Limits the DNS names in certificates below it to these domains and all under them. Default: no limit.
+    #[serde(default)]
+    #[schemars(length(max = limits::NAMES), inner(length(min = 1, max = 253)))]
+    pub permitted_domains: Vec<String>,
+    /// How many intermediate CAs may follow it in a chain. With 0 it signs only leaves. Default: no limit.
+    #[schemars(range(max = LONGEST_CHAIN))]
+    pub max_path_length: Option<u8>,
     /// How long it is valid. Default: 3650d.
     pub duration: Option<Span>,
     /// How long before its end it is rotated. Default: a third of its life.
@@ -71,6 +80,10 @@ impl SourceKind for CaSource {
     fn validate(&self, check: &mut Checker, name: &str, at: &str) {
         validate_common(check, name, self, Self::DEFAULT_DURATION, at);
         check.path(self.persist.as_deref(), format_args!("{at}.persist"));
+        let domain = "a domain such as example.com, with no wildcard or leading dot";
+        check.each(&self.permitted_domains, is_domain, format_args!("{at}.permittedDomains"), domain);
+        let fits = self.max_path_length.is_none_or(|length| usize::from(length) <= LONGEST_CHAIN);
+        check.need(fits, format_args!("{at}.maxPathLength"), format_args!("must be at most {LONGEST_CHAIN}"));
         match self.issuer.as_ref().and_then(|issuer| check.spec.sources.get(issuer)).map(Source::role) {
             Some(Role::RemoteIssuer(issuer)) => {
                 let message = match issuer {
@@ -122,6 +135,8 @@ pub struct CertificateSource {
     /// The subject's organization.
     #[schemars(length(min = 1, max = 64))]
     pub organization: Option<String>,
+    /// More of the subject: organizationalUnits, countries, provinces and localities.
+    pub subject: Option<Subject>,
     /// server, client or both. Default: [server].
     #[serde(default)]
     #[schemars(length(max = 2))]
@@ -158,12 +173,25 @@ impl CertificateSource {
 
     /// The settings that a CA has too.
     pub fn common_settings(&self) -> CaSource {
-        let Self { common_name, organization, dns_names, duration, renew_before, algorithm, format, issuer, .. } =
-            self.clone();
+        let Self {
+            common_name,
+            organization,
+            subject,
+            dns_names,
+            duration,
+            renew_before,
+            algorithm,
+            format,
+            issuer,
+            ..
+        } = self.clone();
         CaSource {
             common_name,
             organization,
+            subject,
             dns_names,
+            permitted_domains: Vec::new(),
+            max_path_length: None,
             duration,
             renew_before,
             algorithm,
@@ -207,6 +235,9 @@ fn validate_common(check: &mut Checker, name: &str, settings: &CaSource, default
     check.need(settings.format != Some(KeyFormat::OpenSsh), field, "OpenSSH is only for a key source");
     check.text(settings.common_name.as_deref(), 64, format_args!("{at}.commonName"));
     check.text(settings.organization.as_deref(), 64, format_args!("{at}.organization"));
+    if let Some(subject) = &settings.subject {
+        validate_subject(check, subject, &format!("{at}.subject"));
+    }
     check.each(
         &settings.dns_names,
         is_dns_name,
@@ -228,6 +259,28 @@ fn validate_common(check: &mut Checker, name: &str, settings: &CaSource, default
             format_args!("issuers form a cycle, or a chain of more than {LONGEST_CHAIN}"),
         );
     }
+}
+
+fn validate_subject(check: &mut Checker, subject: &Subject, at: &str) {
+    fn is_text(text: &str, longest: usize) -> bool {
+        (1..=longest).contains(&text.chars().count()) && !text.contains(char::is_control)
+    }
+    let Subject { organizational_units, countries, provinces, localities } = subject;
+    let mut each = |values: &[String], field: &str, fits: fn(&str) -> bool, what: &str| {
+        check.each_up_to(Subject::MOST_VALUES, values, fits, format_args!("{at}.{field}"), what);
+    };
+    let text = |longest: usize| format!("1 to {longest} characters, with no control character");
+    let is_unit = |unit: &str| is_text(unit, Subject::LONGEST_UNIT);
+    let is_place = |place: &str| is_text(place, Subject::LONGEST_PLACE);
+    let is_country = |code: &str| code.len() == 2 && code.bytes().all(|byte| byte.is_ascii_uppercase());
+    each(organizational_units, "organizationalUnits", is_unit, &text(Subject::LONGEST_UNIT));
+    each(countries, "countries", is_country, "two capital letters, such as DE");
+    each(provinces, "provinces", is_place, &text(Subject::LONGEST_PLACE));
+    each(localities, "localities", is_place, &text(Subject::LONGEST_PLACE));
+}
+
+fn is_domain(text: &str) -> bool {
+    is_dns_name(text) && !text.contains('*') && text.parse::<IpAddr>().is_err()
 }
 
 /// `a, b or c`

@@ -55,10 +55,10 @@ impl<'a> Output<'a> {
     /// literal or a template maps to `None`.
     pub fn known_keys(&self) -> BTreeMap<String, Option<&str>> {
         let mut keys = BTreeMap::new();
-        for name in &self.secret.include {
-            let Some(source) = self.spec().sources.get(name) else { continue };
-            for included in source.included(name).unwrap_or_default() {
-                keys.insert(included.key, Some(name.as_str()));
+        for inclusion in self.secret.inclusions() {
+            let Some(source) = self.spec().sources.get(inclusion.source) else { continue };
+            for known in inclusion.known_keys(source).unwrap_or_default() {
+                keys.insert(known.key, Some(inclusion.source));
             }
         }
         for (key, key_spec) in &self.secret.data {
@@ -69,8 +69,9 @@ impl<'a> Output<'a> {
 
     /// Whether it includes a source whose fields show only when the source is read.
     pub(super) fn has_unknown_keys(&self) -> bool {
-        let mut included = self.secret.include.iter().filter_map(|name| self.spec().sources.get(name));
-        included.any(|source| source.fields().is_none())
+        self.secret.inclusions().any(|inclusion| {
+            self.spec().sources.get(inclusion.source).is_some_and(|source| inclusion.known_keys(source).is_none())
+        })
     }
 
     /// Whether [`UNOWNED_ANNOTATION`] lists this key.

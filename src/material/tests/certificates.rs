@@ -59,6 +59,8 @@ fn long_names_wildcards_addresses_and_uris_are_valid_and_read_back() {
         is_ca: false,
         common_name: "Ünïcode name".into(),
         organization: Some("system:masters, = +".into()),
+        subject: Subject { organizational_units: vec!["b, = +".into(), "ä".into()], ..Subject::default() },
+        constraints: Constraints::default(),
         dns_names: [long.clone(), "*.example.com".into()].into(),
         ip_addresses: ["::1".parse().unwrap(), "10.0.0.1".parse().unwrap()].into(),
         uris: ["spiffe://cluster.local/ns/apps".to_owned()].into(),
@@ -76,6 +78,52 @@ fn long_names_wildcards_addresses_and_uris_are_valid_and_read_back() {
     }
     for name in ["example.com", ".example.com", "a.b.example.com", "aexample.com", ""] {
         assert!(!leaf.covers(name), "{name}");
+    }
+}
+
+#[test]
+fn a_subject_keeps_every_value_in_the_usual_order() {
+    let texts = |values: &[&str]| values.iter().map(ToString::to_string).collect();
+    let subject = Subject {
+        organizational_units: texts(&["web", "ops"]),
+        countries: texts(&["DE"]),
+        provinces: texts(&["NRW"]),
+        localities: texts(&["Köln", "Bonn"]),
+    };
+    let root = make(&Profile { subject: subject.clone(), ..ca_profile() }, new_key(), None);
+    let profile = Profile { subject, organization: Some("acme".into()), ..leaf_profile() };
+    let (leaf, _) = make(&profile, new_key(), Some(&root));
+    verify(&leaf, &[&root.0], "-purpose sslserver").unwrap();
+
+    let bench = Bench::new();
+    bench.write("leaf.pem", leaf.pem());
+    let names = bench.run("openssl x509 -in leaf.pem -noout -subject -issuer -nameopt utf8,sep_comma_plus");
+    assert!(names.contains("subject=C=DE,ST=NRW,L=Köln,L=Bonn,O=acme,OU=web,OU=ops,CN=web\n"), "{names}");
+    assert!(names.contains("issuer=C=DE,ST=NRW,L=Köln,L=Bonn,OU=web,OU=ops,CN=root,serialNumber="), "{names}");
+}
+
+#[test]
+fn openssl_and_our_own_validation_enforce_the_constraints_of_a_ca() {
+    let constraints = Constraints { permitted_domains: ["example.com".into()].into(), max_path_length: Some(0) };
+    let root = make(&Profile { constraints, ..ca_profile() }, new_key(), None);
+    let middle = make(&Profile { common_name: "middle".into(), ..ca_profile() }, new_key(), Some(&root));
+    let bench = Bench::new();
+    bench.write("root.pem", root.0.pem());
+    bench.write("middle.pem", middle.0.pem());
+    for (name, issuer, refusal) in [
+        ("a.example.com", &root, None),
+        ("a.example.org", &root, Some("permitted subtree violation")),
+        ("a.example.com", &middle, Some("path length constraint exceeded")),
+    ] {
+        let (leaf, _) = make(&Profile { dns_names: [name.into()].into(), ..leaf_profile() }, new_key(), Some(issuer));
+        bench.write("leaf.pem", leaf.pem());
+        let verdict = bench.try_run("openssl verify -x509_strict -CAfile root.pem -untrusted middle.pem leaf.pem");
+        match refusal {
+            Some(words) => assert!(verdict.unwrap_err().contains(words), "{words}"),
+            None => assert_eq!(verdict.as_deref(), Ok("leaf.pem: OK\n")),
+        }
+        let path = leaf.path(&[root.0.clone(), middle.0.clone()]);
+        assert_eq!(validation::check_path(&path, &[Usage::Server].into()).is_err(), refusal.is_some());
     }
 }
 

@@ -3,6 +3,7 @@
 mod certificates;
 mod garbage;
 mod keys;
+mod stores;
 mod values;
 
 use std::fs;

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api::{IssuerSpec, NamespaceSelection, RemoteIssuer, Role, SecretSourceSpec},
-    material::{self, Certificate, Hidden, PrivateKey, Profile, keyed_digest, public_digest},
+    material::{self, Certificate, Hidden, PrivateKey, Profile, Subject, keyed_digest, public_digest},
     model::{
         Fault, Footprint, Reason,
         state::{Authority, DomainVersion, MadeFor, Pair, Retiring, Root, State},
@@ -126,7 +126,8 @@ impl Issuer {
     /// Checks what a provider has signed for a member, since its settings may add names or make a CA. The subject is left
     /// to those settings, which are the administrator's too.
     pub fn check_delegated(&self, leaf: &Certificate, namespace: &str, cluster_domain: &str) -> Result<(), Fault> {
-        let names = Profile { common_name: String::new(), organization: None, ..leaf.profile() };
+        let names =
+            Profile { common_name: String::new(), organization: None, subject: Subject::default(), ..leaf.profile() };
         self.rules.check(&names, namespace, cluster_domain).map_err(|why| {
             let message = format!("the provider of ClusterSecretSource {} has signed too much: {why}", self.name);
             Fault::stalled(Reason::NotAllowed, message)

@@ -61,7 +61,7 @@ pub struct State {
     pub fetched: BTreeMap<String, LastFetched>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub persisted: BTreeMap<String, Persistence>,
-    /// bcrypt hashes, by a keyed digest of their place and input.
+    /// bcrypt hashes and PKCS#12 stores, by a keyed digest of their place and input.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub hashes: BTreeMap<String, Hidden>,
     /// Sources that were published with a value that we no longer know for sure.

@@ -13,7 +13,7 @@ pub struct Field<'a> {
 
 impl<'a> Field<'a> {
     /// The field that the spec names, or else the main field of the source's role.
-    fn known_field(&self, observed: &Observed) -> Option<&'a str> {
+    pub fn known_field(&self, observed: &Observed) -> Option<&'a str> {
         self.field.or_else(|| observed.spec.sources.get(self.source)?.default_field())
     }
 }

@@ -1,21 +1,25 @@
 //! The ways in which one key of a Secret is made from sources. Each has a file, and a line in [`of`].
+//! [`included`] makes many keys from one source.
 
+pub mod bundle;
 mod field;
+pub mod included;
 mod literal;
 mod lookup;
+pub mod pkcs12;
 mod pointer;
 mod template;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 pub use self::lookup::{Gap, Lookup};
 use super::effects::Effects;
 use crate::{
-    api::{CA_CRT, Decode, KeyEncoding, KeySpec},
+    api::{CA_CRT, Decode, Inclusion, KeyEncoding, KeySpec, TLS_CRT, TLS_KEY},
     material::Hidden,
-    model::{Class, Fault, Observed, Reason},
+    model::{Class, Fault, Observed, Reason, state::State},
     template::Template,
 };
 
@@ -32,6 +36,7 @@ fn of<'a>(spec: &'a KeySpec) -> Box<dyn Encoding<'a> + 'a> {
         KeyEncoding::Pointer { source, pointer } => Box::new(pointer::Pointer { source, pointer }),
         KeyEncoding::Template(text) => Box::new(template::Template { text, decode: spec.decode }),
         KeyEncoding::Literal(text) => Box::new(literal::Literal { text }),
+        KeyEncoding::Pkcs12(spec) => Box::new(pkcs12::Store { spec }),
     }
 }
 
@@ -52,6 +57,12 @@ pub enum Access<'a> {
     Template { template: &'a Template, source: &'a str },
     /// The key holds a field whose name is known only once the source has been read.
     Any,
+    /// The key holds `tls.crt` and `tls.key` in a PKCS#12 store.
+    Keystore,
+    /// The key holds the source's roots in a PKCS#12 store.
+    Truststore,
+    /// Many keys hold fields whose names are known only once the source has been read.
+    Included(Inclusion<'a>),
 }
 
 impl Access<'_> {
@@ -61,6 +72,9 @@ impl Access<'_> {
             Self::Copy(read) | Self::Encoded(read) => read == field,
             Self::Template { template, source } => template.may_read(source, field),
             Self::Any => true,
+            Self::Keystore => field == TLS_CRT || field == TLS_KEY,
+            Self::Truststore => field == CA_CRT,
+            Self::Included(inclusion) => inclusion.pointer().is_some() || inclusion.key_for(field).is_some(),
         }
     }
 
@@ -74,7 +88,7 @@ impl Access<'_> {
 
     /// Whether it can publish more than the trust bundle.
     pub fn may_serve(self) -> bool {
-        self != Self::Copy(CA_CRT)
+        self != Self::Copy(CA_CRT) && self != Self::Truststore
     }
 }
 
@@ -85,10 +99,9 @@ pub struct KeyContext<'k> {
     pub key: &'k str,
     /// What the key holds now.
     pub published: Option<&'k Hidden>,
-    pub state_key: &'k Hidden,
-    /// `State::hashes`. A result with a random salt is made once and kept here, or the key would never be quiet.
-    pub hashes: &'k mut BTreeMap<String, Hidden>,
-    /// The entries of `hashes` that are in use. The others are dropped.
+    /// A result with a random salt is made once and kept in its `hashes`, or the key would never be quiet.
+    pub state: &'k mut State,
+    /// The entries of `State::hashes` that are in use. The others are dropped.
     pub hashes_in_use: &'k mut BTreeSet<String>,
     pub effects: &'k mut Effects,
 }

@@ -1,6 +1,6 @@
 //! `pointer`: a value inside the JSON of one field.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use serde::{
     Deserialize, Deserializer,
@@ -8,10 +8,10 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use super::{Access, Encoding, Gap, KeyContext, Read};
+use super::{Access, Encoding, Gap, KeyContext, Lookup, Read};
 use crate::{
     api::pointer_tokens,
-    material::Hidden,
+    material::{Fields, Hidden},
     model::{Fault, Observed, Reason},
 };
 
@@ -26,26 +26,46 @@ impl<'a> Encoding<'a> for Pointer<'a> {
     }
 
     fn value(&self, key: &mut KeyContext) -> Result<Hidden, Gap> {
+        self.find(key.sources)
+    }
+}
+
+impl Pointer<'_> {
+    fn find(&self, sources: &Lookup) -> Result<Hidden, Gap> {
         let tokens = pointer_tokens(self.pointer).unwrap_or_default();
         let Some((field, inside)) = tokens.split_first() else {
             return Err(Gap::Broken(Fault::stalled(Reason::InvalidSpec, "pointer names no key")));
         };
-        let text = key.sources.field(self.source, field)?;
+        let text = sources.field(self.source, field)?;
         if inside.is_empty() {
             return Ok(text);
         }
-        let broken = |reason, what| {
-            Gap::Broken(Fault::waiting(reason, format!("source {} {what} {}", self.source, self.pointer)))
-        };
         match find(text.expose(), inside) {
             Ok(Some(value)) => Ok(value),
-            Ok(None) => Err(broken(Reason::KeyMissing, "has no value at")),
-            Err(_) => Err(broken(Reason::InvalidValue, "has text that is not valid JSON on the way to")),
+            Ok(None) => Err(self.broken(Reason::KeyMissing, "has no value at")),
+            Err(_) => Err(self.broken(Reason::InvalidValue, "has text that is not valid JSON on the way to")),
         }
+    }
+
+    /// The keys of the object that it points to, but for those that are `null`.
+    pub fn members(&self, sources: &Lookup) -> Result<Fields, Gap> {
+        let text = self.find(sources)?;
+        sources.observed.allowance.check_parse(text.expose()).map_err(|over| Gap::Broken(over.into()))?;
+        let no_object = |_| self.broken(Reason::InvalidValue, "has no JSON object at");
+        let mut members = Fields::new();
+        for (name, json) in serde_json::from_slice::<BTreeMap<String, &RawValue>>(text.expose()).map_err(no_object)? {
+            if let Some(value) = published_form(json).map_err(no_object)? {
+                members.insert(name, value);
+            }
+        }
+        Ok(members)
+    }
+
+    fn broken(&self, reason: Reason, what: &str) -> Gap {
+        Gap::Broken(Fault::waiting(reason, format!("source {} {what} {}", self.source, self.pointer)))
     }
 }
 
-/// A string loses its quotes, and `null` counts as no value. Anything else stays the text that it is.
 fn find(json: &[u8], tokens: &[String]) -> serde_json::Result<Option<Hidden>> {
     if !matches!(json.trim_ascii_start().first(), Some(b'{' | b'[')) {
         return Ok(None);
@@ -53,10 +73,15 @@ fn find(json: &[u8], tokens: &[String]) -> serde_json::Result<Option<Hidden>> {
     let mut reader = serde_json::Deserializer::from_slice(json);
     let found = Descent(tokens).deserialize(&mut reader)?;
     reader.end()?;
-    match found.map(RawValue::get) {
-        None | Some("null") => Ok(None),
-        Some(text) if text.starts_with('"') => Ok(Some(Hidden::new(serde_json::from_str::<String>(text)?))),
-        Some(text) => Ok(Some(Hidden::new(text))),
+    found.map_or(Ok(None), published_form)
+}
+
+/// A string loses its quotes, and `null` counts as no value. Anything else stays the text that it is.
+fn published_form(json: &RawValue) -> serde_json::Result<Option<Hidden>> {
+    match json.get() {
+        "null" => Ok(None),
+        text if text.starts_with('"') => Ok(Some(Hidden::new(serde_json::from_str::<String>(text)?))),
+        text => Ok(Some(Hidden::new(text))),
     }
 }
 

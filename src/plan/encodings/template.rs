@@ -66,7 +66,7 @@ impl<'a> Encoding<'a> for Template<'a> {
         for _ in 0..ROUNDS {
             let Round { output, mut hashed } = render(template, &context, key)?;
             key.hashes_in_use.extend(hashed.iter().map(|hash| hash.id.clone()));
-            hashed.retain(|hash| !key.hashes.contains_key(&hash.id));
+            hashed.retain(|hash| !key.state.hashes.contains_key(&hash.id));
             if hashed.is_empty() {
                 if !output.as_ref().is_ok_and(|output| self.is_published(output, key)) {
                     check_types_are_known(template, context, key, &output)?;
@@ -144,7 +144,7 @@ fn failure_class(template: &template::Template, observed: &Observed) -> Class {
 fn render(template: &template::Template, context: &Context, key: &KeyContext) -> Result<Round, Gap> {
     let calls = Arc::new(Mutex::new(Vec::new()));
     let bcrypt = {
-        let (calls, stored, state_key) = (calls.clone(), key.hashes.clone(), key.state_key.clone());
+        let (calls, stored, state_key) = (calls.clone(), key.state.hashes.clone(), key.state.key.clone());
         let (secret_name, key) = (key.secret_name.to_owned(), key.key.to_owned());
         move |input: &Hidden| {
             let id = digests::bcrypt_id(&state_key, &secret_name, &key, input);
@@ -178,7 +178,7 @@ fn make_hashes(inputs: Vec<HashInput>, key: &mut KeyContext) -> Result<(), Fault
         }
         match key.effects.ask(observed, Bcrypt { input, candidates: candidates.clone() }) {
             Ok(hash) => {
-                key.hashes.insert(id, hash.clone());
+                key.state.hashes.insert(id, hash.clone());
             }
             Err(fault) => outcome = outcome.and(Err(fault)),
         }

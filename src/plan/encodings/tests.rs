@@ -35,8 +35,7 @@ fn made_by(
         secret_name: "web",
         key: "k",
         published: published.as_ref(),
-        state_key: &Hidden::default(),
-        hashes: &mut BTreeMap::new(),
+        state: &mut State::new().unwrap(),
         hashes_in_use: &mut BTreeSet::new(),
         effects: &mut Effects::default(),
     };

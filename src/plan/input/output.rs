@@ -34,9 +34,19 @@ pub struct Output<'a> {
 #[derive(Clone)]
 pub struct Use<'a> {
     pub source: &'a str,
-    /// Absent for an `include` of a source whose keys are not known in advance.
+    /// Absent for an `include` or a `dataFrom` of a source whose keys are not known in advance.
     pub key: Option<String>,
     pub access: Access<'a>,
+}
+
+impl Use<'_> {
+    /// The key that holds this field of the source, if the use has put it anywhere.
+    pub fn key_with(&self, field: &str) -> Option<String> {
+        match self.access {
+            Access::Included(inclusion) => inclusion.key_for(field),
+            _ => self.key.clone(),
+        }
+    }
 }
 
 impl<'a> Output<'a> {
@@ -168,13 +178,9 @@ fn claim_by_status(observed: &Observed, spec: &SecretSpec, live: Option<&LiveSec
 
 fn uses<'a>(observed: &'a Observed, spec: &'a SecretSpec) -> Vec<Use<'a>> {
     let mut uses = Vec::new();
-    for source in &spec.include {
-        let Some(keys) = observed.spec.sources.get(source).and_then(|kind| kind.included(source)) else {
-            uses.push(Use { source, key: None, access: Access::Any });
-            continue;
-        };
-        for included in keys {
-            uses.push(Use { source, key: Some(included.key), access: Access::Copy(included.field) });
+    for inclusion in spec.inclusions() {
+        for read in encodings::included::reads(inclusion, observed) {
+            uses.push(Use { source: inclusion.source, key: read.key, access: read.access });
         }
     }
     for (key, key_spec) in &spec.data {

@@ -60,7 +60,8 @@ impl<'a> Gate<'a> {
             validation::check_dates(&path, self.input.now).map_err(refusal)?;
         }
         self.refuse_unless_inherited(validation::flaws_of_path(&path, &self.settings.profile.usages))?;
-        check_has_names(chain.first(), &self.settings.profile).map_err(refusal)
+        check_has_names(chain.first(), &self.settings.profile).map_err(refusal)?;
+        check_has_subject(chain.first(), &self.settings.profile)
     }
 
     /// Why clients refuse a stored certificate.
@@ -176,6 +177,16 @@ fn check_has_names(certificate: &Certificate, wanted: &Profile) -> Result<(), Er
     if is_complete { Ok(()) } else { Err(Error::new("its issuer left out a name that it was asked for")) }
 }
 
+/// A Vault role decides the subject, whatever it is asked for.
+fn check_has_subject(certificate: &Certificate, wanted: &Profile) -> Result<(), Fault> {
+    if certificate.profile().subject.includes(&wanted.subject) {
+        return Ok(());
+    }
+    let message = "its issuer left out a value of subject; set it as ou, country, province or locality of the Vault \
+                   role, or remove it";
+    Err(Fault::stalled(Reason::InvalidCertificate, message))
+}
+
 fn refusal(flaw: Error) -> Fault {
     let message = format!("clients would refuse its certificate: {flaw}; change its names or usages, or its issuer");
     Fault::stalled(Reason::InvalidCertificate, message)
@@ -273,6 +284,18 @@ mod tests {
                 let result = Gate::new(input, state, "tls", &settings).admit(&signed_by_a(&profile), &signer);
                 assert_eq!(result.is_ok(), is_admitted, "{result:?}");
             });
+        }
+    }
+
+    #[test]
+    fn a_certificate_must_have_each_value_of_the_subject_and_may_have_more() {
+        let with_units = |units: &[&str]| {
+            let subject = serde_json::from_value(json!({"organizationalUnits": units})).unwrap();
+            Profile { common_name: "web".into(), subject, ..Profile::default() }
+        };
+        let signed = signed_by_a(&with_units(&["a", "b"]));
+        for (wanted, is_admitted) in [(&[][..], true), (&["b"], true), (&["b", "a"], true), (&["a", "c"], false)] {
+            assert_eq!(check_has_subject(signed.first(), &with_units(wanted)).is_ok(), is_admitted, "{wanted:?}");
         }
     }
 

@@ -131,9 +131,14 @@ impl<'a> OwnMember<'a> {
         let mut bundles =
             secret.output.uses.iter().filter(|used| self.is_below_root(used.source) && used.access.may_read(CA_CRT));
         bundles.all(|used| {
-            let key = used.key.as_deref().unwrap_or(CA_CRT);
-            let wanted = secret.rendered.as_ref().ok().and_then(|rendered| rendered.data.get(key));
-            let Some(text) = live.data.get(key) else { return secret.rendered.is_ok() && wanted.is_none() };
+            let Some(key) = used.key_with(CA_CRT) else { return true };
+            let rendered = secret.rendered.as_ref().ok();
+            let wanted = rendered.and_then(|rendered| rendered.data.get(&key));
+            let Some(text) = live.data.get(&key) else { return rendered.is_some() && wanted.is_none() };
+            // It equals what we would write only because we could not make a new one.
+            if used.access == Access::Truststore && rendered.is_some_and(|rendered| rendered.stand_ins.contains(&key)) {
+                return false;
+            }
             // A bundle in another form than PEM can only be compared with what we would write.
             let may_be_encoded = used.access != Access::Copy(CA_CRT) && wanted.is_none_or(|wanted| wanted == text);
             may_be_encoded || anchors.iter().all(|anchor| holds_certificate(text.expose(), anchor))

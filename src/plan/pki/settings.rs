@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     api::{Algorithm, CaSource, CertificateSource, KeyFormat, RemoteIssuer, Role, Source, Usage, X509},
-    material::{self, BACKDATE, Host, Profile, canonical_dns_name},
+    material::{self, BACKDATE, Constraints, Host, Profile, canonical_dns_name},
     model::{
         Observed, digests,
         state::{MadeFor, Pair},
@@ -69,7 +69,12 @@ impl Settings {
             is_ca: true,
             common_name: ca.common_name.clone().unwrap_or_else(default_name),
             organization: ca.organization.clone(),
+            subject: ca.subject.clone().unwrap_or_default(),
             dns_names: canonical(&ca.dns_names),
+            constraints: Constraints {
+                permitted_domains: canonical(&ca.permitted_domains),
+                max_path_length: ca.max_path_length,
+            },
             ..Profile::default()
         };
         Self::new(observed, name, ca, CaSource::DEFAULT_DURATION.get(), profile)
@@ -97,10 +102,12 @@ impl Settings {
             is_ca: false,
             common_name: leaf.common_name.as_ref().or(default_name).map_or(name, String::as_str).into(),
             organization: leaf.organization.clone(),
+            subject: leaf.subject.clone().unwrap_or_default(),
             ip_addresses: leaf.ip_addresses.iter().filter_map(|address| address.parse().ok()).collect(),
             uris: leaf.uris.iter().cloned().collect(),
             usages: if leaf.usages.is_empty() { [Usage::Server].into() } else { leaf.usages.iter().copied().collect() },
             dns_names,
+            constraints: Constraints::default(),
         };
         let default_life = CertificateSource::DEFAULT_DURATION.get();
         Self { short_forms, ..Self::new(observed, name, &leaf.common_settings(), default_life, profile) }

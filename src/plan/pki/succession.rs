@@ -2,10 +2,10 @@
 
 use super::parse::{self, PublishedPair};
 use crate::{
-    api::{CA_CRT, Source, TLS_CRT, TLS_KEY},
+    api::{CA_CRT, KeyFormat, Source, TLS_CRT, TLS_KEY},
     material::{Certificate, Fields, Hidden},
     model::state::{Chain, Issued, MadeFor, State},
-    plan::{effects::Problems, encodings::Access, input::Input},
+    plan::{effects::Problems, encodings::Access, input::Input, publish::stores},
 };
 
 /// A leaf that is new to the spec, but goes where we have published another, starts out as that one. It is then
@@ -15,7 +15,7 @@ pub fn inherit_published(input: &Input, state: &mut State, problems: &Problems, 
     if !is_new_leaf || !problems.may_make(state, name) || input.is_recovering() {
         return;
     }
-    let mut fields = Fields::new();
+    let mut fields = published_keystore(input, name).unwrap_or_default();
     for field in [TLS_CRT, TLS_KEY] {
         if let Some(value) = published_field(input, name, field) {
             fields.insert(field.into(), value.clone());
@@ -47,6 +47,15 @@ fn published_field<'i>(input: &'i Input, source: &str, field: &str) -> Option<&'
         let key = output.uses_of(source).find(|used| used.access == Access::Copy(field))?.key.as_ref()?;
         let is_ours = output.mark.as_ref()?.keys.contains(key);
         if is_ours { output.live?.data.get(key) } else { None }
+    })
+}
+
+/// The same for a keystore.
+fn published_keystore(input: &Input, source: &str) -> Option<Fields> {
+    input.outputs.iter().find_map(|output| {
+        let key = output.uses_of(source).find(|used| used.access == Access::Keystore)?.key.as_ref()?;
+        output.mark.as_ref().filter(|mark| mark.keys.contains(key))?;
+        stores::fields_of(&stores::open_published(input, output, key)?.identity?, KeyFormat::default()).ok()
     })
 }
 

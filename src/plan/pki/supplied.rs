@@ -17,12 +17,7 @@ use crate::{
         state::{MadeFor, Root, State},
         tasks::ReadIssuer,
     },
-    plan::{
-        effects::Effects,
-        input::Input,
-        sources::{bundle, fetched},
-        time::after,
-    },
+    plan::{effects::Effects, encodings::bundle, input::Input, sources::fetched, time::after},
 };
 
 /// A source's `ca.crt` is published from its anchors, so the state can do without the text. A short one stays all the

@@ -15,6 +15,7 @@ pub mod rollout_record;
 pub mod secret_type;
 pub mod secrets;
 mod state;
+pub mod stores;
 pub mod targets;
 mod trust_gate;
 

@@ -26,7 +26,7 @@ pub fn of<'a>(observed: &'a Observed, output: &'a Output, data: &Fields) -> &'a 
     if let Some(type_) = &output.spec.type_ {
         return type_;
     }
-    let included = output.spec.include.iter().filter_map(|source| type_of_source(observed, source));
+    let included = output.spec.inclusions().filter_map(|inclusion| type_of_source(observed, inclusion.source));
     included.chain(IMPLIED_BY_KEYS).find(|type_| fits(type_, data)).unwrap_or(OPAQUE)
 }
 

@@ -4,11 +4,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::stores::published_certificates;
 use crate::{
     api::TLS_CRT,
-    material::{Certificate, Fields},
+    material::{Certificate, Fields, Hidden},
     model::{Distrust, Fault, OwnerKind, Part, Reason, state::State},
-    plan::input::{Input, Output},
+    plan::{
+        encodings::Access,
+        input::{Input, Output},
+    },
 };
 
 pub fn check(input: &Input, state: &State, output: &Output, data: &Fields) -> Result<(), Fault> {
@@ -59,13 +63,13 @@ fn distrust(input: &Input, state: &State, source: &str) -> Option<Distrust> {
 fn is_no_worse(input: &Input, output: &Output, data: &Fields, source: &str, anchors: &[Certificate]) -> bool {
     let Some(live) = output.live else { return false };
     for used in output.uses_of(source).filter(|used| used.access.may_serve()) {
-        let key = used.key.as_deref().unwrap_or(TLS_CRT);
-        let certificates =
-            |data: &Fields| data.get(key).map(|text| Certificate::salvage(text.expose())).unwrap_or_default();
-        if live.data.get(key) == data.get(key) || certificates(data).is_empty() {
+        let Some(key) = used.key_with(TLS_CRT) else { continue };
+        let has_certificate =
+            |text: &Hidden| used.access == Access::Keystore || !Certificate::salvage(text.expose()).is_empty();
+        if live.data.get(&key) == data.get(&key) || !data.get(&key).is_some_and(has_certificate) {
             continue;
         }
-        let served = certificates(&live.data);
+        let served = published_certificates(input, output, used);
         let Some(leaf) = served.first() else { return false };
         let has_same_root = || leaf.path(&[&served, anchors].concat()).iter().any(|above| anchors.contains(above));
         if leaf.not_after() > input.now && !has_same_root() {

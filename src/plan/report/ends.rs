@@ -16,9 +16,10 @@ use crate::{
         state::{Lease, State},
     },
     plan::{
-        effects::{Effects, StatusNotes},
-        input::{Input, Output},
-        publish::Secret,
+        effects::{Effects, Problems, StatusNotes},
+        encodings::{Access, Lookup, included},
+        input::{Input, Output, Use},
+        publish::{Secret, stores::published_certificates},
     },
 };
 
@@ -37,14 +38,15 @@ impl Ends {
             let servers: Vec<_> = secrets.iter().filter(|secret| secret.output.may_serve(name)).collect();
             let renewal = notes.renewals.get(name).copied().map(whole_seconds);
             let stored = stored_end(input, state, name, source);
-            let in_secrets = || servers.iter().filter_map(|secret| foreign_end(secret.output, values, name)).min();
+            let in_secrets =
+                || servers.iter().filter_map(|secret| foreign_end(input, secret.output, values, name)).min();
 
             let mut deadline = None;
             let certificate = match source.role() {
                 Role::Generated(_) => None,
                 Role::RemoteIssuer(_) => stored,
                 Role::X509(_) => {
-                    servers.iter().filter_map(|secret| own_end(secret, name, source).or(stored)).min().or(stored)
+                    servers.iter().filter_map(|secret| own_end(input, secret, name, source).or(stored)).min().or(stored)
                 }
                 Role::Fetched(_) => in_secrets().or(stored),
                 Role::Leased(_) => {
@@ -57,7 +59,7 @@ impl Ends {
                     // A static role's password works until its provider has really replaced it.
                     let own_end = if notes.still_served.contains(name) { Lease::fixed_end } else { Lease::end };
                     deadline = earlier(others, lease.and_then(own_end));
-                    let is_tls = |secret: &&Secret| held_keys(secret.output, values, name).contains_key(TLS_CRT);
+                    let is_tls = |secret: &&Secret| held_keys(input, secret.output, values, name).contains_key(TLS_CRT);
                     if servers.iter().any(is_tls) { in_secrets } else { None }
                 }
             };
@@ -102,29 +104,47 @@ fn replaced_end(state: &State, name: &str) -> Option<Timestamp> {
     published.filter_map(|old| old.grant.ends).min()
 }
 
-/// The end of our own certificate in a Secret that is behind the state. `None` if it is not, or holds none as PEM.
-fn own_end(secret: &Secret, name: &str, source: &Source) -> Option<Timestamp> {
+/// The end of our own certificate in a Secret that is behind the state. `None` if it is not, or holds none that we can read.
+fn own_end(input: &Input, secret: &Secret, name: &str, source: &Source) -> Option<Timestamp> {
     if secret.is_current() && secret.rendered.as_ref().is_ok_and(|rendered| rendered.is_fresh()) {
         return None;
     }
     let output = secret.output;
-    let keys = output.uses_of(name).filter(|used| used.access.may_read(TLS_CRT));
-    let texts = keys.filter_map(|used| held_value(output, used.key.as_ref()?));
+    let uses = output.uses_of(name).filter(|used| used.access.may_read(TLS_CRT) && is_held(output, used));
     // A template may put the issuer first.
     let is_own = |certificate: &Certificate| certificate.is_ca() == source.is_ca();
-    let certificates = texts.filter_map(|text| Certificate::salvage(text.expose()).into_iter().find(is_own));
+    let certificates = uses.filter_map(|used| published_certificates(input, output, used).into_iter().find(is_own));
     certificates.map(|certificate| certificate.not_after()).min()
 }
 
 /// The first end of the certificates that a Secret holds from a fetched or leased source.
-fn foreign_end(output: &Output, values: &SourceValues, name: &str) -> Option<Timestamp> {
+fn foreign_end(input: &Input, output: &Output, values: &SourceValues, name: &str) -> Option<Timestamp> {
     let keys: Vec<_> = output.live?.data.values().filter_map(|value| PrivateKey::parse(value.expose()).ok()).collect();
-    held_keys(output, values, name).values().filter_map(|value| material::credential_end(value.expose(), &keys)).min()
+    let held = held_keys(input, output, values, name);
+    let in_text = held.values().filter_map(|value| material::credential_end(value.expose(), &keys));
+    let keystores = output.uses_of(name).filter(|used| used.access == Access::Keystore && is_held(output, used));
+    let in_keystores =
+        keystores.filter_map(|used| Some(published_certificates(input, output, used).first()?.not_after()));
+    in_text.chain(in_keystores).min()
 }
 
 /// The keys of a Secret that we have published from a fetched or leased source.
-fn held_keys<'o>(output: &'o Output, values: &SourceValues, name: &str) -> BTreeMap<&'o str, &'o Hidden> {
-    let keys = output.mark.iter().flat_map(|mark| &mark.keys).filter(|key| comes_from(output, values, key, name));
+fn held_keys<'o>(
+    input: &Input,
+    output: &'o Output,
+    values: &SourceValues,
+    name: &str,
+) -> BTreeMap<&'o str, &'o Hidden> {
+    let is_included = is_included_from(input, output, values, name);
+    let comes_from = |key: &&String| {
+        let mut named = output.uses.iter().filter(|used| used.key.as_ref() == Some(*key));
+        match named.next() {
+            // Of the sources in one template, we cannot tell which has supplied a certificate.
+            Some(first) => first.source == name && (*key == TLS_CRT || named.next().is_none()),
+            None => is_included(key),
+        }
+    };
+    let keys = output.mark.iter().flat_map(|mark| &mark.keys).filter(comes_from);
     keys.filter_map(|key| Some((key.as_str(), held_value(output, key)?))).collect()
 }
 
@@ -135,17 +155,27 @@ fn held_value<'o>(output: &'o Output, key: &str) -> Option<&'o Hidden> {
     output.live?.data.get(key)
 }
 
-fn comes_from(output: &Output, values: &SourceValues, key: &str, name: &str) -> bool {
-    let mut named = output.uses.iter().filter(|used| used.key.as_deref() == Some(key));
-    if let Some(first) = named.next() {
-        // Of the sources in one template, we cannot tell which has supplied a certificate.
-        return first.source == name && (key == TLS_CRT || named.next().is_none());
+fn is_held(output: &Output, used: &Use) -> bool {
+    used.key.as_ref().is_some_and(|key| held_value(output, key).is_some())
+}
+
+/// Tells whether a key that the spec does not name is from this source. One that no source gives now is from a source
+/// that fails, or that has dropped it.
+fn is_included_from(
+    input: &Input,
+    output: &Output,
+    values: &SourceValues,
+    name: &str,
+) -> impl Fn(&str) -> bool + use<> {
+    let sources = || output.uses.iter().filter(|used| used.key.is_none()).map(|used| used.source);
+    let fails = sources().find(|source| !matches!(values.get(*source), Some(Ok(_))));
+    let gets_the_rest = fails.or_else(|| sources().next()) == Some(name);
+    let lookup = Lookup { observed: input.observed, values, problems: &Problems::default() };
+    let mut origins = BTreeMap::new();
+    for inclusion in output.spec.inclusions().filter(|inclusion| gets_the_rest || inclusion.source == name) {
+        for included in included::values(inclusion, &lookup).unwrap_or_default() {
+            origins.entry(included.key).or_insert(inclusion.source == name);
+        }
     }
-    // The spec does not name the keys of an `include`. One that no source has now is from a source that fails, or
-    // that has dropped it.
-    let included = || output.uses.iter().filter(|used| used.key.is_none()).map(|used| used.source);
-    let read = |source: &str| values.get(source)?.as_ref().ok();
-    let has_key = included().find(|source| read(source).is_some_and(|values| values.fields.contains_key(key)));
-    let fails = || included().find(|source| read(source).is_none());
-    has_key.or_else(fails).or_else(|| included().next()) == Some(name)
+    move |key| origins.get(key).copied().unwrap_or(gets_the_rest)
 }

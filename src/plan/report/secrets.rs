@@ -2,11 +2,10 @@
 
 use super::{Faults, clip};
 use crate::{
-    api::{READY, SecretState, SecretStatus, TLS_CRT},
-    material::Certificate,
+    api::{READY, SecretState, SecretStatus},
     plan::{
         input::{Input, Output},
-        publish::{Secret, Update, secret_type},
+        publish::{Secret, Update, secret_type, stores::published_certificates},
     },
 };
 
@@ -39,8 +38,7 @@ pub fn status(input: &Input, secret: &Secret, faults: &mut Faults) -> SecretStat
 fn holds_last_good_data(input: &Input, output: &Output) -> bool {
     let (Some(mark), Some(live)) = (&output.mark, output.live) else { return false };
     let served = output.uses.iter().filter(|used| used.access.may_serve());
-    let texts = served.filter_map(|used| live.data.get(used.key.as_deref().unwrap_or(TLS_CRT)));
-    let mut leaves = texts.filter_map(|text| Certificate::salvage(text.expose()).into_iter().next());
+    let mut leaves = served.filter_map(|used| published_certificates(input, output, used).into_iter().next());
     mark.recipe == output.recipe
         && mark.keys.iter().all(|key| live.data.contains_key(key))
         && leaves.all(|leaf| leaf.not_after() > input.now)

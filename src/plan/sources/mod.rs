@@ -1,7 +1,6 @@
 //! The values of sources, by their roles. Certificates have a folder of their own, `pki`.
 
 pub mod also;
-pub mod bundle;
 pub mod fetched;
 pub mod generated;
 pub mod leased;

@@ -2,7 +2,11 @@
 
 use std::cmp::Reverse;
 
-use super::{Takeover, may_take_over, read_back::read_back, record};
+use super::{
+    Takeover, may_take_over,
+    read_back::{read_back, roots_in_truststores},
+    record,
+};
 use crate::{
     api::{CA_CRT, Source},
     material::{Certificate, tidy_pem},
@@ -116,7 +120,7 @@ impl Trusted {
         }
         let targets = input.targets.iter().filter(|target| target.root == root && !target.is_foreign);
         Self {
-            in_secrets: bundles.iter().flat_map(Chain::all).cloned().collect(),
+            in_secrets: bundles.iter().flat_map(Chain::all).cloned().chain(roots_in_truststores(input, root)).collect(),
             in_targets: targets
                 .flat_map(|target| &target.slots)
                 .flat_map(|slot| Certificate::salvage(slot.bundle))

@@ -1,9 +1,18 @@
 //! Reading the fields of a source back from the Secrets that hold them as they are.
 
 use crate::{
-    material::{Fields, Hidden},
+    api::TLS_CRT,
+    material::{
+        Certificate, Fields, Hidden,
+        pkcs12::{Contents, Identity},
+    },
     model::{Fault, ObjectRef, Reason},
-    plan::{encodings::Access, input::Input},
+    plan::{
+        encodings::{Access, pkcs12},
+        input::{Input, Output},
+        pki::settings::Settings,
+        publish::stores,
+    },
 };
 
 pub struct ReadBack {
@@ -38,10 +47,56 @@ pub fn read_back(input: &Input, source: &str) -> Result<ReadBack, Fault> {
     if !input.is_recovering() {
         check_agreement(&places)?;
     }
-    Ok(ReadBack {
+    let mut found = ReadBack {
         fields: places.iter().map(|place| (place.field.to_owned(), place.value.clone())).collect(),
         revision: places.last().map_or(0, |place| place.revision),
-    })
+    };
+    for output in &input.outputs {
+        for contents in stores_of(input, output, source, Access::Keystore) {
+            if let Some(identity) = contents.identity {
+                found.add_keystore(input, source, &identity, output.mark.as_ref().map_or(0, |mark| mark.revision))?;
+            }
+        }
+    }
+    Ok(found)
+}
+
+impl ReadBack {
+    /// A keystore gives what no other key has, and in a recovery also what is newer.
+    fn add_keystore(&mut self, input: &Input, source: &str, identity: &Identity, revision: u64) -> Result<(), Fault> {
+        let settings =
+            Settings::of_issued(input.observed, source).or_else(|| Settings::of_root(input.observed, source));
+        let mut fields = stores::fields_of(identity, settings.map(|settings| settings.format).unwrap_or_default())?;
+        let chain = self.fields.get(TLS_CRT).map(|text| Certificate::salvage(text.expose())).unwrap_or_default();
+        if chain.first() == identity.chain.first() {
+            fields.append(&mut self.fields);
+            self.fields = fields;
+        } else if chain.is_empty() || (input.is_recovering() && revision > self.revision) {
+            self.fields.extend(fields);
+            self.revision = self.revision.max(revision);
+        }
+        Ok(())
+    }
+}
+
+/// The roots of the source `root` in the truststores that may be taken over.
+pub fn roots_in_truststores(input: &Input, root: &str) -> Vec<Certificate> {
+    let mut roots = Vec::new();
+    for source in input.spec.sources.keys().filter(|source| input.spec.root_of(source) == Some(root)) {
+        for output in &input.outputs {
+            for contents in stores_of(input, output, source, Access::Truststore) {
+                roots.extend(pkcs12::roots_from(&contents, source));
+            }
+        }
+    }
+    roots
+}
+
+/// What the stores of this kind hold that draw on a source and may be taken over.
+fn stores_of(input: &Input, output: &Output, source: &str, kind: Access) -> Vec<Contents> {
+    let uses =
+        output.uses_of(source).filter(|used| used.access == kind && input.adoptable_value(output, used).is_some());
+    uses.filter_map(|used| stores::open_published(input, output, used.key.as_ref()?)).collect()
 }
 
 fn check_agreement(places: &[Place]) -> Result<(), Fault> {

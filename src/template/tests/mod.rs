@@ -1,3 +1,4 @@
+mod formats;
 mod language;
 mod limits;
 mod rules;

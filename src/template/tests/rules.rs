@@ -5,7 +5,7 @@ use std::thread;
 use super::language::render;
 use super::*;
 
-const CONSTANTS: &str = "a list or map holds only constants, unless `| tojson` or `| join` follows it";
+const CONSTANTS: &str = "a list or map holds only constants, unless tojson, toyaml, dotenv or join follows it";
 const ARITHMETIC: &str = "`+` and `*` are not available; `~` joins text";
 
 #[track_caller]

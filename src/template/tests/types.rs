@@ -24,7 +24,7 @@ const TEXT: [(&str, &str); 5] =
     [("word", "false"), ("list", "[1]"), ("access-key", CANARY), ("ca.crt", CANARY), ("key-1", CANARY)];
 
 /// `v.doc` holds the JSON `doc`.
-fn render_with(text: &str, doc: &str) -> Result<String, String> {
+pub(super) fn render_with(text: &str, doc: &str) -> Result<String, String> {
     let json = JSON.into_iter().chain([("doc", doc)]);
     let fields: Fields = json.clone().chain(TEXT).map(|(name, text)| (name.into(), Hidden::new(text))).collect();
     let nulls = ["nothing".to_owned()];
@@ -33,12 +33,12 @@ fn render_with(text: &str, doc: &str) -> Result<String, String> {
     output.map(|output| String::from_utf8(output.expose().to_vec()).unwrap()).map_err(|error| error.0)
 }
 
-fn render(text: &str) -> Result<String, String> {
+pub(super) fn render(text: &str) -> Result<String, String> {
     render_with(text, "1")
 }
 
 #[track_caller]
-fn assert_renders(cases: &[(&str, &str)]) {
+pub(super) fn assert_renders(cases: &[(&str, &str)]) {
     for (text, expected) in cases {
         assert_eq!(render(text).as_deref(), Ok(*expected), "{text}");
     }

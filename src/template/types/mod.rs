@@ -14,5 +14,5 @@ mod parts;
 pub mod program;
 mod value;
 
-pub use self::parts::Opened;
-pub use self::value::{Null, address, is_json, json};
+pub use self::parts::{Opened, of_json, open};
+pub use self::value::{Null, address, is_json, is_null, json};

@@ -50,13 +50,13 @@ pub fn open(state: &State, value: &Value) -> Result<Value, Error> {
     let parts = match level {
         Level::List(items) => {
             charge(state, items.len() * BYTES_PER_PART)?;
-            Value::from(items.into_iter().map(|item| part(item, &null)).collect::<Result<Vec<_>, _>>()?)
+            Value::from(items.into_iter().map(|item| part(item.get(), &null)).collect::<Result<Vec<_>, _>>()?)
         }
         Level::Map(entries) => {
             charge(state, entries.len() * 2 * BYTES_PER_PART)?;
             let mut map = BTreeMap::new();
             for (key, item) in entries {
-                map.insert(Value::from(key), part(item, &null)?);
+                map.insert(Value::from(key), part(item.get(), &null)?);
             }
             Value::from_object(map)
         }
@@ -65,8 +65,13 @@ pub fn open(state: &State, value: &Value) -> Result<Value, Error> {
     Ok(parts)
 }
 
-fn part(raw: &RawValue, null: &Value) -> Result<Value, Error> {
-    match raw.get() {
+/// The value for valid, compact JSON that a filter has made.
+pub fn of_json(state: &State, text: &str) -> Result<Value, Error> {
+    part(text, &Rendering::of(state)?.null(Origin::Derived))
+}
+
+fn part(text: &str, null: &Value) -> Result<Value, Error> {
+    match text {
         "null" => Ok(null.clone()),
         text if text.starts_with('"') => serde_json::from_str::<String>(text).map(Value::from).map_err(|_| not_json()),
         text => Ok(json(text)),

@@ -191,6 +191,14 @@ spec:
                       type: string
                     maxItems: 100
                     type: array
+                  countries:
+                    description: Countries that a namespace may have, as patterns like those of organizations.
+                    items:
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                    maxItems: 100
+                    type: array
                   dnsNames:
                     description: >-
                       DNS names that a namespace may have beside those of its Services. {namespace}
@@ -219,6 +227,14 @@ spec:
                       type: string
                     maxItems: 100
                     type: array
+                  localities:
+                    description: Localities that a namespace may have, as patterns like those of organizations.
+                    items:
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                    maxItems: 100
+                    type: array
                   maxDuration:
                     description: "Longer requests are cut to this. Default: 365d."
                     maxLength: 40
@@ -230,10 +246,30 @@ spec:
                         s and ms in that order; months and years vary in length, so write 30d or 365d
                       rule: >-
                         self.matches(r'^([0-9]{1,9}([.][0-9]{1,9})?w)?([0-9]{1,9}([.][0-9]{1,9})?d)?([0-9]{1,9}([.][0-9]{1,9})?h)?([0-9]{1,9}([.][0-9]{1,9})?m)?([0-9]{1,9}([.][0-9]{1,9})?s)?([0-9]{1,9}([.][0-9]{1,9})?ms)?$')
+                  organizationalUnits:
+                    description: >-
+                      Organizational units that a namespace may have, as patterns like those of
+                      organizations.
+                    items:
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                    maxItems: 100
+                    type: array
                   organizations:
                     description: >-
                       Organizations that a namespace may have. {namespace} is its name, and `*` is
                       any text.
+                    items:
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                    maxItems: 100
+                    type: array
+                  provinces:
+                    description: >-
+                      States or provinces that a namespace may have, as patterns like those of
+                      organizations.
                     items:
                       maxLength: 128
                       minLength: 1
@@ -423,7 +459,7 @@ spec:
                       type: object
                     data:
                       additionalProperties:
-                        description: "One key: exactly one of from, template and value."
+                        description: "One key: exactly one of from, template, value and pkcs12."
                         properties:
                           decode:
                             description: "Decodes the result: base64."
@@ -442,6 +478,57 @@ spec:
                           optional:
                             description: Leaves the key out while the source does not have that field or value.
                             type: boolean
+                          pkcs12:
+                            description: A PKCS#12 keystore or truststore.
+                            properties:
+                              alias:
+                                description: "The name of the keystore's entry. Default: that of the source."
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              certificate:
+                                description: The source whose tls.key and tls.crt go into a keystore.
+                                maxLength: 40
+                                type: string
+                              password:
+                                description: The password of the store, and of the key in it.
+                                properties:
+                                  field:
+                                    description: Its field. It may be left out where the source has one main field.
+                                    maxLength: 1024
+                                    minLength: 1
+                                    type: string
+                                  from:
+                                    description: The source that has the password.
+                                    maxLength: 40
+                                    type: string
+                                  value:
+                                    description: A fixed password that is not secret, such as changeit.
+                                    maxLength: 1024
+                                    minLength: 1
+                                    type: string
+                                type: object
+                                x-kubernetes-validations:
+                                - message: needs exactly one of from and value
+                                  rule: has(self.from) != has(self.value)
+                                - message: field needs from
+                                  rule: "!has(self.field) || has(self.from)"
+                              trust:
+                                description: The sources whose roots go into a truststore.
+                                items:
+                                  maxLength: 40
+                                  type: string
+                                maxItems: 64
+                                minItems: 1
+                                type: array
+                            required:
+                            - password
+                            type: object
+                            x-kubernetes-validations:
+                            - message: needs exactly one of certificate and trust
+                              rule: has(self.certificate) != has(self.trust)
+                            - message: alias needs certificate
+                              rule: "!has(self.alias) || has(self.certificate)"
                           pointer:
                             description: A JSON Pointer to a nested value, such as /db/user, in place of field.
                             maxLength: 1024
@@ -457,8 +544,10 @@ spec:
                             type: string
                         type: object
                         x-kubernetes-validations:
-                        - message: needs exactly one of from, template and value
-                          rule: "(has(self.from) ? 1 : 0) + (has(self.template) ? 1 : 0) + (has(self.value) ? 1 : 0) == 1"
+                        - message: needs exactly one of from, template, value and pkcs12
+                          rule: "(has(self.from) ? 1 : 0) + (has(self.template) ? 1 : 0) + (has(self.value) ? 1 : 0) + (has(self.pkcs12) ? 1 : 0) == 1"
+                        - message: decode is not for pkcs12
+                          rule: "!has(self.decode) || !has(self.pkcs12)"
                         - message: field needs from
                           rule: "!has(self.field) || has(self.from)"
                         - message: pointer needs from, and takes the place of field
@@ -471,6 +560,58 @@ spec:
                       x-kubernetes-validations:
                       - message: a key has only letters, digits, '-', '_' and '.'
                         rule: self.all(key, key.matches('^[-._a-zA-Z0-9]+$'))
+                    dataFrom:
+                      description: >-
+                        As include, with options that choose and rename the keys. A key under data wins
+                        over these.
+                      items:
+                        description: "A source's main fields as keys. The options apply in this order: pointer, only and except, rename, case, prefix."
+                        properties:
+                          case:
+                            description: "Rewrites each name: upperSnake gives API_KEY for apiKey or api-key, and lowerSnake gives api_key."
+                            enum:
+                            - upperSnake
+                            - lowerSnake
+                            type: string
+                          except:
+                            description: Leaves these keys out.
+                            items:
+                              type: string
+                            maxItems: 256
+                            type: array
+                          from:
+                            description: The source to take the keys from.
+                            maxLength: 40
+                            type: string
+                          only:
+                            description: Takes only these keys, each of which must exist.
+                            items:
+                              type: string
+                            maxItems: 256
+                            minItems: 1
+                            type: array
+                          pointer:
+                            description: >-
+                              A JSON Pointer to a nested object, such as /stringData, whose keys are taken in
+                              place of the source's.
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                          prefix:
+                            description: Put before each name as it is written, such as DB_.
+                            maxLength: 128
+                            type: string
+                          rename:
+                            additionalProperties:
+                              type: string
+                            description: "New names for keys. They are final: case and prefix do not apply to them."
+                            maxProperties: 256
+                            type: object
+                        required:
+                        - from
+                        type: object
+                      maxItems: 64
+                      type: array
                     include:
                       description: Sources whose main fields all become keys.
                       items:
@@ -504,10 +645,10 @@ spec:
                       type: string
                   type: object
                   x-kubernetes-validations:
-                  - message: needs include or data
+                  - message: needs include, dataFrom or data
                     rule: >-
-                      (has(self.include) && size(self.include) > 0) || (has(self.data) &&
-                      size(self.data) > 0)
+                      (has(self.include) && size(self.include) > 0) || (has(self.dataFrom) &&
+                      size(self.dataFrom) > 0) || (has(self.data) && size(self.data) > 0)
                   - message: type must not be a token type or the state's type
                     rule: "!has(self.type) || !(self.type in ['kubernetes.io/service-account-token', 'bootstrap.kubernetes.io/token', 'secretsource.dev/state'])"
                   - message: name must not end with -secretsource-state
@@ -621,11 +762,25 @@ spec:
                           description: The source that signs it, which makes it an intermediate.
                           maxLength: 40
                           type: string
+                        maxPathLength:
+                          description: "How many intermediate CAs may follow it in a chain. With 0 it signs only leaves. Default: no limit."
+                          format: int32
+                          maximum: 8.0
+                          minimum: 0.0
+                          type: integer
                         organization:
                           description: The subject's organization.
                           maxLength: 64
                           minLength: 1
                           type: string
+                        permittedDomains:
+                          description: "Limits the DNS names in certificates below it to these domains and all under them. Default: no limit."
+                          items:
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          maxItems: 100
+                          type: array
                         persist:
                           description: A KV v2 path that keeps the CA, so that it outlives the cluster.
                           maxLength: 1024
@@ -642,6 +797,42 @@ spec:
                               s and ms in that order; months and years vary in length, so write 30d or 365d
                             rule: >-
                               self.matches(r'^([0-9]{1,9}([.][0-9]{1,9})?w)?([0-9]{1,9}([.][0-9]{1,9})?d)?([0-9]{1,9}([.][0-9]{1,9})?h)?([0-9]{1,9}([.][0-9]{1,9})?m)?([0-9]{1,9}([.][0-9]{1,9})?s)?([0-9]{1,9}([.][0-9]{1,9})?ms)?$')
+                        subject:
+                          description: "More of the subject: organizationalUnits, countries, provinces and localities."
+                          properties:
+                            countries:
+                              description: The countries (C), as codes of two capital letters such as DE.
+                              items:
+                                maxLength: 2
+                                minLength: 2
+                                type: string
+                              maxItems: 16
+                              type: array
+                            localities:
+                              description: The localities (L).
+                              items:
+                                maxLength: 128
+                                minLength: 1
+                                type: string
+                              maxItems: 16
+                              type: array
+                            organizationalUnits:
+                              description: The organizational units (OU), in order.
+                              items:
+                                maxLength: 64
+                                minLength: 1
+                                type: string
+                              maxItems: 16
+                              type: array
+                            provinces:
+                              description: The states or provinces (ST).
+                              items:
+                                maxLength: 128
+                                minLength: 1
+                                type: string
+                              maxItems: 16
+                              type: array
+                          type: object
                       type: object
                       x-kubernetes-validations:
                       - message: format PKCS1 does not exist for algorithm Ed25519
@@ -743,6 +934,42 @@ spec:
                               rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                           maxItems: 100
                           type: array
+                        subject:
+                          description: "More of the subject: organizationalUnits, countries, provinces and localities."
+                          properties:
+                            countries:
+                              description: The countries (C), as codes of two capital letters such as DE.
+                              items:
+                                maxLength: 2
+                                minLength: 2
+                                type: string
+                              maxItems: 16
+                              type: array
+                            localities:
+                              description: The localities (L).
+                              items:
+                                maxLength: 128
+                                minLength: 1
+                                type: string
+                              maxItems: 16
+                              type: array
+                            organizationalUnits:
+                              description: The organizational units (OU), in order.
+                              items:
+                                maxLength: 64
+                                minLength: 1
+                                type: string
+                              maxItems: 16
+                              type: array
+                            provinces:
+                              description: The states or provinces (ST).
+                              items:
+                                maxLength: 128
+                                minLength: 1
+                                type: string
+                              maxItems: 16
+                              type: array
+                          type: object
                         uris:
                           description: URIs, such as SPIFFE ids.
                           items:
@@ -1167,6 +1394,9 @@ spec:
             - fieldPath: .secrets
               message: include must name sources
               rule: "!has(self.secrets) || self.secrets.all(s, !has(s.include) || s.include.all(n, n in self.sources))"
+            - fieldPath: .secrets
+              message: dataFrom must name sources
+              rule: "!has(self.secrets) || self.secrets.all(s, !has(s.dataFrom) || s.dataFrom.all(d, d.from in self.sources))"
             - fieldPath: .secrets
               message: from must name a source
               rule: "!has(self.secrets) || self.secrets.all(s, !has(s.data) || s.data.all(k, !has(s.data[k].from) || s.data[k].from in self.sources))"

@@ -14,10 +14,7 @@ mod tests;
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::{
-    bundle,
-    fetched::{self, LARGEST_REMEMBERED},
-};
+use super::fetched::{self, LARGEST_REMEMBERED};
 use crate::{
     api::{CA_CRT, Fetched, Role, Source, TargetSpec},
     material::{Fields, Hidden},
@@ -28,6 +25,7 @@ use crate::{
     plan::{
         capacity,
         effects::{Effects, Problems, WithEffects},
+        encodings::bundle,
         input::{Input, Mode},
     },
 };

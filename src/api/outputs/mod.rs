@@ -1,19 +1,26 @@
 //! The Secrets that a SecretSource publishes.
 
+mod data_from;
+mod pkcs12;
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::{data_from::*, pkcs12::*};
 use super::{
     crds::{DNS_SUBDOMAIN, rule},
     limits,
 };
+pub use crate::template::KeyCase;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [
-    rule("(has(self.include) && size(self.include) > 0) || (has(self.data) && size(self.data) > 0)", "needs include or data"),
+    rule("(has(self.include) && size(self.include) > 0) || (has(self.dataFrom) && size(self.dataFrom) > 0) || (has(self.data) && size(self.data) > 0)", "needs include, dataFrom or data"),
     rule("!has(self.type) || !(self.type in ['kubernetes.io/service-account-token', 'bootstrap.kubernetes.io/token', 'secretsource.dev/state'])", "type must not be a token type or the state's type"),
     rule("!has(self.name) || !self.name.endsWith('-secretsource-state')", "name must not end with -secretsource-state"),
 ]))]
@@ -39,6 +46,10 @@ pub struct SecretSpec {
     #[serde(default)]
     #[schemars(length(max = limits::SOURCES), inner(length(max = 40)))]
     pub include: Vec<String>,
+    /// As include, with options that choose and rename the keys. A key under data wins over these.
+    #[serde(default)]
+    #[schemars(length(max = limits::SOURCES))]
+    pub data_from: Vec<DataFrom>,
     /// Single keys.
     #[serde(default)]
     #[schemars(extend("maxProperties" = limits::KEYS, "x-kubernetes-validations" = [
@@ -55,13 +66,20 @@ impl SecretSpec {
     pub fn merges(&self) -> bool {
         self.merge == Some(true)
     }
+
+    /// How many templates and pointers it has.
+    pub fn computed_parts(&self) -> usize {
+        let keys = self.data.values().filter(|key| key.is_computed()).count();
+        keys + self.data_from.iter().filter(|each| each.pointer.is_some()).count()
+    }
 }
 
-/// One key: exactly one of from, template and value.
+/// One key: exactly one of from, template, value and pkcs12.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [
-    rule("(has(self.from) ? 1 : 0) + (has(self.template) ? 1 : 0) + (has(self.value) ? 1 : 0) == 1", "needs exactly one of from, template and value"),
+    rule("(has(self.from) ? 1 : 0) + (has(self.template) ? 1 : 0) + (has(self.value) ? 1 : 0) + (has(self.pkcs12) ? 1 : 0) == 1", "needs exactly one of from, template, value and pkcs12"),
+    rule("!has(self.decode) || !has(self.pkcs12)", "decode is not for pkcs12"),
     rule("!has(self.field) || has(self.from)", "field needs from"),
     rule("!has(self.pointer) || (has(self.from) && !has(self.field))", "pointer needs from, and takes the place of field"),
     rule("!has(self.optional) || has(self.from)", "optional needs from"),
@@ -84,6 +102,8 @@ pub struct KeySpec {
     /// A fixed value that is not secret.
     #[schemars(length(max = limits::VALUE_BYTES))]
     pub value: Option<String>,
+    /// A PKCS#12 keystore or truststore.
+    pub pkcs12: Option<Pkcs12Spec>,
     /// Decodes the result: base64.
     pub decode: Option<Decode>,
 }
@@ -94,6 +114,7 @@ pub enum KeyEncoding<'a> {
     Pointer { source: &'a str, pointer: &'a str },
     Template(&'a str),
     Literal(&'a str),
+    Pkcs12(&'a Pkcs12Spec),
 }
 
 impl KeySpec {
@@ -104,7 +125,10 @@ impl KeySpec {
 
     /// The one way that a valid spec sets.
     pub fn encoding(&self) -> KeyEncoding<'_> {
-        let Self { from, field, pointer, template, value, optional: _, decode: _ } = self;
+        let Self { from, field, pointer, template, value, pkcs12, optional: _, decode: _ } = self;
+        if let Some(store) = pkcs12 {
+            return KeyEncoding::Pkcs12(store);
+        }
         match (from, pointer, template) {
             (Some(source), Some(pointer), _) => KeyEncoding::Pointer { source, pointer },
             (Some(source), None, _) => KeyEncoding::Field { source, field: field.as_deref() },

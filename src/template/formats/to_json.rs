@@ -3,10 +3,13 @@
 use minijinja::value::ValueKind;
 use minijinja::{Error, State, Value};
 
-use super::context::{Origin, Rendering};
-use super::errors::refusal;
-use super::filters::{BoundedText, defined, text};
-use super::types::{Null, is_json};
+use super::json_string;
+use crate::template::{
+    context::{Origin, Rendering},
+    errors::refusal,
+    filters::{BoundedText, defined, text},
+    types::{Null, is_json},
+};
 
 /// Compact, with sorted keys. A whole field of a source is written as a string whatever it holds, which is how one
 /// document is put inside another. A part of a field keeps its type.
@@ -28,11 +31,7 @@ fn write(state: &State, value: &Value, json: &mut BoundedText) -> Result<(), Err
     match defined(value)?.kind() {
         ValueKind::None => json.push("null"),
         ValueKind::Bool => json.push(if value.is_true() { "true" } else { "false" }),
-        ValueKind::Number => {
-            let number = value.to_string();
-            number.parse::<serde_json::Number>().map_err(|_| refusal("JSON has no such number"))?;
-            json.push(&number)
-        }
+        ValueKind::Number => json.push(&number_text(value)?),
         ValueKind::Seq | ValueKind::Iterable => {
             json.push("[")?;
             for (index, item) in value.try_iter()?.enumerate() {
@@ -60,5 +59,12 @@ fn write(state: &State, value: &Value, json: &mut BoundedText) -> Result<(), Err
 }
 
 fn write_string(value: &Value, json: &mut BoundedText) -> Result<(), Error> {
-    json.push(&serde_json::to_string(&text(value)?).map_err(|_| refusal("a value has no JSON form"))?)
+    json.push(&json_string(&text(value)?)?)
+}
+
+/// The text of one of the engine's own numbers.
+pub(super) fn number_text(value: &Value) -> Result<String, Error> {
+    let number = value.to_string();
+    number.parse::<serde_json::Number>().map_err(|_| refusal("JSON has no such number"))?;
+    Ok(number)
 }
