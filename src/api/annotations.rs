@@ -1,4 +1,4 @@
-//! Annotations that people set.
+//! Annotations that people set, and the one that restarts a workload.
 
 /// On a target or a source Secret: who may use it from elsewhere.
 pub const ALLOW: &str = "secretsource.dev/allow";
@@ -11,11 +11,21 @@ pub const ROTATE: &str = "rotate";
 pub const ROTATE_SOURCE: &str = "rotate.";
 pub const REVOKE: &str = "revoke";
 pub const REFRESH: &str = "refresh";
+pub const CANCEL: &str = "cancel";
+/// Followed by the name of a source.
+pub const UNDO_SOURCE: &str = "undo.";
+/// What the annotations start with that the controller puts on a workload to restart it.
+pub const RESTART_PREFIX: &str = "restart.secretsource.dev/";
 
-/// The request that an annotation makes: `rotate`, `rotate.<source>`, `revoke` or `refresh`.
+/// The request that an annotation makes, such as `rotate.<source>`.
 pub fn request_name(annotation: &str) -> Option<&str> {
     let name = annotation.strip_prefix(REQUEST_PREFIX)?;
-    ([ROTATE, REVOKE, REFRESH].contains(&name) || name.starts_with(ROTATE_SOURCE)).then_some(name)
+    ([ROTATE, REVOKE, REFRESH, CANCEL].contains(&name) || requested_source(name).is_some()).then_some(name)
+}
+
+/// The source that a request is about, if it names one.
+pub fn requested_source(request: &str) -> Option<&str> {
+    request.strip_prefix(ROTATE_SOURCE).or(request.strip_prefix(UNDO_SOURCE))
 }
 
 /// How much of a request's value the status shows.

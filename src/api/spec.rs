@@ -73,7 +73,7 @@ pub struct SecretSourceSpec {
     pub restart: Vec<RestartSpec>,
     /// The pace of a change of root.
     pub rotation: Option<RotationSpec>,
-    /// Whether an existing Secret is taken over with its values: Never (default), IfPresent or Required.
+    /// Whether an existing Secret is taken over with its values: Never (default), IfPresent, IfEqual (only if none of its keys would change) or Required.
     pub adopt: Option<Adopt>,
     /// Retain (default) keeps the Secrets and the state when the SecretSource is deleted; Delete does not.
     pub deletion_policy: Option<DeletionPolicy>,
@@ -253,6 +253,7 @@ pub enum Adopt {
     #[default]
     Never,
     IfPresent,
+    IfEqual,
     Required,
 }
 

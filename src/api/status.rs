@@ -28,6 +28,9 @@ pub struct SecretSourceStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "timestamp")]
     pub not_after: Option<Timestamp>,
+    /// One entry for each source.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<SourceStatus>,
     /// One entry for each source that can be rotated.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rotations: Vec<RotationStatus>,
@@ -96,6 +99,26 @@ pub struct Condition {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+pub struct SourceStatus {
+    /// The source's name.
+    pub name: String,
+    /// Its kind, as the spec spells it.
+    pub kind: String,
+    /// The version that was last read, if its store has versions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// When its value last changed, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "timestamp")]
+    pub changed_at: Option<Timestamp>,
+    /// When rotateEvery gives it a new value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "timestamp")]
+    pub rotation_time: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct RotationStatus {
     /// The source's name.
     pub source: String,
@@ -121,7 +144,7 @@ pub enum Phase {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RequestStatus {
-    /// The annotation without its prefix: rotate, rotate.<source>, revoke or refresh.
+    /// The annotation without its prefix: rotate, rotate.<source>, revoke, cancel, undo.<source> or refresh.
     pub name: String,
     /// The annotation's value, cut to 253 characters.
     pub value: String,
@@ -164,6 +187,7 @@ pub struct LeaseStatus {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct SecretStatus {
     /// The Secret's name.
     pub name: String,
@@ -172,6 +196,19 @@ pub struct SecretStatus {
     /// Why it is not published.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// When its data last changed. Absent until it has changed after its first publication.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "timestamp")]
+    pub changed_at: Option<Timestamp>,
+    /// The first 32 of the keys that were added, changed or removed then.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed_keys: Vec<String>,
+}
+
+impl SecretStatus {
+    pub fn new(name: String, state: SecretState, message: Option<String>) -> Self {
+        Self { name, state, message, changed_at: None, changed_keys: Vec::new() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

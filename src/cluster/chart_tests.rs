@@ -49,7 +49,7 @@ fn the_rbac_grants_what_each_kind_of_workload_needs() {
     let rbac = template("rbac.yaml");
     for &kind in WorkloadKind::ALL {
         let resource = workloads::descriptor(kind).resource;
-        for verb in ["get", "patch"] {
+        for verb in ["get", "list", "patch"] {
             assert!(grants(&rbac, resource, verb), "rbac.yaml must grant {verb} on {resource:?}");
         }
     }

@@ -15,6 +15,7 @@ pub mod leader;
 mod members;
 mod meta;
 mod namespaces;
+mod pages;
 mod pods;
 mod probe;
 mod read;

@@ -8,13 +8,11 @@ use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
     Cluster, Failure, Resource,
-    client::parse,
+    pages::Listing,
     request::{Collection, Detail},
 };
 use crate::model::tasks::{FindOldPods, OldPods};
 
-const PODS_IN_A_PAGE: u32 = 50;
-/// A page that is longer is asked for again with fewer Pods.
 const LONGEST_PAGE: usize = 1024 * 1024;
 /// A Pod whose containers have all ended uses nothing, however long a finalizer keeps it.
 const NOT_ENDED: &str = "status.phase!=Succeeded,status.phase!=Failed";
@@ -56,48 +54,22 @@ pub(super) struct Status {
     pub pod_ip: String,
 }
 
-#[derive(Deserialize)]
-struct Page {
-    metadata: PageMetadata,
-    items: Option<Vec<Pod>>,
-}
-
-#[derive(Deserialize)]
-struct PageMetadata {
-    #[serde(rename = "continue")]
-    continue_token: Option<String>,
-}
-
 impl Cluster {
     /// Gives each Pod that `params` select to `visit`, a page at a time.
     pub(super) async fn visit_pods(
         &self,
         namespace: &str,
-        mut params: ListParams,
+        params: ListParams,
         detail: Detail,
         mut visit: impl FnMut(Pod),
     ) -> Result<(), Failure> {
-        let pods = Collection::new(Resource::builtin::<v1::Pod>(), namespace);
-        let mut limit = PODS_IN_A_PAGE;
-        loop {
-            params.limit = Some(limit);
-            let longest = if limit == 1 { usize::MAX } else { LONGEST_PAGE };
-            let page: Page = match self.bytes_up_to(pods.list(&params, detail), longest).await {
-                Ok(body) => parse(&body)?,
-                Err(failure) if failure.is_over_budget() => {
-                    limit = limit.div_ceil(4);
-                    continue;
-                }
-                Err(failure) => return Err(failure),
-            };
-            for pod in page.items.unwrap_or_default() {
-                visit(pod);
-            }
-            params.continue_token = page.metadata.continue_token.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                return Ok(());
-            }
-        }
+        let collection = Collection::new(Resource::builtin::<v1::Pod>(), namespace);
+        let listing = Listing { collection, params, detail, longest_page: LONGEST_PAGE, longest_object: usize::MAX };
+        self.visit(listing, |pod| {
+            visit(pod);
+            Ok(())
+        })
+        .await
     }
 
     /// Only terminating Pods count. The workload's status covers its other Pods, and a selector may also match Pods

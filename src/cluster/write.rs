@@ -1,5 +1,6 @@
 //! A planned write as a request.
 
+use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -77,7 +78,12 @@ fn body(write: &Write) -> Result<Value, Fault> {
             body
         }
         Change::Meta(patch) => json!({"metadata": metadata(patch)}),
-        Change::Restart { annotation, token } => workloads::restart_patch(annotation, token),
+        Change::Restart { annotation, token } => {
+            let Kind::Workload(kind) = write.object.kind else {
+                return Err(Fault::stalled(Reason::Internal, "it is not a workload"));
+            };
+            workloads::restart_patch(kind, annotation, token, Timestamp::now())
+        }
         Change::Withdraw { mark, owners } => {
             let data: Map<_, _> = mark.keys.iter().map(|key| (key.clone(), Value::Null)).collect();
             json!({"metadata": metadata(&mark_patch(mark, None, owners)), "data": data})

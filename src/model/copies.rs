@@ -8,7 +8,8 @@ use std::{collections::BTreeMap, sync::Arc};
 use jiff::Timestamp;
 
 use super::{
-    BundleText, Fault, Footprint, Mark, ObjectRef, Observed, Ownership, SourceValues, Switch, Trust, state::State,
+    BundleText, Fault, Footprint, LastChange, Mark, ObjectRef, Observed, Ownership, SourceValues, Switch, Trust,
+    state::State,
 };
 use crate::{
     api::{CertificateStatus, SecretSourceSpec},
@@ -41,6 +42,8 @@ pub struct Edition {
     pub bundles: Vec<Option<BundleText>>,
     /// By source: the certificates that a target of the home does not trust yet.
     pub distrusted: BTreeMap<String, Distrust>,
+    /// By the name of the Secret.
+    pub histories: BTreeMap<String, SecretHistory>,
 }
 
 /// A target lacks the roots of a source's certificate.
@@ -107,10 +110,22 @@ pub struct CopyEvidence {
     pub switch: Switch,
 }
 
+/// What an edition makes of one Secret, so that the next edition can tell which keys it changes.
+#[derive(Clone, Debug, Default)]
+pub struct SecretHistory {
+    /// A digest under the state's key, for each key of the Secret.
+    pub digests: BTreeMap<String, String>,
+    pub last_change: Option<LastChange>,
+}
+
 impl Edition {
+    pub fn last_change(&self, secret: &str) -> Option<&LastChange> {
+        self.histories.get(secret)?.last_change.as_ref()
+    }
+
     /// Whether the copies would be the same. The state also changes for things that they do not depend on.
     pub fn has_same_content(&self, other: &Self) -> bool {
-        let Self { uid, generation, spec: _, templates: _, state, values, bundles, distrusted } = self;
+        let Self { uid, generation, spec: _, templates: _, state, values, bundles, distrusted, histories: _ } = self;
         (uid, generation, values, bundles, distrusted)
             == (&other.uid, &other.generation, &other.values, &other.bundles, &other.distrusted)
             && (&state.id, state.fence, &state.hashes) == (&other.state.id, other.state.fence, &other.state.hashes)
@@ -123,7 +138,8 @@ impl Footprint for Edition {
         let values: usize = self.values.values().flatten().map(Footprint::footprint).sum();
         let distrusted: usize =
             self.distrusted.values().map(|each| each.anchors.footprint() + each.fault.footprint()).sum();
-        values + self.bundles.footprint() + distrusted + 2 * self.state.encoded_len()
+        let histories: usize = self.histories.values().map(|each| 2 * each.digests.footprint()).sum();
+        values + self.bundles.footprint() + distrusted + histories + 2 * self.state.encoded_len()
     }
 }
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{ObjectRef, Owner, OwnerKind};
 use crate::{
-    api::{RestartSpec, SecretSourceSpec, SecretSpec, Source},
+    api::{SecretSourceSpec, SecretSpec, Source},
     material::{Algorithm, Constraints, Hidden, KeyFormat, Profile, Subject, keyed_digest, public_digest},
 };
 
@@ -107,7 +107,7 @@ pub fn added_roots_id(source: &str) -> String {
 }
 
 /// The key of a workload in `State::restarts`.
-pub fn workload_id(workload: &RestartSpec) -> String {
+pub fn workload_id(workload: &ObjectRef) -> String {
     format!("{}/{}", workload.kind.name(), workload.name)
 }
 

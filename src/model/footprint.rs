@@ -134,7 +134,8 @@ impl Footprint for Fault {
 impl Footprint for Values {
     fn footprint(&self) -> usize {
         let types: usize = self.types.keys().map(String::footprint).sum();
-        self.fields.footprint() + self.nulls.footprint() + types
+        let version = self.version.as_ref().map_or(0, |version| version.id.footprint());
+        self.fields.footprint() + self.nulls.footprint() + types + version
     }
 }
 
@@ -167,7 +168,7 @@ impl Footprint for LiveTarget {
 
 impl Footprint for LiveWorkload {
     fn footprint(&self) -> usize {
-        self.secrets.footprint() + self.annotations.footprint()
+        self.secrets.footprint() + self.labels.footprint() + self.annotations.footprint()
     }
 }
 

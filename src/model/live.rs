@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::Mark;
-use crate::material::Fields;
+use crate::{api::RestartSpec, material::Fields};
 
 /// The entry name of a target that has one bundle.
 pub const SOLE_ENTRY: &str = "caBundle";
@@ -60,12 +60,23 @@ pub struct LiveWorkload {
     pub version: String,
     /// The Secrets that its pod template refers to.
     pub secrets: BTreeSet<String>,
-    /// The annotations of its pod template.
+    pub labels: BTreeMap<String, String>,
+    /// The annotations with which SecretSources have restarted it.
     pub annotations: BTreeMap<String, String>,
     /// The label selector of its Pods, as a query spells it.
     pub selector: String,
     /// Every Pod comes from the current template and is available, apart from those that are terminating.
     pub rolled_out: bool,
+}
+
+impl LiveWorkload {
+    /// Whether a change to the Secret of this name rolls it out, under an entry that names or selects it.
+    pub fn uses(&self, secret: &str, entry: &RestartSpec) -> bool {
+        match &entry.secrets {
+            Some(names) => names.iter().any(|name| name == secret),
+            None => self.secrets.contains(secret),
+        }
+    }
 }
 
 /// A port of a Service, as a target names it.

@@ -6,7 +6,7 @@ use std::{collections::BTreeSet, fmt};
 
 use jiff::Timestamp;
 
-use super::{Meta, Owner, OwnerKind, digests};
+use super::{LastChange, Meta, Owner, OwnerKind, digests};
 
 pub const MARK_PREFIX: &str = "mark.secretsource.dev/";
 pub const HIGHEST_REVISION: u64 = 1 << 53;
@@ -38,6 +38,8 @@ pub struct Mark {
     pub detaching: Option<Detaching>,
     /// Only on a copy: a keyed digest of the data that the workloads of its namespace were last rolled out with.
     pub rolled_out_with: Option<String>,
+    /// Only on a Secret that is not a copy.
+    pub last_change: Option<LastChange>,
 }
 
 /// How often we have removed what ties an adopted Secret to the tool that made it, and when we may do so again.
@@ -86,6 +88,7 @@ impl Mark {
             unrecorded: false,
             detaching: None,
             rolled_out_with: None,
+            last_change: None,
         }
     }
 
@@ -114,6 +117,7 @@ impl Mark {
                 "adopted" => mark.adopted = true,
                 "unrecorded" => mark.unrecorded = true,
                 "detaching" => mark.detaching = Detaching::parse(value),
+                "changed" => mark.last_change = LastChange::parse(value),
                 _ => {}
             }
         }
@@ -178,6 +182,9 @@ impl fmt::Display for Mark {
         if let Some(Detaching { tracking, attempts, next }) = self.detaching {
             write!(f, " detaching={tracking},{attempts},{}", next.as_second())?;
         }
+        if let Some(change) = &self.last_change {
+            write!(f, " changed={change}")?;
+        }
         Ok(())
     }
 }
@@ -198,7 +205,7 @@ mod tests {
 
     #[test]
     fn a_mark_reads_back_and_unknown_words_are_skipped() {
-        let text = "owner=apps/web state=ab revision=3 keys=ca.crt,tls.crt labels=a/b annotations=c recipe=cd whole=true adopted=true unrecorded=true detaching=own,2,1900000000";
+        let text = "owner=apps/web state=ab revision=3 keys=ca.crt,tls.crt labels=a/b annotations=c recipe=cd whole=true adopted=true unrecorded=true detaching=own,2,1900000000 changed=1900000000,a,b";
         assert_eq!(Mark::parse(&format!("later=1 {text}")).unwrap().to_string(), text);
         let released = Mark::parse(text).unwrap().release().to_string();
         assert!(released.contains(" released=ca.crt,tls.crt") && !released.contains("keys="), "{released}");

@@ -14,6 +14,7 @@ pub mod expiry;
 mod fault;
 pub mod footprint;
 mod home;
+mod last_change;
 mod live;
 mod mark;
 mod objects;
@@ -25,6 +26,6 @@ mod values;
 mod write;
 
 pub use self::{
-    allowance::*, bundle_text::*, copies::*, event::*, evidence::*, fault::*, footprint::Footprint, home::*, live::*,
-    mark::*, objects::*, observed::*, reason::*, values::*, write::*,
+    allowance::*, bundle_text::*, copies::*, event::*, evidence::*, fault::*, footprint::Footprint, home::*,
+    last_change::*, live::*, mark::*, objects::*, observed::*, reason::*, values::*, write::*,
 };

@@ -4,8 +4,8 @@ use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use super::digests;
 use crate::api::{
-    BundleKind, ConfigMapRef, Fetched, ObjectInput, Role, STATE_SUFFIX, SecretRef, SecretSourceSpec, TargetKind,
-    TargetShape, TargetSpec, WorkloadKind,
+    BundleKind, ConfigMapRef, Fetched, ObjectInput, RestartSpec, Role, STATE_SUFFIX, SecretRef, SecretSourceSpec,
+    TargetKind, TargetShape, TargetSpec, WorkloadKind,
 };
 
 /// What one reconcile is for: a SecretSource, or a part of a ClusterSecretSource. It goes by name, so one that is
@@ -142,6 +142,16 @@ impl Owner {
         ObjectRef::new(Kind::Target(target.kind), namespace, &target.name)
     }
 
+    /// `None` if the entry has a selector.
+    pub fn named_workload(&self, entry: &RestartSpec) -> Option<ObjectRef> {
+        entry.named().map(|named| self.object(Kind::Workload(named.kind), named.name))
+    }
+
+    /// Stands for the workloads of one kind that selectors match, where they are not known one by one.
+    pub fn selected_workloads(&self, kind: WorkloadKind) -> ObjectRef {
+        self.object(Kind::Workload(kind), "*")
+    }
+
     /// Every object that a spec names for this owner, apart from the state. A home reads its own copies, to adopt or
     /// recover their values.
     pub fn objects(&self, spec: &SecretSourceSpec) -> BTreeSet<ObjectRef> {
@@ -153,7 +163,7 @@ impl Owner {
             objects.extend(self.source_objects(spec));
         }
         if self.kind != OwnerKind::Home {
-            objects.extend(spec.restart.iter().map(|restart| self.object(Kind::Workload(restart.kind), &restart.name)));
+            objects.extend(spec.restart.iter().filter_map(|entry| self.named_workload(entry)));
         }
         objects
     }

@@ -44,6 +44,8 @@ pub struct Observed {
     pub refused: BTreeMap<ObjectRef, Fault>,
     /// Objects from which admission has taken our owner reference in this reconcile. It is not set again in it.
     pub disowned: BTreeSet<ObjectRef>,
+    /// Objects of ours that somebody else has just changed, so that a write to one is a repair.
+    pub changed_by_others: BTreeSet<ObjectRef>,
     /// Why writes have been slowed down lately.
     pub slowed: Vec<Fault>,
     /// What other SecretSources held when they last planned.
@@ -94,6 +96,7 @@ impl Observed {
             unreadable: BTreeMap::new(),
             refused: BTreeMap::new(),
             disowned: BTreeSet::new(),
+            changed_by_others: BTreeSet::new(),
             slowed: Vec::new(),
             rivals: Vec::new(),
             replies: Replies::default(),

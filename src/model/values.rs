@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 use super::Fault;
@@ -18,6 +19,16 @@ pub struct Values {
     /// it opens a state, and stores values without it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub types: BTreeMap<String, FieldType>,
+    /// It is not stored, so values go into the state only [`without_version`](Self::without_version).
+    #[serde(skip)]
+    pub version: Option<StoreVersion>,
+}
+
+/// One version of a secret, in a store that has versions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoreVersion {
+    pub id: String,
+    pub created: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,6 +40,13 @@ pub enum FieldType {
 }
 
 impl Values {
+    pub fn without_version(mut self: Arc<Self>) -> Arc<Self> {
+        if self.version.is_some() {
+            Arc::make_mut(&mut self).version = None;
+        }
+        self
+    }
+
     /// Adds a field from a provider that has JSON's types.
     pub fn insert(&mut self, name: String, text: Hidden, type_: FieldType) {
         if type_ == FieldType::Json || reads_as_json(&text) {

@@ -35,7 +35,7 @@ pub enum Change {
         owners: Option<Vec<Value>>,
     },
     Meta(MetaPatch),
-    /// Sets an annotation of the pod template.
+    /// Restarts a workload, and leaves `token` in an annotation to show that this was done.
     Restart {
         annotation: String,
         token: String,

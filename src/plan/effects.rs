@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use crate::model::{
-    Event, Fault, Observed, Reason,
+    Event, Fault, Observed, Reason, StoreVersion,
     state::State,
     tasks::{AnyTask, Reply, Task},
 };
@@ -44,6 +44,8 @@ pub struct StatusNotes {
     pub outdated: BTreeSet<String>,
     /// When each source's certificate is renewed.
     pub renewals: BTreeMap<String, Timestamp>,
+    /// The version of each fetched source that could be read, if its store has versions.
+    pub versions: BTreeMap<String, Option<StoreVersion>>,
     /// Leased sources whose end has come, and whose provider has not replaced the credentials yet.
     pub still_served: BTreeSet<String>,
     /// What the rotation of each root waits for.
@@ -81,6 +83,7 @@ impl Effects {
         }
         self.notes.outdated.extend(notes.outdated);
         self.notes.renewals.extend(notes.renewals);
+        self.notes.versions.extend(notes.versions);
         self.notes.still_served.extend(notes.still_served);
         self.notes.waiting.extend(notes.waiting);
         self.notes.votes.extend(notes.votes);

@@ -7,7 +7,7 @@ use crate::support::*;
 const KINDS: [&str; 3] = ["Deployment", "StatefulSet", "DaemonSet"];
 
 /// A workload whose Pods mount `secrets`.
-fn workload(kind: &str, name: &str, secrets: &[&str]) -> Value {
+pub fn workload(kind: &str, name: &str, secrets: &[&str]) -> Value {
     let volumes: Vec<_> = secrets.iter().map(|name| json!({"name": name, "secret": {"secretName": name}})).collect();
     let pod = json!({
         "containers": [{"name": "server", "image": "none"}],
@@ -20,7 +20,7 @@ fn workload(kind: &str, name: &str, secrets: &[&str]) -> Value {
 }
 
 /// How often its spec has changed.
-fn rollouts(t: &Sandbox, kind: &str, name: &str) -> u64 {
+pub fn rollouts(t: &Sandbox, kind: &str, name: &str) -> u64 {
     t.get(kind, name).unwrap()["metadata"]["generation"].as_u64().unwrap() - 1
 }
 

@@ -53,7 +53,10 @@
 {{- end }}
 - apiGroups: [apps]
   resources: [deployments, statefulsets, daemonsets]
-  verbs: [get, patch]
+  verbs: [get, list, patch]
+- apiGroups: [argoproj.io]
+  resources: [rollouts]
+  verbs: [get, list, patch]
 - apiGroups: [""]
   resources: [services]
   verbs: [get]

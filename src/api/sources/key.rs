@@ -3,14 +3,14 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Generated, Role, SourceKind};
+use super::{Generated, Role, SourceKind, password::validate_period};
 use crate::{
-    api::{SecretSourceSpec, crds::pkcs1_rule, limits, validate::Checker},
+    api::{SecretSourceSpec, Span, crds::pkcs1_rule, limits, validate::Checker},
     material::{Algorithm, KeyFormat},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [pkcs1_rule()]))]
 pub struct KeySource {
     /// Default: ECDSA-P256.
@@ -21,6 +21,8 @@ pub struct KeySource {
     #[schemars(length(min = 1, max = limits::PATH_BYTES))]
     #[serde(default, deserialize_with = "crate::api::vault_path::trimmed_if_set")]
     pub persist: Option<String>,
+    /// Makes a new pair when the present one is this old, such as 30d. Default: never.
+    pub rotate_every: Option<Span>,
 }
 
 impl SourceKind for KeySource {
@@ -39,6 +41,7 @@ impl SourceKind for KeySource {
     fn validate(&self, check: &mut Checker, _: &str, at: &str) {
         validate_format(check, self.algorithm, self.format, at);
         check.path(self.persist.as_deref(), format_args!("{at}.persist"));
+        validate_period(check, self.rotate_every, at);
     }
 }
 

@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{Generated, Role, SourceKind};
 use crate::{
-    api::{SecretSourceSpec, crds::rule, limits, validate::Checker},
+    api::{SecretSourceSpec, Span, crds::rule, limits, validate::Checker},
     material::{Alphabet, Encoding, PasswordShape},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [
     rule("!(has(self.alphabet) && has(self.characters))", "alphabet and characters exclude each other"),
     rule("!has(self.bytes) || !(has(self.length) || has(self.alphabet) || has(self.characters))", "bytes excludes length, alphabet and characters"),
@@ -36,6 +36,8 @@ pub struct PasswordSource {
     #[schemars(length(min = 1, max = limits::PATH_BYTES))]
     #[serde(default, deserialize_with = "crate::api::vault_path::trimmed_if_set")]
     pub persist: Option<String>,
+    /// Makes a new value when the present one is this old, such as 30d. Default: never.
+    pub rotate_every: Option<Span>,
 }
 
 impl PasswordSource {
@@ -67,7 +69,7 @@ impl SourceKind for PasswordSource {
     }
 
     fn validate(&self, check: &mut Checker, _: &str, at: &str) {
-        let Self { length, alphabet, characters, bytes, encoding, persist } = self;
+        let Self { length, alphabet, characters, bytes, encoding, persist, rotate_every } = self;
         check.need(alphabet.is_none() || characters.is_none(), at, "alphabet and characters exclude each other");
         let as_text = length.is_some() || alphabet.is_some() || characters.is_some();
         check.need(bytes.is_none() || !as_text, at, "bytes excludes length, alphabet and characters");
@@ -81,7 +83,13 @@ impl SourceKind for PasswordSource {
             check.need(fits, format_args!("{at}.characters"), "must have 2 to 256 different characters");
         }
         check.path(persist.as_deref(), format_args!("{at}.persist"));
+        validate_period(check, *rotate_every, at);
     }
+}
+
+pub(super) fn validate_period(check: &mut Checker, period: Option<Span>, at: &str) {
+    let fits = period.is_none_or(|period| period >= Span::seconds(1));
+    check.need(fits, format_args!("{at}.rotateEvery"), "must be at least 1s; leave it out to rotate only on request");
 }
 
 #[cfg(test)]

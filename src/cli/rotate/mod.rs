@@ -18,7 +18,7 @@ use super::{
 use crate::{
     api::{
         Span,
-        annotations::{REQUEST_PREFIX, REVOKE, ROTATE, ROTATE_SOURCE},
+        annotations::{CANCEL, REQUEST_PREFIX, REVOKE, ROTATE, ROTATE_SOURCE, UNDO_SOURCE},
     },
     material,
 };
@@ -42,6 +42,12 @@ pub struct Args {
     /// After a compromise: drop all older roots right after the switch.
     #[arg(long, conflicts_with = "source")]
     revoke: bool,
+    /// Withdraw a new root that is still being made trusted. It is refused after the switch.
+    #[arg(long, conflicts_with_all = ["source", "revoke"])]
+    cancel: bool,
+    /// Go back to the previous value of the password or key that --source names, or accept an older one from Vault.
+    #[arg(long, requires = "source")]
+    undo: bool,
     /// Follow the steps, and exit 0 only once the rotation has come as far as --until.
     #[arg(long)]
     wait: bool,
@@ -74,7 +80,9 @@ struct Request {
 impl Request {
     fn new(args: &Args, live: &LiveSecretSource) -> Result<Self, Error> {
         let name = match &args.source {
+            Some(source) if args.undo => format!("{UNDO_SOURCE}{source}"),
             Some(source) => format!("{ROTATE_SOURCE}{source}"),
+            None if args.cancel => CANCEL.into(),
             None if args.revoke => REVOKE.into(),
             None => ROTATE.into(),
         };

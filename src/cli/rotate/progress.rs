@@ -2,7 +2,10 @@
 
 use super::{Request, Until};
 use crate::{
-    api::{DEGRADED, Outcome, Phase, READY, RotationStatus, STALLED, SecretSourceStatus, SecretState},
+    api::{
+        DEGRADED, Outcome, Phase, READY, RotationStatus, STALLED, SecretSourceStatus, SecretState,
+        annotations::{CANCEL, UNDO_SOURCE},
+    },
     cli::{
         live::LiveSecretSource,
         output::sanitise,
@@ -22,12 +25,16 @@ pub enum Completion {
     Rotated,
     /// The new material is published, and the user did not ask to wait for the old root's retirement.
     Switched,
+    Cancelled,
+    Undone,
 }
 
 impl Completion {
     pub fn message(self) -> &'static str {
         match self {
             Self::Rotated => "Rotated.",
+            Self::Cancelled => "Cancelled. The root stays as it was.",
+            Self::Undone => "Undone. The earlier value is published.",
             Self::Switched => {
                 "Switched. The old root stays trusted until it is retired; `secretsource status` shows when."
             }
@@ -41,7 +48,12 @@ pub fn assess(live: &LiveSecretSource, request: &Request) -> Result<Progress, St
     let rotations: Vec<_> =
         all_rotations.filter(|rotation| rotation.last_handled.as_ref() == Some(&request.value)).collect();
     check_can_complete(live, request, &rotations)?;
-    Ok(Progress { lines: describe(&live.status, &rotations), completion: completion(live, request.until, &rotations) })
+    let completion = match completion(live, request.until, &rotations) {
+        Some(_) if request.name == CANCEL => Some(Completion::Cancelled),
+        Some(_) if request.name.starts_with(UNDO_SOURCE) => Some(Completion::Undone),
+        other => other,
+    };
+    Ok(Progress { lines: describe(&live.status, &rotations), completion })
 }
 
 /// Here and below, `rotations` are those that have taken up the request.

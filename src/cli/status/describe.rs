@@ -9,7 +9,7 @@ use super::{cluster_wide, tree::Tree};
 use crate::{
     api::{
         CertificateStatus, Condition, Outcome, Phase, READY, RequestStatus, RotationStatus, SecretSourceStatus,
-        SecretState, SecretStatus, Source, TargetState, TargetStatus, WorkloadStatus,
+        SecretState, SecretStatus, Source, SourceStatus, TargetState, TargetStatus, WorkloadStatus,
     },
     cli::{
         live::LiveSecretSource,
@@ -43,7 +43,7 @@ pub fn status_tree(live: &LiveSecretSource, now: Timestamp) -> Tree {
     let sources = live.spec.iter().flat_map(|spec| &spec.sources);
     let sections = [
         Tree::new("Sources", sources.map(|(name, source)| source_tree(name, source, status, now))),
-        Tree::new("Secrets", status.secrets.iter().map(|secret| secret_line(secret, &mut messages))),
+        Tree::new("Secrets", status.secrets.iter().map(|secret| secret_tree(secret, &mut messages, now))),
         Tree::new(
             "Trusted by",
             status
@@ -98,6 +98,9 @@ fn source_tree(name: &str, source: &Source, status: &SecretSourceStatus, now: Ti
         label += &format!(" from {issuer}");
     }
     let mut details = Vec::new();
+    if let Some(reported) = status.sources.iter().find(|reported| reported.name == name) {
+        details.extend(source_details(reported, now));
+    }
     if let Some(certificate) = status.certificates.iter().find(|certificate| certificate.source == name) {
         details.extend(certificate_details(certificate, now));
     } else if let Some(lease) = status.leases.iter().find(|lease| lease.source == name) {
@@ -107,6 +110,14 @@ fn source_tree(name: &str, source: &Source, status: &SecretSourceStatus, now: Ti
         details.extend(rotation_details(rotation));
     }
     Tree::new(sanitise(&label), details.into_iter().map(Tree::leaf))
+}
+
+fn source_details(source: &SourceStatus, now: Timestamp) -> Vec<String> {
+    let mut details = Vec::new();
+    details.extend(source.version.as_ref().map(|version| format!("version {}", sanitise(version))));
+    details.extend(source.changed_at.map(|time| format!("changed {}", describe_time(time, now))));
+    details.extend(source.rotation_time.map(|time| format!("rotates {}", describe_time(time, now))));
+    details
 }
 
 fn certificate_details(certificate: &CertificateStatus, now: Timestamp) -> Vec<String> {
@@ -141,11 +152,16 @@ pub fn describe_rotation(RotationStatus { phase, waiting_for, .. }: &RotationSta
     }
 }
 
-fn secret_line<'s>(secret: &'s SecretStatus, messages: &mut Messages<'s>) -> Tree {
-    let SecretStatus { name, state, message } = secret;
+fn secret_tree<'s>(secret: &'s SecretStatus, messages: &mut Messages<'s>, now: Timestamp) -> Tree {
+    let SecretStatus { name, state, message, changed_at, changed_keys } = secret;
     let message = message.as_deref().and_then(|message| messages.record_if_new(message));
     let style = if *state == SecretState::Published { GOOD } else { BAD };
-    state_line(name, state, style, message)
+    let mut tree = state_line(name, state, style, message);
+    if let Some(time) = *changed_at {
+        let keys = sanitise(&changed_keys.join(", "));
+        tree.children.push(Tree::leaf(format!("changed {}: {keys}", describe_time(time, now))));
+    }
+    tree
 }
 
 fn target_line<'s>(target: &'s TargetStatus, messages: &mut Messages<'s>) -> Tree {
@@ -228,7 +244,8 @@ status:
   certificates:
     - {source: root, notAfter: 2029-12-31T21:00:00Z}
     - {source: tls, notAfter: 2030-01-31T00:00:00Z, renewalTime: 2030-01-01T01:30:00Z}
-  secrets: [{name: web, state: Published}]
+  sources: [{name: db, kind: vault, version: "7", changedAt: 2029-12-31T22:00:00Z}]
+  secrets: [{name: web, state: Published, changedAt: 2029-12-31T22:00:00Z, changedKeys: [password, user]}]
   targets: [{kind: ConfigMap, namespace: argocd, name: certs, source: tls, entries: [host], state: Refused, message: no consent}, {kind: ConfigMap, name: all, source: tls, also: [db, root], state: Synced}]
 "#,
         );
@@ -239,6 +256,8 @@ status:
 ├─ Degraded (VaultUnavailable): db: sealed
 ├─ Sources
 │  ├─ db: Vault secret/apps/db
+│  │  ├─ version 7
+│  │  └─ changed 2029-12-31 22:00 UTC (2h ago)
 │  ├─ root: CA
 │  │  ├─ expired 2029-12-31 21:00 UTC (3h ago)
 │  │  └─ Trusting, waiting for settle
@@ -247,6 +266,7 @@ status:
 │     └─ renews 2030-01-01 01:30 UTC (in 90m)
 ├─ Secrets
 │  └─ web: Published
+│     └─ changed 2029-12-31 22:00 UTC (2h ago): password, user
 └─ Trusted by
    ├─ ConfigMap argocd/certs [host] from tls: Refused: no consent
    └─ ConfigMap all from tls, also db, root: Synced";

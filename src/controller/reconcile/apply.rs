@@ -9,7 +9,7 @@ use super::{plan_now, snapshot::Snapshot, source::SourceHandle};
 use crate::{
     cluster::{Cluster, Failure, Written},
     controller::limiter::{Attempt, WriteLimiter},
-    model::{Change, Event, ObjectRef, OverBudget, Stored, Write, tasks::AnyTask},
+    model::{Change, Event, OverBudget, Stored, Write, tasks::AnyTask},
     plan::Plan,
     telemetry::metrics,
 };
@@ -22,8 +22,6 @@ pub struct Applier<'a, 'r> {
     pub source: &'a mut SourceHandle<'r>,
     pub snapshot: &'a mut Snapshot,
     pub limiter: &'a mut WriteLimiter,
-    /// The first write to each of these objects is a repair.
-    pub changed_by_others: BTreeSet<ObjectRef>,
     /// A Secret that is a source has changed since the last reconcile.
     pub source_has_changed: bool,
     /// Collects the tasks of the plans before the final one.
@@ -58,7 +56,7 @@ impl Applier<'_, '_> {
     /// Counts a write, or holds it back if there are too many.
     fn admit(&mut self, write: &Write) -> bool {
         let object = &write.object;
-        let restores_ours = self.changed_by_others.remove(object);
+        let restores_ours = self.snapshot.observed.changed_by_others.remove(object);
         let attempt = Attempt {
             object,
             // Metadata alone is written only once, unless somebody puts it back as it was.

@@ -167,10 +167,10 @@ impl CopyReconcile<'_> {
             }
             Standing::Left => self.confirm_leaving(&snapshot.observed).await?,
         }
+        snapshot.note_changes_by_others(self.previous, &self.memory.writes);
         let applier = Applier {
             cluster: self.cluster,
             source: &mut self.source,
-            changed_by_others: snapshot.changed_by_others(self.previous, &self.memory.writes),
             source_has_changed: false,
             snapshot: &mut snapshot,
             limiter: &mut self.memory.writes,

@@ -311,10 +311,10 @@ impl Reconcile<'_> {
     }
 
     async fn apply_and_report(&mut self, mut snapshot: Snapshot) -> Result<Outcome, Failure> {
+        snapshot.note_changes_by_others(self.previous, &self.memory.writes);
         let applier = Applier {
             cluster: &self.context.cluster,
             source: &mut self.source,
-            changed_by_others: snapshot.changed_by_others(self.previous, &self.memory.writes),
             source_has_changed: snapshot.source_has_changed(self.previous),
             snapshot: &mut snapshot,
             limiter: &mut self.memory.writes,

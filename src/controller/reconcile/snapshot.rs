@@ -9,6 +9,7 @@ use std::{
 use futures::future::join_all;
 
 use crate::{
+    api::WorkloadKind,
     cluster::{Cluster, Failure, Live},
     controller::{
         dependency::{self, Dependency},
@@ -66,6 +67,13 @@ impl Snapshot {
             snapshot.read_stray(cluster, stray).await?;
         }
 
+        let has_selector = snapshot.observed.spec.restart.iter().any(|entry| entry.selector.is_some());
+        if has_selector && snapshot.observed.owner.kind != OwnerKind::Home {
+            for &kind in WorkloadKind::ALL {
+                Box::pin(snapshot.read_selected(cluster, kind)).await?;
+            }
+        }
+
         // A copy has its home's state already. A Secret that only has such a name is left alone.
         let has_own_state = snapshot.observed.owner.kind != OwnerKind::Copy;
         if objects.remove(&state) {
@@ -81,6 +89,19 @@ impl Snapshot {
             }
         }
         Ok(snapshot)
+    }
+
+    async fn read_selected(&mut self, cluster: &Cluster, kind: WorkloadKind) -> Result<(), Failure> {
+        let Observed { owner, spec, allowance, .. } = &self.observed;
+        match cluster.select_workloads(owner, spec, kind, *allowance).await {
+            Ok(selected) => {
+                for (object, live) in selected {
+                    self.record(object, Live::Workload(live), None)?;
+                }
+                Ok(())
+            }
+            Err(failure) => self.record_read(owner.selected_workloads(kind), Err(failure)),
+        }
     }
 
     /// Its metadata would be enough to plan its release. But the reply to that write is the whole object, and counts
@@ -174,18 +195,16 @@ impl Snapshot {
                 .is_some_and(|known| known.version.is_some())
     }
 
-    /// The objects on which we own something, and which somebody has changed since we last saw or repaired them.
-    pub fn changed_by_others(&self, previous: &[Dependency], writes: &WriteLimiter) -> BTreeSet<ObjectRef> {
-        let mut changed = BTreeSet::new();
+    /// Finds the objects on which we own something, and which somebody has changed since we last saw or repaired them.
+    pub fn note_changes_by_others(&mut self, previous: &[Dependency], writes: &WriteLimiter) {
         for (object, version) in &self.versions {
             let known = dependency::find(previous, object);
             if known.is_some_and(|known| known.owned.is_some() && known.version != *version)
                 || writes.is_repair_waiting(object)
             {
-                changed.insert(object.clone());
+                self.observed.changed_by_others.insert(object.clone());
             }
         }
-        changed
     }
 
     /// Whether an object that is a source has changed since the last reconcile.

@@ -54,7 +54,7 @@ impl<'r> SourceHandle<'r> {
                 }
                 Err(failure) => return Err(failure),
             }
-            self.announce(&report::warnings(previous, &status)).await;
+            self.announce(&report::events(previous, &status)).await;
         }
         metrics::reported(self.owner.resource_namespace(), &self.owner.name, &status);
         Ok(if status.is(STALLED) {

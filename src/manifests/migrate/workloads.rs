@@ -89,7 +89,7 @@ impl<'a> Workload<'a> {
 
     /// Returns the entry that restarts the workload when a Secret changes that its pod template refers to.
     pub fn default_restart(&self) -> RestartSpec {
-        RestartSpec { kind: self.kind, name: self.object.name().into(), secrets: None }
+        RestartSpec { kind: Some(self.kind), name: Some(self.object.name().into()), selector: None, secrets: None }
     }
 
     fn has_checksum_of(&self, secret_name: &str) -> bool {

@@ -6,11 +6,13 @@ mod former;
 mod leases;
 mod membership;
 mod pki;
+mod previous;
 mod records;
 mod size;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use self::{chain::*, leases::*, membership::*, pki::*, records::*};
@@ -24,7 +26,7 @@ use crate::{
 pub const STATE_KEY: &str = "state";
 /// A state has the first format unless it needs the second, so that version 0.1 can still open it.
 const FIRST_FORMAT: u64 = 1;
-/// Adds `memberships` and `revocations`.
+/// Adds `memberships`, `revocations` and `created`.
 const LATEST_FORMAT: u64 = 2;
 
 /// Maps are by source name unless they say otherwise. Material outlives its source in the spec.
@@ -44,6 +46,7 @@ pub struct State {
     pub key: Hidden,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub passwords: BTreeMap<String, Fields>,
+    /// [`Self::previous_value`] keeps the pair before each here too.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub keys: BTreeMap<String, Fields>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -95,6 +98,9 @@ pub struct State {
     /// learns of it from this.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub revocations: u64,
+    /// When the value of each source with `rotateEvery` was made, or first seen.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub created: BTreeMap<String, Timestamp>,
 }
 
 impl State {
@@ -129,12 +135,14 @@ impl State {
             epochs: BTreeMap::new(),
             memberships: BTreeMap::new(),
             revocations: 0,
+            created: BTreeMap::new(),
         }
     }
 
     /// Takes the lowest format that can hold it.
     pub fn choose_format(&mut self) {
-        self.format = if self.memberships.is_empty() && self.revocations == 0 { FIRST_FORMAT } else { LATEST_FORMAT };
+        let fits_first = self.memberships.is_empty() && self.revocations == 0 && self.created.is_empty();
+        self.format = if fits_first { FIRST_FORMAT } else { LATEST_FORMAT };
     }
 
     /// Whether it is the state with this id at this revision, or has come from that one.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{material::Fields, model::Values};
+use crate::{api::annotations::UNDO_SOURCE, material::Fields, model::Values};
 
 /// A source is to get new material.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -15,6 +15,13 @@ pub struct RotationRequest {
     pub annotation: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub revoke: bool,
+}
+
+impl RotationRequest {
+    /// Whether it asks for the previous value in place of a new one.
+    pub fn is_undo(&self) -> bool {
+        self.annotation.as_ref().is_some_and(|annotation| annotation.starts_with(UNDO_SOURCE))
+    }
 }
 
 /// What a fetched source last held.
@@ -60,13 +67,20 @@ pub enum PastRequest {
     Value(String),
     /// Follows a value that a recovery found, so that the status does not report that value as just accepted.
     Recovery,
+    /// Follows a value that came at the wrong moment, and says why.
+    Refusal(String),
 }
 
 const RECOVERY: &str = "\0recovered";
+const REFUSAL: &str = "\0refused:";
 
 impl From<String> for PastRequest {
     fn from(text: String) -> Self {
-        if text == RECOVERY { Self::Recovery } else { Self::Value(text) }
+        match text.strip_prefix(REFUSAL) {
+            Some(why) => Self::Refusal(why.into()),
+            None if text == RECOVERY => Self::Recovery,
+            None => Self::Value(text),
+        }
     }
 }
 
@@ -75,6 +89,7 @@ impl From<PastRequest> for String {
         match request {
             PastRequest::Value(text) => text,
             PastRequest::Recovery => RECOVERY.into(),
+            PastRequest::Refusal(why) => format!("{REFUSAL}{why}"),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, io};
 
 use serde::Serialize;
 
-use super::State;
+use super::{State, previous::previous_key_id};
 use crate::model::digests;
 
 impl State {
@@ -18,6 +18,7 @@ impl State {
         let slots = self.slots.values().filter(|record| record.root == source);
         entry_len(&self.passwords, source)
             + entry_len(&self.keys, source)
+            + entry_len(&self.keys, &previous_key_id(source))
             + entry_len(&self.authorities, source)
             + entry_len(&self.issued, source)
             + entry_len(&self.leases, source)

@@ -9,7 +9,7 @@ use crate::{
     model::{Change, Mark, MetaPatch, Write, digests, state::State},
     plan::{
         effects::{Answers, WithEffects},
-        input::Input,
+        input::{Input, workloads},
         publish::{Rollouts, Secret, Update, restart, rollout_record},
     },
 };
@@ -20,8 +20,8 @@ pub fn run(input: &Input, state: &mut State, secrets: &[Secret]) -> WithEffects<
         Some((secret.output.object.name.to_string(), digest.to_owned()))
     };
     let recorded: BTreeMap<_, _> = secrets.iter().filter_map(recorded).collect();
-    for workload in &input.spec.restart {
-        state.restarts.insert(digests::workload_id(workload), recorded.clone());
+    for workload in workloads(input.observed) {
+        state.restarts.insert(digests::workload_id(&workload.object), recorded.clone());
     }
     let mut result = restart::run(input, state, secrets, Answers::Complete);
     result.value.writes.extend(secrets.iter().filter_map(|secret| record(state, secret)));

@@ -57,6 +57,7 @@ impl Scene {
             values: Default::default(),
             bundles: vec![Some(BundleText::complete(Hidden::new(pem("AB")))); observed.spec.ca_bundles.len()],
             distrusted: Default::default(),
+            histories: Default::default(),
         };
         Self { observed, copy: CopyOf { edition: Arc::new(edition), standing, owned: Vec::new() } }
     }

@@ -5,6 +5,7 @@ mod marks;
 mod mode;
 mod output;
 mod target;
+mod workload;
 
 use jiff::Timestamp;
 
@@ -12,6 +13,7 @@ pub use self::{
     mode::{Mode, is_ahead, marks_ahead},
     output::{Output, Use},
     target::{LARGEST_FOUND, Obstacle, Slot, Target, holds_certificate},
+    workload::workloads,
 };
 use crate::{
     api::{Adopt, SecretSourceSpec, SecretSpec, Source},

@@ -19,8 +19,6 @@ use crate::{
     },
 };
 
-/// A clock that started further ahead than this was set by a wrong time, and starts again.
-const SKEW: SignedDuration = SignedDuration::from_mins(5);
 /// How long a rollout or a vote may take after a step is due before the rotation counts as held.
 pub const PATIENCE: SignedDuration = SignedDuration::from_mins(10);
 
@@ -39,13 +37,6 @@ pub struct Roots<'a> {
     pub state: &'a State,
     /// While answers are pending, something that is missing may still come without the step.
     pub answers: Answers,
-}
-
-/// Gives when a clock started, and starts it now if it has not.
-pub fn start_clock(since: &mut Option<Timestamp>, now: Timestamp) -> Timestamp {
-    let start = since.filter(|since| *since <= after(now, SKEW)).unwrap_or(now);
-    *since = Some(start);
-    start
 }
 
 /// Waits for a workload, if there is one, on behalf of a step that has been `due` since then.

@@ -4,10 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::{
-    evidence::{await_rollout, start_clock},
-    peers::Peers,
-};
+use super::{evidence::await_rollout, peers::Peers};
 use crate::{
     material::Certificate,
     model::domain::Pace,
@@ -16,7 +13,11 @@ use crate::{
         state::{Authority, Retiring, State},
         tasks::{Probe, Served},
     },
-    plan::{effects::Effects, input::Input, time::after},
+    plan::{
+        effects::Effects,
+        input::Input,
+        time::{after, start_clock},
+    },
 };
 
 /// The old roots of one source: its own, and those that its targets trusted before they were ours.

@@ -128,8 +128,19 @@ fn check_renewal(
     if source.is_ca() {
         effects.notes.renewals.insert(name.into(), renewal);
     }
+    effects.wake_at(renewal, input.now);
+    is_due(input, name, source, settings, root)
+}
+
+/// Whether a source could not stay with this root of its own.
+pub fn must_replace(input: &Input, name: &str, root: &Root) -> bool {
+    let (source, settings) = (input.spec.sources.get(name), Settings::of_root(input.observed, name));
+    source.zip(settings).is_some_and(|(source, settings)| is_due(input, name, source, &settings, root))
+}
+
+fn is_due(input: &Input, name: &str, source: &Source, settings: &Settings, root: &Root) -> bool {
     let lacks_needed_key = source.is_ca() && root.pair.key.is_none() && input.needs_field(name, TLS_KEY);
-    effects.is_due_else_wake(renewal, input.now)
+    settings.renewal_time(&root.pair) <= input.now
         || is_from_the_future(&root.pair, input.now)
         || root.pair.made_for != settings.made_for
         || lacks_needed_key

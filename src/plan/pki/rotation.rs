@@ -12,7 +12,7 @@
 //!
 //! The two rows run side by side, since a source can get a new root while an older one is still retiring. Neither
 //! is stored: both follow from the fields of the [`Authority`]. `roots` takes the Stage step, earlier in the plan,
-//! because it needs no evidence. This file takes the others.
+//! because it needs no evidence. This file takes the others. The request `cancel` takes the first row back to its start.
 
 use super::{
     copy_member::CopyMember,

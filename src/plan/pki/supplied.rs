@@ -65,7 +65,7 @@ pub fn follow_fetched(
         values = Arc::default();
     }
     root.pair.made_for = publisher.map_or(MadeFor::Supplied, MadeFor::Published);
-    root.values = Some(without_long_bundle(values));
+    root.values = Some(without_long_bundle(values).without_version());
     take(input, state, effects, name, root)
 }
 

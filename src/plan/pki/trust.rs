@@ -1,9 +1,13 @@
 //! The second step of a rotation: every member comes to trust the new root.
 
-use super::evidence::{await_rollout, start_clock};
+use super::evidence::await_rollout;
 use crate::{
     model::{Trust, Wait, domain::Pace, state::Authority},
-    plan::{effects::Effects, input::Input, time::after},
+    plan::{
+        effects::Effects,
+        input::Input,
+        time::{after, start_clock},
+    },
 };
 
 /// Succeeds once certificates from the newest root may be published.

@@ -4,10 +4,14 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{evidence::start_clock, peers::Peers, retire};
+use super::{peers::Peers, retire};
 use crate::{
     model::{Switch, Trust, Wait, state::Authority},
-    plan::{effects::Effects, input::Input, time::after},
+    plan::{
+        effects::Effects,
+        input::Input,
+        time::{after, start_clock},
+    },
 };
 
 const GRACE: SignedDuration = SignedDuration::from_secs(10);

@@ -155,7 +155,7 @@ mod tests {
 
         let mut replaced = tracked(None);
         assert_eq!(outcome(&replaced).1, Some(60));
-        let status = SecretStatus { name: "web".into(), state: SecretState::Published, message: None };
+        let status = SecretStatus::new("web".into(), SecretState::Published, None);
         replaced.observed.previous.secrets.push(status);
         assert_eq!(outcome(&replaced), (Vec::new(), Some(60 * 1024)));
     }

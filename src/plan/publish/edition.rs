@@ -1,10 +1,16 @@
 //! What the home of a ClusterSecretSource does in place of writing Secrets: it makes an edition for its copies.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use super::{bundles, secrets, trust_gate};
+use super::{Secret, bundles, secrets, trust_gate};
 use crate::{
-    model::{Allowance, Copies, Edition, Fault, NamespaceReport, OverBudget, SourceValues, Stored, state::State},
+    model::{
+        Allowance, Copies, Edition, Fault, LastChange, NamespaceReport, OverBudget, SecretHistory, SourceValues,
+        Stored, digests::secret_data, state::State,
+    },
     plan::{
         effects::{Effects, WithEffects},
         input::Input,
@@ -77,12 +83,38 @@ pub fn run<'i>(
             values,
             bundles,
             distrusted,
+            histories: histories(input, copies, state, &rendered),
         })),
         Stored::Found { .. } | Stored::Missing | Stored::Unusable(_) => None,
     };
     let is_same = matches!((&edition, &copies.edition), (Some(new), Some(old)) if new.has_same_content(old));
     let reports = copies.reports.as_deref().ok().filter(|_| is_same);
     Ok(effects.with(Edited { edition, reports, leftovers: &copies.leftovers, unmade }))
+}
+
+/// A Secret that cannot be made keeps its history, as its copies keep their data.
+fn histories(input: &Input, copies: &Copies, state: &State, secrets: &[Secret]) -> BTreeMap<String, SecretHistory> {
+    let last = copies.edition.as_ref().filter(|last| last.state.key == state.key);
+    let mut histories = BTreeMap::new();
+    for secret in secrets {
+        let name = secret.output.object.name.to_string();
+        let before = last.and_then(|last| last.histories.get(&name));
+        let Ok(rendered) = &secret.rendered else {
+            histories.extend(before.map(|before| (name, before.clone())));
+            continue;
+        };
+        let mut digests = BTreeMap::new();
+        for (key, value) in &rendered.data {
+            digests.insert(key.clone(), secret_data(&state.key, std::iter::once((key, value))));
+        }
+        let last_change = before.and_then(|before| {
+            let keys: BTreeSet<_> = digests.keys().chain(before.digests.keys()).map(String::as_str).collect();
+            let changed = keys.into_iter().filter(|key| digests.get(*key) != before.digests.get(*key));
+            LastChange::new(changed, input.now).or_else(|| before.last_change.clone())
+        });
+        histories.insert(name, SecretHistory { digests, last_change });
+    }
+    histories
 }
 
 /// While a source is being read again, the last edition's values stand. Otherwise each `refresh` would cost two rounds

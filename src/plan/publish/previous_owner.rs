@@ -3,14 +3,36 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    api::{CA_CRT, SecretState},
-    material::Hidden,
+    api::{Adopt, CA_CRT, SecretState},
+    material::{Fields, Hidden},
     model::{Event, Fault, Listed, Reason},
     plan::{
         encodings::Access,
         input::{Input, Output},
     },
 };
+
+/// Under `adopt: IfEqual`, fails if taking the Secret over would change a value in it.
+pub fn check_equal(input: &Input, output: &Output, data: &Fields) -> Result<(), Fault> {
+    let is_ours = if output.spec.merges() { output.claim.is_some() } else { output.is_wholly_ours() };
+    let Some(live) = output.live.filter(|_| input.spec.adopt() == Adopt::IfEqual && !is_ours) else { return Ok(()) };
+    let mut keys = Vec::new();
+    for (key, value) in data {
+        let was_ours = output.mark.as_ref().is_some_and(|mark| mark.keys.contains(key));
+        if !was_ours && live.data.get(key).is_some_and(|held| held != value) {
+            keys.push(key.as_str());
+        }
+    }
+    if keys.is_empty() {
+        return Ok(());
+    }
+    let message = format!(
+        "it is not taken over, because these keys would change: {}; make the sources give the same values, or set \
+         adopt: IfPresent",
+        keys.join(", ")
+    );
+    Err(Fault::stalled(Reason::AdoptionFailed, message))
+}
 
 /// The warning for a write that replaces values which were never ours.
 pub fn replaced_values(input: &Input, output: &Output, patch: &BTreeMap<String, Option<Hidden>>) -> Option<Event> {

@@ -6,19 +6,18 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Secret;
 use crate::{
-    api::RestartSpec,
+    api::annotations::RESTART_PREFIX,
     material::Hidden,
     model::{
         Change, Kind, LiveWorkload, ObjectRef, OwnerKind, Reason, Write, digests, state::State, tasks::FindOldPods,
     },
     plan::{
         effects::{Answers, Effects, WithEffects},
-        input::{Input, Mode},
+        input::{Input, Mode, workloads},
         time::after,
     },
 };
 
-const RESTART_PREFIX: &str = "restart.secretsource.dev/";
 /// Workloads are not watched, since a cluster has many and we wait for few.
 const POLL: SignedDuration = SignedDuration::from_secs(2);
 
@@ -75,13 +74,15 @@ pub fn run(input: &Input, state: &mut State, secrets: &[Secret], answers: Answer
     let may_start = answers.are_complete() && input.mode != Mode::Frozen;
 
     let mut records = BTreeMap::new();
-    for spec in &input.spec.restart {
-        let workload = input.observed.owner.object(Kind::Workload(spec.kind), &spec.name);
-        let id = digests::workload_id(spec);
-        let mut rolled_out_with = state.restarts.get(&id).cloned().unwrap_or_default();
-        let Some(live) = input.observed.workloads.get(&workload) else {
+    for found in workloads(input.observed) {
+        let workload = found.object.clone();
+        let id = digests::workload_id(&workload);
+        let mut rolled_out_with = last_record(input, state, &workload);
+        let Some(live) = found.live else {
             if let Some(fault) = input.observed.unreadable.get(&workload) {
                 effects.notes.degraded.push(fault.clone().at(&workload));
+                // It may use any of them, and must be restarted later for what changes meanwhile.
+                compare(&state.key, &Vec::from_iter(secrets), &mut rolled_out_with);
                 rollouts
                     .unfinished
                     .push(Unfinished { workload, secrets: secrets.iter().map(|s| name(s).into()).collect() });
@@ -90,7 +91,7 @@ pub fn run(input: &Input, state: &mut State, secrets: &[Secret], answers: Answer
             continue;
         };
 
-        let used: Vec<_> = secrets.iter().filter(|secret| uses(spec, live, name(secret))).collect();
+        let used: Vec<_> = secrets.iter().filter(|secret| found.uses(name(secret))).collect();
         let current = compare(&state.key, &used, &mut rolled_out_with);
         let all_written = used.iter().all(|secret| secret.rendered.is_err() || secret.is_current());
         if current != rolled_out_with && all_written && may_start {
@@ -124,12 +125,11 @@ pub fn run(input: &Input, state: &mut State, secrets: &[Secret], answers: Answer
     effects.with(rollouts)
 }
 
-/// Whether a change to the Secret of this name rolls the workload out.
-pub fn uses(spec: &RestartSpec, live: &LiveWorkload, secret: &str) -> bool {
-    match &spec.secrets {
-        Some(names) => names.iter().any(|name| name == secret),
-        None => live.secrets.contains(secret),
-    }
+/// A workload without a record of its own starts from that of its kind, if there is one.
+fn last_record(input: &Input, state: &State, workload: &ObjectRef) -> Digests {
+    let Kind::Workload(kind) = workload.kind else { return Digests::new() };
+    let record_of = |object: &ObjectRef| state.restarts.get(&digests::workload_id(object)).cloned();
+    record_of(workload).or_else(|| record_of(&input.observed.owner.selected_workloads(kind))).unwrap_or_default()
 }
 
 /// Gives what the workload should run with, and makes `rolled_out_with` cover the same Secrets. A Secret is first

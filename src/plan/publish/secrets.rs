@@ -12,7 +12,7 @@ use super::{
 use crate::{
     material::{Fields, Hidden},
     model::{
-        Allowance, Change, Fault, Mark, MetaPatch, OverBudget, OwnerKind, Reason, SourceValues, Write,
+        Allowance, Change, Fault, LastChange, Mark, MetaPatch, OverBudget, OwnerKind, Reason, SourceValues, Write,
         state::{Claim, State},
     },
     plan::{
@@ -76,7 +76,8 @@ pub fn run<'i>(
     let sources = Lookup { observed: input.observed, values, problems };
     let mut secrets = Vec::new();
     for output in &input.outputs {
-        let mut rendered = render(input, state, &mut effects, &sources, output);
+        let mut rendered = render(input, state, &mut effects, &sources, output)
+            .and_then(|rendered| previous_owner::check_equal(input, output, &rendered.data).map(|()| rendered));
         match &mut rendered {
             Ok(rendered) => {
                 allowance = allowance.without(footprint::share_published(&mut rendered.data, output.live))?
@@ -208,6 +209,11 @@ fn update(
             return Update::Blocked(fault);
         }
     }
+    let mut mark = mark.clone();
+    if let Some(change) = change_to_tell(input, output, &data) {
+        effects.events.push(change.event(&output.object.name).after_write_of(&output.object));
+        mark.last_change = Some(change);
+    }
     meta.annotations.insert(Mark::annotation(&mark.owner), Some(mark.to_string()));
     if let Some(warning) = previous_owner::replaced_values(input, output, &data) {
         effects.events.push(warning);
@@ -219,6 +225,15 @@ fn update(
     };
     let version = output.live.map(|live| live.meta.version.clone());
     Update::Write(Box::new(Write { object: output.object.clone(), version, change }))
+}
+
+/// A first publication and a repair are no news. A ClusterSecretSource tells of a change once, and not for each copy.
+fn change_to_tell(input: &Input, output: &Output, patch: &BTreeMap<String, Option<Hidden>>) -> Option<LastChange> {
+    let is_repair = input.observed.changed_by_others.contains(&output.object);
+    if output.mark.is_none() || is_repair || input.spec.is_cluster_wide() {
+        return None;
+    }
+    LastChange::new(patch.keys().map(String::as_str), input.now)
 }
 
 fn data_patch(output: &Output, wanted: &Fields) -> BTreeMap<String, Option<Hidden>> {
@@ -294,6 +309,7 @@ fn next_mark(input: &Input, output: &Output, rendered: &Rendered) -> Mark {
         whole,
         adopted,
         detaching: output.mark.as_ref().and_then(|old| old.detaching),
+        last_change: output.mark.as_ref().and_then(|old| old.last_change.clone()),
         ..input.new_mark()
     }
 }

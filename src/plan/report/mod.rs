@@ -1,19 +1,20 @@
 //! The status of a SecretSource.
 
+mod changes;
 mod conditions;
 pub(super) mod copy;
 mod ends;
+mod events;
 mod namespaces;
 mod rotations;
 mod secrets;
 mod targets;
-mod warnings;
 mod workloads;
 
 use self::{conditions::Faults, ends::Ends};
 pub use self::{
     conditions::{halted, suspended, whole_seconds},
-    warnings::warnings,
+    events::events,
 };
 use super::{
     effects::{Effects, Problems, StatusNotes, WithEffects},
@@ -56,7 +57,8 @@ pub(super) fn run(
     faults.degraded.extend(effects.unpack(pki::gate::review(input, state)));
     faults.degraded.extend(effects.unpack(pki::copies::review(input, state, &published.secrets)));
 
-    let mut secrets = published.secrets.iter().map(|secret| secrets::status(input, secret, &mut faults)).collect();
+    let mut secrets: Vec<_> =
+        published.secrets.iter().map(|secret| secrets::status(input, secret, &mut faults)).collect();
     let targets = input
         .targets
         .iter()
@@ -75,12 +77,14 @@ pub(super) fn run(
             published_from = Some(StateStatus { id: state.id.clone(), revision: state.revision.cast_signed() });
         }
     }
+    changes::add_to_secrets(input, published, &mut secrets);
     let rotations = rotations::statuses(input, state, &published.secrets, problems, notes);
     effects.with(SecretSourceStatus {
         observed_generation: observed.generation,
         conditions: faults.conditions(&observed.previous, observed.generation, input.now),
         phase: rotations.iter().map(|rotation| rotation.phase).max(),
         not_after: certificates.iter().map(|certificate| certificate.not_after).min(),
+        sources: changes::sources(input, state, values, &secrets, notes),
         rotations,
         requests: requests::statuses(input, state),
         certificates,

@@ -63,17 +63,17 @@ pub fn secrets(input: &Input, edited: &Edited, faults: &mut Faults) -> Vec<Secre
     for output in &input.outputs {
         let name = output.object.name.to_string();
         let Some(fault) = edited.unmade.get(&name) else {
-            statuses.push(SecretStatus { name, state: SecretState::Published, message: None });
+            statuses.push(SecretStatus::new(name, SecretState::Published, None));
             continue;
         };
         let message = Some(clip(fault.message.clone()));
         let fault = fault.clone().at(format_args!("Secret {name}"));
         if has_copies {
             faults.degraded.push(fault);
-            statuses.push(SecretStatus { name, state: SecretState::Stale, message });
+            statuses.push(SecretStatus::new(name, SecretState::Stale, message));
         } else {
             faults.unready.push(fault);
-            statuses.push(SecretStatus { name, state: SecretState::Unpublished, message });
+            statuses.push(SecretStatus::new(name, SecretState::Unpublished, message));
         }
     }
     statuses

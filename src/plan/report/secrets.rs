@@ -19,7 +19,7 @@ pub fn status(input: &Input, secret: &Secret, faults: &mut Faults) -> SecretStat
     }
     let fault = match (&secret.update, secret.why_incomplete()) {
         (Update::Blocked(fault), _) | (_, Some(fault)) => fault.clone(),
-        _ => return SecretStatus { name, state: SecretState::Published, message: None },
+        _ => return SecretStatus::new(name, SecretState::Published, None),
     };
     let message = Some(clip(fault.message.clone()));
 
@@ -32,7 +32,7 @@ pub fn status(input: &Input, secret: &Secret, faults: &mut Faults) -> SecretStat
     } else {
         faults.unready.push(fault.at(&output.object));
     }
-    SecretStatus { name, state: if is_ours { SecretState::Stale } else { SecretState::Unpublished }, message }
+    SecretStatus::new(name, if is_ours { SecretState::Stale } else { SecretState::Unpublished }, message)
 }
 
 fn holds_last_good_data(input: &Input, output: &Output) -> bool {

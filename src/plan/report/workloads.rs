@@ -5,7 +5,11 @@ use jiff::SignedDuration;
 use crate::{
     api::{WorkloadState, WorkloadStatus},
     model::Kind,
-    plan::{effects::Effects, input::Input, publish::restart, time::after},
+    plan::{
+        effects::Effects,
+        input::{Input, workloads},
+        time::after,
+    },
 };
 
 /// Workloads are not watched, so only another look can clear an entry.
@@ -15,20 +19,20 @@ const LOOK_AGAIN: SignedDuration = SignedDuration::from_secs(60);
 pub fn statuses(input: &Input, effects: &mut Effects) -> Vec<WorkloadStatus> {
     let observed = input.observed;
     let mut statuses = Vec::new();
-    for spec in &input.spec.restart {
-        let workload = observed.owner.object(Kind::Workload(spec.kind), &spec.name);
-        let (state, message) = match observed.workloads.get(&workload) {
-            Some(live) if input.outputs.iter().any(|output| restart::uses(spec, live, &output.object.name)) => continue,
+    for workload in workloads(observed).iter().filter(|workload| workload.is_named()) {
+        let Kind::Workload(kind) = workload.object.kind else { continue };
+        let (state, message) = match workload.live {
+            Some(_) if input.outputs.iter().any(|output| workload.uses(&output.object.name)) => continue,
             Some(_) => (
                 WorkloadState::Unrelated,
                 "its pod template refers to none of the Secrets; name them in restart[].secrets",
             ),
-            None if observed.unreadable.contains_key(&workload) => continue,
+            None if observed.unreadable.contains_key(&workload.object) => continue,
             None => {
                 (WorkloadState::Missing, "it does not exist; create it, or correct its kind and name under restart")
             }
         };
-        statuses.push(WorkloadStatus { kind: spec.kind, name: spec.name.clone(), state, message: message.into() });
+        statuses.push(WorkloadStatus { kind, name: workload.object.name.to_string(), state, message: message.into() });
         effects.wake_at(after(input.now, LOOK_AGAIN.min(input.spec.refresh_interval().get())), input.now);
     }
     statuses

@@ -23,6 +23,8 @@ pub enum Situation {
     AnswerLostInCrash,
     CallTimedOutAfterItsEffect,
     CallFailedInOutage,
+    RootWithdrawn,
+    PasswordUndone,
 }
 
 #[derive(Default)]

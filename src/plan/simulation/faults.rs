@@ -26,8 +26,10 @@ pub enum Upset {
     AcceptWrites,
     Rotate,
     Revoke,
+    Cancel,
     RotateLeaf,
     RotatePassword,
+    UndoPassword,
     EditLeaf,
     EditRoot,
     EditIssuer,
@@ -69,7 +71,7 @@ pub enum Upset {
 use Upset::*;
 
 /// Those of both families, with their weights.
-pub const UPSETS: [(Upset, usize); 26] = [
+pub const UPSETS: [(Upset, usize); 28] = [
     (Crash, 4),
     (StaleRead, 8),
     (LateWrite, 5),
@@ -80,8 +82,10 @@ pub const UPSETS: [(Upset, usize); 26] = [
     (AcceptWrites, 5),
     (Rotate, 6),
     (Revoke, 1),
+    (Cancel, 3),
     (RotateLeaf, 1),
     (RotatePassword, 4),
+    (UndoPassword, 4),
     (EditLeaf, 1),
     (EditRoot, 5),
     (EditIssuer, 1),
@@ -139,12 +143,17 @@ impl World {
             }
             Rotate => self.annotate("rotate"),
             Revoke => self.annotate("revoke"),
+            Cancel => self.annotate("cancel"),
             RotateLeaf => self.annotate("rotate.tls"),
             RotatePassword => {
                 // A new password would disagree with a Secret that is yet to be adopted, which stalls by design.
                 let is_unadopted = self.data(&CONFIG).is_some() && !self.is_marked(&CONFIG);
                 only_if(self.scenario.config && !is_unadopted)?;
                 self.annotate("rotate.admin");
+            }
+            UndoPassword => {
+                only_if(self.scenario.config && self.is_marked(&CONFIG))?;
+                self.annotate("undo.admin");
             }
             EditLeaf => {
                 self.edit_spec(|scenario| scenario.leaf_edits += 1);

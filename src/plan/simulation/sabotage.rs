@@ -197,3 +197,18 @@ fn a_needless_write_is_caught() {
         plan
     });
 }
+
+#[test]
+fn an_undo_that_acts_again_and_again_is_caught() {
+    assert_caught(
+        Promise::NeverBackwards,
+        |scenario| scenario.config,
+        |seen, now| {
+            seeing(seen, now, |seen| {
+                if let Some(state) = state(seen) {
+                    state.requests.remove("undo.admin");
+                }
+            })
+        },
+    );
+}

@@ -110,6 +110,10 @@ impl World {
         }
         let new_root = if self.scenario.issuer.is_made_elsewhere() { Upset::EditRoot } else { Upset::Rotate };
         upsets.extend([new_root; 6]);
+        // There is nothing to undo before a rotation.
+        if upsets.contains(&Upset::UndoPassword) {
+            upsets.extend([Upset::RotatePassword; 4]);
+        }
         if self.scenario.family == Family::Vault {
             upsets.extend([Upset::RotateLease; 3]);
             // These can only follow another upset, and would hardly ever come if both had to be picked.

@@ -39,6 +39,9 @@ pub fn read(input: &Input, effects: &mut Effects, name: &str, from: Fetched) -> 
             _ => Err(Fault::pending("waiting for an answer")),
         },
     };
+    if let Ok(values) = &result {
+        effects.notes.versions.insert(name.into(), values.version.clone());
+    }
     match result {
         Err(fault) if is_optional && fault.is_absence() => Ok(Arc::default()),
         result => result.inspect_err(|fault| effects.source_failed(name, fault.clone())),
@@ -93,7 +96,7 @@ pub fn remember(
         Ok(values) => {
             let size: usize = values.fields.values().map(|value| value.expose().len()).sum();
             if size <= LARGEST_REMEMBERED {
-                state.fetched.insert(name.into(), LastFetched { origin, values: values.clone() });
+                state.fetched.insert(name.into(), LastFetched { origin, values: values.clone().without_version() });
             } else {
                 state.fetched.remove(name);
             }

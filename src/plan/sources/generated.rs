@@ -1,10 +1,17 @@
-//! Passwords and keys: made once, and again only when somebody asks.
+//! Passwords and keys: made once, and again only when somebody asks or `rotateEvery` has passed.
 
-use super::persist::{self, Persist, Want};
+use super::{
+    age,
+    persist::{self, Persist, Want},
+};
 use crate::{
-    api::{Algorithm, Generated, PREVIOUS, PRIVATE, PUBLIC, Role, VALUE},
+    api::{Algorithm, Generated, PREVIOUS, PRIVATE, PUBLIC, Role, Source, VALUE},
     material::{self, Fields, PrivateKey},
-    model::{Fault, Reason, state::State, tasks::GenerateKey},
+    model::{
+        Fault, Reason,
+        state::{RotationRequest, State},
+        tasks::GenerateKey,
+    },
     plan::{
         effects::{Effects, Problems},
         input::Input,
@@ -13,10 +20,11 @@ use crate::{
 
 pub fn run(input: &Input, state: &mut State, problems: &Problems) -> Effects {
     let mut effects = Effects::default();
+    age::forget_unused(input, state);
     for (name, source) in &input.spec.sources {
         if let Role::Generated(kind) = source.role()
             && problems.may_make(state, name)
-            && let Err(fault) = update(input, state, &mut effects, name, kind, source.persist_path())
+            && let Err(fault) = update(input, state, &mut effects, name, source, kind)
         {
             effects.source_failed(name, fault);
         }
@@ -29,23 +37,35 @@ fn update(
     state: &mut State,
     effects: &mut Effects,
     name: &str,
+    source: &Source,
     kind: Generated,
-    persist_path: Option<&str>,
 ) -> Result<(), Fault> {
     let current = state.generated(kind).get(name).cloned();
-    let want = Want::new(state.requested.get(name), current.is_none());
-    let fields = match persist_path {
-        None if want == Want::Nothing => return Ok(()),
-        None => {
-            let fields = generate(input, state, effects, name, kind, current.as_ref())?;
+    let is_old = age::rotation_time(state, name, source).is_some_and(|time| time <= input.now);
+    let want = Want::new(state.requested.get(name), current.is_none() || is_old);
+    let is_undo = state.requested.get(name).is_some_and(RotationRequest::is_undo);
+    let next = |state: &mut State, effects: &mut Effects, old: Option<&Fields>| {
+        if !is_undo {
+            return generate(input, state, effects, name, kind, old);
+        }
+        let none = || Fault::stalled(Reason::ValueLost, "it has no previous value; rotate it to go on");
+        old.and_then(|newest| state.previous_value(kind, name, newest)).ok_or_else(none)
+    };
+
+    let mut made_at = None;
+    let fields = match (source.persist_path(), &current) {
+        (None, Some(current)) if want == Want::Nothing => current.clone(),
+        (None, _) => {
+            let fields = next(state, effects, current.as_ref())?;
             state.requested.remove(name);
+            state.created.remove(name);
             fields
         }
-        Some(path) => {
+        (Some(path), _) => {
             let takes_at_once = &|held: &Fields| matches!(complete(kind, held), Ok(Some(_)));
             let job = Persist { source: name, path, local: current.clone(), want, takes_at_once };
             let held = persist::sync(input, state, effects, job, |state, effects, old| {
-                generate(input, state, effects, name, kind, old)
+                Ok(age::stamped(source, next(state, effects, old)?, input.now))
             })?;
             let incomplete = || Fault::stalled(Reason::InvalidValue, "it lacks the source's main field");
             let fields = complete(kind, &held.fields).and_then(|fields| fields.ok_or_else(incomplete));
@@ -53,13 +73,19 @@ fn update(
             if held.is_wanted {
                 state.requested.remove(name);
             }
+            made_at = age::stamp_of(&held.fields);
             fields
         }
     };
     if current.is_some_and(|current| current != fields) {
-        effects.announce(Reason::Rotated, format!("source {name} has a new value"));
+        let what = if is_undo { "its previous value again" } else { "a new value" };
+        effects.announce(Reason::Rotated, format!("source {name} has {what}"));
+        // Somebody else may have written the value and left the time of an earlier one beside it.
+        made_at = None;
+        state.created.remove(name);
     }
-    state.generated_mut(kind).insert(name.into(), fields);
+    state.set_generated(kind, name, fields);
+    age::keep_clock(input, state, effects, name, made_at);
     Ok(())
 }
 
@@ -131,8 +157,31 @@ mod tests {
     use crate::{
         material::Hidden,
         model::state::RotationRequest,
-        plan::fixture::{Fixture, fields},
+        plan::fixture::{Fixture, at, fields},
     };
+
+    #[test]
+    fn a_value_is_rotated_once_when_it_is_old_however_many_periods_have_passed() {
+        // The columns: when it was made, whether it is rotated, and when it is due next.
+        let cases = [
+            (None, false, 100),
+            (Some(-99), false, 1),
+            (Some(-100), true, 100),
+            (Some(-950), true, 100),
+            (Some(9000), false, 100),
+        ];
+        for (created, is_rotated, due) in cases {
+            Fixture::new(json!({"sources": {"pw": {"password": {"rotateEvery": "100s"}}}})).step(|input, state| {
+                state.passwords = [("pw".into(), fields(&[("value", "old"), ("previous", "old")]))].into();
+                state.created.extend(created.map(|seconds| ("pw".into(), at(seconds))));
+                let effects = run(input, state, &Problems::default());
+                assert_eq!(state.passwords["pw"]["value"] != Hidden::new("old"), is_rotated, "{created:?}");
+                assert_eq!(effects.wake, Some(at(due)), "{created:?}");
+                let once = state.clone();
+                assert!(run(input, state, &Problems::default()).events.is_empty() && *state == once, "{created:?}");
+            });
+        }
+    }
 
     #[test]
     fn a_password_is_made_when_it_is_missing_or_requested_and_nothing_forbids_it() {

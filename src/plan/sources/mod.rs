@@ -1,5 +1,6 @@
 //! The values of sources, by their roles. Certificates have a folder of their own, `pki`.
 
+pub mod age;
 pub mod also;
 pub mod fetched;
 pub mod generated;

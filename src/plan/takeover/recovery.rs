@@ -46,6 +46,7 @@ pub fn begin(input: &Input, state: &mut State) -> Event {
     state.fetched.clear();
     state.persisted.clear();
     state.slots.clear();
+    state.created.clear();
 
     let what = match input.stored {
         None => "is missing",

@@ -1,5 +1,7 @@
 //! Generated values that outlive the cluster.
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::{
     front::{Act, Front},
     *,
@@ -20,13 +22,81 @@ fn versions(t: &Tenant) -> [u64; 4] {
     ["pw", "raw", "sig", "root"].map(|name| stored(t, name)["metadata"]["version"].as_u64().unwrap())
 }
 
-#[test]
-fn two_clusters_get_one_value_rotate_once_for_one_annotation_and_a_wiped_one_gets_it_back() {
+/// The same tenant in two clusters that share a Vault.
+fn two_clusters() -> [Tenant; 2] {
     let east = Tenant::new();
     let west = Sandbox::named(Cluster::start(), &east.ns).with_controller(|launch| launch);
     east.vault.connect(&west.cluster, &west.ns, &east.text("$NS-west"));
     east.vault.admit(&east.text("$NS-west"), &west.ns);
     let west = Tenant { sandbox: west, vault: east.vault.clone() };
+    [east, west]
+}
+
+#[test]
+fn two_clusters_rotate_once_in_each_period_through_restarts_and_undo_once_for_one_annotation() {
+    const PERIOD: SignedDuration = SignedDuration::from_secs(3);
+    let spec = |period: &str| {
+        let [pw, sig] = ["pw", "sig"].map(|name| format!("{{persist: secret/$NS/{name}, rotateEvery: {period}}}"));
+        format!("{{refreshInterval: 1s, sources: {{pw: {{password: {pw}}}, sig: {{key: {sig}}}}}}}")
+    };
+    let both = two_clusters();
+    let [east, west] = &both;
+    both.iter().for_each(|t| t.source("app", &spec("3s")));
+    for t in [east, west, east] {
+        let before = t.secret("app");
+        t.controller().restart();
+        t.secret_where("app", |data| data["pw"] != before["pw"] && data["sig.key"] != before["sig.key"]);
+    }
+    for t in &both {
+        t.source("app", &spec("1h"));
+        t.healthy("app");
+    }
+    let settle = || {
+        eventually("both clusters to have what Vault holds", || {
+            let held =
+                [&stored(east, "pw")["data"]["value"], &stored(east, "sig")["data"]["private"]].map(Value::clone);
+            let published = both.each_ref().map(|t| t.secret("app"));
+            ensure(published.iter().all(|data| held == [json!(data["pw"]), json!(data["sig.key"])]), "another value")?;
+            Ok(published[0].clone())
+        })
+    };
+    let newest = settle();
+    let version_of = |name: &str| stored(east, name)["metadata"]["version"].as_u64().unwrap();
+    let read = |name: &str, version: u64| {
+        east.vault.api.get(&east.text(&format!("/v1/secret/data/$NS/{name}?version={version}"))).ok()["data"].take()
+    };
+    let counts = ["pw", "sig"].map(version_of);
+    for (name, count) in ["pw", "sig"].into_iter().zip(counts) {
+        let created = |version| read(name, version)["metadata"]["created_time"].as_str().unwrap().parse().unwrap();
+        let times: Vec<Timestamp> = (2..=count).map(created).collect();
+        assert!(times.len() >= 2, "{times:?}");
+        assert!(times.windows(2).all(|pair| pair[1].duration_since(pair[0]) >= PERIOD), "{times:?}");
+    }
+
+    // A cluster that is built anew counts from when the value was made.
+    west.controller().kill();
+    west.api.delete(&west.path("Secret", "")).ok();
+    west.controller().restart();
+    let made: Timestamp = stored(east, "pw")["data"]["secretsource.dev/created"].as_str().unwrap().parse().unwrap();
+    let due = json!(made + SignedDuration::from_hours(1));
+    west.wait("SecretSource", "app", |source| source["status"]["sources"][0]["rotationTime"] == due);
+    assert_eq!(settle(), newest);
+
+    for t in &both {
+        t.annotate("app", "undo.pw", "1");
+        t.annotate("app", "undo.sig", "1");
+    }
+    east.secret_where("app", |data| data["pw"] != newest["pw"] && data["sig.key"] != newest["sig.key"]);
+    west.caught_up("app");
+    let undone = settle();
+    assert_eq!(undone["pw"], read("pw", counts[0] - 1)["data"]["value"]);
+    assert_eq!(undone["sig.key"], read("sig", counts[1] - 1)["data"]["private"]);
+    assert_eq!(["pw", "sig"].map(version_of), counts.map(|count| count + 1));
+}
+
+#[test]
+fn two_clusters_get_one_value_rotate_once_for_one_annotation_and_a_wiped_one_gets_it_back() {
+    let [east, west] = two_clusters();
     let both = [&east, &west];
 
     both.iter().for_each(|t| t.source("app", SPEC));

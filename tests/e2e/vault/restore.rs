@@ -134,3 +134,20 @@ fn an_intermediate_follows_its_root_and_is_kept_when_its_version_is_written_anew
     t.complaint("app", &["went back", "rotate.middle"]);
     assert_eq!(t.secret("app"), current);
 }
+
+#[test]
+fn undo_accepts_the_older_value_of_a_path_that_went_back() {
+    let t = Tenant::new();
+    t.source("app", "{refreshInterval: 1s, sources: {pw: {password: {persist: secret/$NS/pw}}}}");
+    let first = t.secret("app");
+    t.annotate("app", "rotate.pw", "1");
+    t.secret_where("app", |data| *data != first);
+    t.vault.api.delete(&t.text("/v1/secret/metadata/$NS/pw")).ok();
+    t.vault.put(&t.text("$NS/pw"), json!({"value": "restored"}));
+    t.complaint("app", &["went back", "secretsource.dev/undo.pw"]);
+
+    run(t.cli().args(["rotate", "app", "--undo", "--source=pw", "--wait"]));
+    assert_eq!(t.secret("app")["pw"], "restored");
+    t.healthy("app");
+    assert_eq!(stored(&t, "pw")["metadata"]["version"], 1);
+}

@@ -55,10 +55,11 @@ spec:
             description: What one or more Secrets are made of, and who must trust their certificates.
             properties:
               adopt:
-                description: "Whether an existing Secret is taken over with its values: Never (default), IfPresent or Required."
+                description: "Whether an existing Secret is taken over with its values: Never (default), IfPresent, IfEqual (only if none of its keys would change) or Required."
                 enum:
                 - Never
                 - IfPresent
+                - IfEqual
                 - Required
                 type: string
               awsAuth:
@@ -370,11 +371,12 @@ spec:
                 items:
                   properties:
                     kind:
-                      description: Deployment, StatefulSet or DaemonSet.
+                      description: Deployment, StatefulSet, DaemonSet, or Rollout (of Argo Rollouts).
                       enum:
                       - Deployment
                       - StatefulSet
                       - DaemonSet
+                      - Rollout
                       type: string
                     name:
                       description: The workload's name, in this namespace.
@@ -400,10 +402,55 @@ spec:
                       maxItems: 32
                       minItems: 1
                       type: array
-                  required:
-                  - kind
-                  - name
+                    selector:
+                      description: "In place of kind and name: every workload in this namespace whose own labels match. {} matches all."
+                      properties:
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          items:
+                            properties:
+                              key:
+                                description: The label's key.
+                                maxLength: 317
+                                minLength: 1
+                                type: string
+                              operator:
+                                description: In, NotIn, Exists or DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values, for In and NotIn.
+                                items:
+                                  maxLength: 63
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need values, and Exists and DoesNotExist take none
+                              rule: >-
+                                (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                0)
+                          maxItems: 64
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: Labels that must all be present with these values.
+                          maxProperties: 64
+                          type: object
+                      type: object
                   type: object
+                  x-kubernetes-validations:
+                  - message: needs either kind and name, or selector
+                    rule: has(self.kind) == has(self.name) && has(self.name) != has(self.selector)
                 maxItems: 32
                 type: array
               rotation:
@@ -1073,6 +1120,17 @@ spec:
                           maxLength: 1024
                           minLength: 1
                           type: string
+                        rotateEvery:
+                          description: "Makes a new pair when the present one is this old, such as 30d. Default: never."
+                          maxLength: 40
+                          minLength: 2
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              a duration is written like 90s, 1h30m, 1.5h or 90d, with the units w, d, h, m,
+                              s and ms in that order; months and years vary in length, so write 30d or 365d
+                            rule: >-
+                              self.matches(r'^([0-9]{1,9}([.][0-9]{1,9})?w)?([0-9]{1,9}([.][0-9]{1,9})?d)?([0-9]{1,9}([.][0-9]{1,9})?h)?([0-9]{1,9}([.][0-9]{1,9})?m)?([0-9]{1,9}([.][0-9]{1,9})?s)?([0-9]{1,9}([.][0-9]{1,9})?ms)?$')
                       type: object
                       x-kubernetes-validations:
                       - message: format PKCS1 does not exist for algorithm Ed25519
@@ -1116,6 +1174,17 @@ spec:
                           maxLength: 1024
                           minLength: 1
                           type: string
+                        rotateEvery:
+                          description: "Makes a new value when the present one is this old, such as 30d. Default: never."
+                          maxLength: 40
+                          minLength: 2
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              a duration is written like 90s, 1h30m, 1.5h or 90d, with the units w, d, h, m,
+                              s and ms in that order; months and years vary in length, so write 30d or 365d
+                            rule: >-
+                              self.matches(r'^([0-9]{1,9}([.][0-9]{1,9})?w)?([0-9]{1,9}([.][0-9]{1,9})?d)?([0-9]{1,9}([.][0-9]{1,9})?h)?([0-9]{1,9}([.][0-9]{1,9})?m)?([0-9]{1,9}([.][0-9]{1,9})?s)?([0-9]{1,9}([.][0-9]{1,9})?ms)?$')
                       type: object
                       x-kubernetes-validations:
                       - message: alphabet and characters exclude each other
@@ -1578,7 +1647,7 @@ spec:
                       description: Why it was ignored or refused.
                       type: string
                     name:
-                      description: "The annotation without its prefix: rotate, rotate.<source>, revoke or refresh."
+                      description: "The annotation without its prefix: rotate, rotate.<source>, revoke, cancel, undo.<source> or refresh."
                       type: string
                     outcome:
                       description: Accepted, Ignored (there is nothing to do) or Refused.
@@ -1630,6 +1699,17 @@ spec:
                 description: One entry for each Secret.
                 items:
                   properties:
+                    changedAt:
+                      description: >-
+                        When its data last changed. Absent until it has changed after its first
+                        publication.
+                      format: date-time
+                      type: string
+                    changedKeys:
+                      description: The first 32 of the keys that were added, changed or removed then.
+                      items:
+                        type: string
+                      type: array
                     message:
                       description: Why it is not published.
                       type: string
@@ -1646,6 +1726,32 @@ spec:
                   required:
                   - name
                   - state
+                  type: object
+                type: array
+              sources:
+                description: One entry for each source.
+                items:
+                  properties:
+                    changedAt:
+                      description: When its value last changed, if that is known.
+                      format: date-time
+                      type: string
+                    kind:
+                      description: Its kind, as the spec spells it.
+                      type: string
+                    name:
+                      description: The source's name.
+                      type: string
+                    rotationTime:
+                      description: When rotateEvery gives it a new value.
+                      format: date-time
+                      type: string
+                    version:
+                      description: The version that was last read, if its store has versions.
+                      type: string
+                  required:
+                  - kind
+                  - name
                   type: object
                 type: array
               state:
@@ -1735,6 +1841,7 @@ spec:
                       - Deployment
                       - StatefulSet
                       - DaemonSet
+                      - Rollout
                       type: string
                     message:
                       description: What is wrong, and what to do about it.

@@ -44,6 +44,7 @@ fn edition() -> Arc<Edition> {
         values: BTreeMap::new(),
         bundles: Vec::new(),
         distrusted: BTreeMap::new(),
+        histories: BTreeMap::new(),
     })
 }
 

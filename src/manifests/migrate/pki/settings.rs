@@ -12,7 +12,7 @@ const LONGEST_SUBJECT_NAME: usize = 64;
 /// Returns `None` for an algorithm that the controller does not have.
 pub fn key_source(key: &PrivateKey) -> Option<Source> {
     let (algorithm, format) = (unless_default(key.algorithm()?), unless_default(key.format()));
-    Some(Source::Key(KeySource { algorithm, format, persist: None }))
+    Some(Source::Key(KeySource { algorithm, format, persist: None, rotate_every: None }))
 }
 
 /// Returns a `ca` or a `certificate` source without an issuer. Its key will be of the same kind as `model_key`.

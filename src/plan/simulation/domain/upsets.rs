@@ -10,7 +10,7 @@ use super::{
     world::{Sent, World},
 };
 use crate::{
-    api::annotations::{REVOKE, ROTATE},
+    api::annotations::{CANCEL, REVOKE, ROTATE},
     material::Hidden,
     model::{
         Mark, ObjectRef, Owner, OwnerKind,
@@ -28,6 +28,7 @@ pub enum Upset {
     NewIntermediate,
     NewLeaf,
     Revoke,
+    Cancel,
     ToggleSkip,
     MemberJoins,
     MemberLeaves,
@@ -69,6 +70,11 @@ impl World {
             // The ledger could not name the first root, which may be on its way to the state and be revoked with it.
             Upset::Revoke if self.ledger.current.is_empty() => return None,
             Upset::Revoke => self.revoke(),
+            Upset::Cancel if self.spec.signer == Signer::Supplied => return None,
+            Upset::Cancel => {
+                self.ledger.replaced.retain(|root| self.ledger.revoked.contains(root));
+                self.annotate(&home(), CANCEL);
+            }
             Upset::ToggleSkip => {
                 let namespace = self.rng.choice(TENANTS)?;
                 self.toggle_skip(namespace);

@@ -6,6 +6,7 @@
 
 mod leases;
 mod persist;
+mod taking_back;
 
 use std::collections::BTreeMap;
 
@@ -100,6 +101,8 @@ pub struct Ledger {
     pub root_causes: usize,
     pub leaf_causes: usize,
     pub password_causes: usize,
+    undos_asked: usize,
+    undos_done: usize,
     /// For each request annotation that must lead to something, the values that were stored before it.
     pub owed: BTreeMap<String, Vec<Hidden>>,
     /// The moment at which somebody else last changed an object.
@@ -151,7 +154,12 @@ impl Ledger {
 
     pub fn note_request(&mut self, request: &str, cluster: &Cluster) {
         match request {
-            "refresh" => return,
+            "refresh" | "cancel" => return,
+            "undo.admin" => {
+                self.password_causes += 1;
+                self.undos_asked += 1;
+                return;
+            }
             "rotate.admin" => self.password_causes += 1,
             "rotate.login" => self.leases.note_cause(),
             "rotate.tls" => self.leaf_causes += 1,
@@ -211,6 +219,11 @@ impl Ledger {
         ensure(made <= 1 + self.root_causes, Promise::Once, || format!("{made} roots were made"))
     }
 
+    /// Where a value stands among those that were stored.
+    fn place_of(&self, value: &Hidden) -> Option<usize> {
+        self.stored.iter().rposition(|stored| stored == value)
+    }
+
     pub fn leaf(&self, certificate: &Certificate) -> Option<&Leaf> {
         self.leaves.iter().find(|leaf| leaf.certificate == *certificate)
     }
@@ -242,6 +255,9 @@ impl World {
             Change::State { state, .. } => {
                 self.judge_round_trip(state)?;
                 let before = before.state.as_ref().map(|(_, state)| &**state);
+                if let Some(before) = before {
+                    self.note_steps_back(before, state);
+                }
                 self.ledger.note_state(before, state, sent.seen_at.secrets.min(sent.seen_at.targets))?;
                 return self.judge_direction(before, state);
             }
@@ -379,7 +395,7 @@ impl World {
         self.judge_persisted_password(&data["admin"])?;
 
         let ledger = &mut self.ledger;
-        let place = ledger.stored.iter().position(|stored| *stored == data["admin"]);
+        let place = ledger.place_of(&data["admin"]);
         ensure(place.is_some(), Promise::Once, || "a password was published unstored".into())?;
         ensure(place >= ledger.last_password, Promise::Once, || "an earlier password came back".into())?;
         let is_new = place != ledger.last_password;

@@ -35,10 +35,7 @@ impl World {
     /// Neither a password nor a root from Vault is replaced by one that the state has held before it.
     pub(super) fn judge_direction(&self, before: Option<&State>, after: &State) -> Verdict {
         let Some(before) = before.filter(|_| !self.ledger.state_was_lost) else { return Ok(()) };
-        let password = |state: &State| {
-            let value = &state.passwords.get("admin")?["value"];
-            self.ledger.stored.iter().position(|stored| stored == value)
-        };
+        let password = |state: &State| self.ledger.place_of(&state.passwords.get("admin")?["value"]);
         ensure(password(after) >= password(before), Promise::NeverBackwards, || "an old password is back".into())?;
         let root = |state: &State| {
             let newest = state.authorities.get("shared")?.newest();

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 pub use self::{kv::*, leases::*, pki::*};
 use crate::{
     material::Hidden,
-    model::{Fault, Reason, Values, tasks::*},
+    model::{Fault, Reason, StoreVersion, Values, tasks::*},
 };
 
 #[derive(Clone, Default)]
@@ -46,6 +46,7 @@ impl Vault {
     fn values(&self) -> Values {
         let keys: &[&str] = if self.version.is_multiple_of(2) { &["user", "password"] } else { &["user"] };
         let fields = keys.iter().map(|key| (key.to_string(), Hidden::new(format!("{key}-{}", self.version))));
-        Values { fields: fields.collect(), ..Values::default() }
+        let version = Some(StoreVersion { id: self.version.to_string(), created: None });
+        Values { fields: fields.collect(), version, ..Values::default() }
     }
 }

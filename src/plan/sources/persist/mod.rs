@@ -178,7 +178,10 @@ fn obstacle(source: &str, known: &Persistence, newest: &Persisted, disputed: boo
         }
         _ => stall(
             Reason::WentBack,
-            "Vault went back, as after a restore, so the value in use is kept; write that value there",
+            &format!(
+                "Vault went back, as after a restore, so the value in use is kept; write that value there, set \
+                 secretsource.dev/undo.{source} to accept the older one"
+            ),
         ),
     }
 }

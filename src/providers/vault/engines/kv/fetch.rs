@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     api::KvSecret,
-    model::{Fault, Reason, Values},
+    model::{Fault, Reason, StoreVersion, Values},
     providers::{
         Caller,
         roles::ValueStore,
@@ -117,13 +117,14 @@ async fn read_v2(identity: &Identity, secret: &SecretPath, source: &KvSecret) ->
     let request = secret.read_v2(pinned)?;
     let response = identity.send(&request).await?;
     let message = match Stored::from_v2(&request, &response)? {
-        Stored::Present { version, created: Some(created), data } if pinned.is_none() => {
-            if identity.newest_versions.admit(&source.path, Version { number: version, created }, Instant::now()) {
-                return to_values(data);
+        Stored::Present { version, created, data } => {
+            if let (None, Some(created)) = (pinned, created)
+                && !identity.newest_versions.admit(&source.path, Version { number: version, created }, Instant::now())
+            {
+                return Err(Fault::waiting(Reason::WentBack, WENT_BACK));
             }
-            return Err(Fault::waiting(Reason::WentBack, WENT_BACK));
+            return Ok(Values { version: Some(StoreVersion { id: version.to_string(), created }), ..to_values(data)? });
         }
-        Stored::Present { data, .. } => return to_values(data),
         Stored::Absent => match pinned {
             Some(version) => format!("version {version} does not exist; correct version or the path"),
             None => NO_SECRET.into(),

@@ -1,10 +1,16 @@
-//! The annotations that ask for a rotation: `rotate`, `rotate.<source>` and `revoke`.
+//! The annotations that ask for a rotation (`rotate`, `rotate.<source>` and `revoke`), or take one back.
 
-use super::input::Input;
+mod cancel;
+mod undo;
+
+use super::{effects::Effects, input::Input};
 use crate::{
     api::{
         Outcome, RequestStatus, Role, SecretSourceSpec, X509,
-        annotations::{LONGEST_VALUE, REFRESH, REQUEST_PREFIX, REVOKE, ROTATE, ROTATE_SOURCE, shown_value},
+        annotations::{
+            CANCEL, LONGEST_VALUE, REFRESH, REQUEST_PREFIX, REVOKE, ROTATE, ROTATE_SOURCE, UNDO_SOURCE,
+            requested_source, shown_value,
+        },
     },
     model::{
         Listed, digests,
@@ -44,8 +50,18 @@ fn judge<'a>(spec: &'a SecretSourceSpec, state: &State, request: &str) -> Verdic
     if let Some(source) = request.strip_prefix(ROTATE_SOURCE) {
         return judge_one_source(spec, state, source);
     }
+    if let Some(source) = request.strip_prefix(UNDO_SOURCE) {
+        return judge_undo(spec, state, source);
+    }
     let is_own = |root: &&str| spec.sources.get(*root).is_some_and(|source| source.is_made_here());
     let (own, supplied): (Vec<_>, Vec<_>) = spec.roots().partition(is_own);
+    if request == CANCEL {
+        if own.is_empty() {
+            let advice = "put a supplied CA back where it is kept, and use undo.<source> for a password or a key";
+            return Verdict::declined(Outcome::Ignored, format!("there is no root of ours to withdraw; {advice}"));
+        }
+        return Verdict::accepted(own, Vec::new());
+    }
     let mut verdict = Verdict::accepted(own, Vec::new());
     if request == ROTATE {
         for (name, source) in &spec.sources {
@@ -86,17 +102,30 @@ fn judge_one_source<'a>(spec: &'a SecretSourceSpec, state: &State, name: &str) -
     }
 }
 
+fn judge_undo<'a>(spec: &'a SecretSourceSpec, state: &State, name: &str) -> Verdict<'a> {
+    match spec.sources.get_key_value(name) {
+        Some((name, source)) if matches!(source.role(), Role::Generated(_)) || source.persist_path().is_some() => {
+            Verdict::accepted(Vec::new(), vec![name])
+        }
+        Some((_, source)) if matches!(source.role(), Role::X509(_) | Role::Leased(_)) => {
+            let advice = format!("before the switch, {REQUEST_PREFIX}{CANCEL} withdraws a new root");
+            Verdict::declined(Outcome::Ignored, format!("source {name} is no password or key; {advice}"))
+        }
+        _ => judge_one_source(spec, state, name),
+    }
+}
+
 /// An annotation's value as the state remembers it.
 fn remembered(value: &str) -> String {
     if value.len() > LONGEST_VALUE { digests::request_value(value) } else { value.into() }
 }
 
 /// Remembers each new value of an annotation, and notes in the state which sources it asks new material for.
-pub fn accept(input: &Input, state: &mut State) {
-    let spec = input.spec;
+pub fn accept(input: &Input, state: &mut State) -> Effects {
+    let (spec, mut effects) = (input.spec, Effects::default());
     for (request, value) in &input.observed.requests {
         // A request for a source that is not there yet stays open.
-        let names_no_source = request.strip_prefix(ROTATE_SOURCE).is_some_and(|name| !spec.sources.contains_key(name));
+        let names_no_source = requested_source(request).is_some_and(|name| !spec.sources.contains_key(name));
         let past = PastRequest::from(remembered(value));
         let is_known = state.requests.get(request).is_some_and(|recent| recent.contains(&past));
         if request == REFRESH || names_no_source || is_known {
@@ -112,18 +141,31 @@ pub fn accept(input: &Input, state: &mut State) {
         let verdict = judge(spec, state, request);
         let is_affected = |name: &&String| spec.lineage(name).any(|source| verdict.names(source));
         let affected: Vec<_> = spec.sources.keys().filter(is_affected).collect();
+        // A value that is there from the start counts as handled. So does one that a recovery finds: whether it
+        // was handled is unknown, and rotating twice is the greater harm.
+        let acts = input.stored.is_some() && !input.is_recovering() && verdict.outcome == Outcome::Accepted;
+        if acts {
+            let annotation = Some(format!("{request}={}", remembered(value)));
+            let wanted = RotationRequest { annotation, revoke: request == REVOKE };
+            let outcome = if request == CANCEL {
+                cancel::run(input, state, &mut effects, &verdict.roots)
+            } else if let Some(source) = request.strip_prefix(UNDO_SOURCE) {
+                undo::run(input, state, source, wanted)
+            } else {
+                state.lost.retain(|source| !affected.contains(&source));
+                note_request(state, &verdict, &wanted);
+                Ok(())
+            };
+            if let Err(why) = outcome {
+                state.requests.entry(request.clone()).or_default().push(PastRequest::Refusal(why));
+                continue;
+            }
+        }
         for source in &affected {
             state.handled.insert(source.to_string(), shown_value(value));
         }
-        // A value that is there from the start counts as handled. So does one that a recovery finds: whether it
-        // was handled is unknown, and rotating twice is the greater harm.
-        if input.stored.is_none() || input.is_recovering() {
-            continue;
-        }
-        state.lost.retain(|source| !affected.contains(&source));
-        let annotation = Some(format!("{request}={}", remembered(value)));
-        note_request(state, &verdict, &RotationRequest { annotation, revoke: request == REVOKE });
     }
+    effects
 }
 
 fn note_request(state: &mut State, verdict: &Verdict, request: &RotationRequest) {
@@ -147,7 +189,11 @@ pub fn statuses(input: &Input, state: &State) -> Vec<RequestStatus> {
     for (request, value) in &input.observed.requests {
         let recent = state.requests.get(request).map_or(&[][..], Vec::as_slice);
         let past = PastRequest::from(remembered(value));
-        let Verdict { outcome, message, .. } = match judge(input.spec, state, request) {
+        let verdict = match recent {
+            [.., last, PastRequest::Refusal(why)] if *last == past => Verdict::declined(Outcome::Refused, why.clone()),
+            _ => judge(input.spec, state, request),
+        };
+        let Verdict { outcome, message, .. } = match verdict {
             _ if request == REFRESH => Verdict::accepted(Vec::new(), Vec::new()),
             verdict if verdict.outcome != Outcome::Accepted || recent.last() == Some(&past) => verdict,
             _ if recent.contains(&past) => {
@@ -193,6 +239,12 @@ mod tests {
             ("root leaf", "rotate.leaf", Accepted, "", "leaf"),
             ("given under", "rotate.given", Ignored, "", ""),
             ("pw", "rotate.other", Refused, "", ""),
+            ("pw root leaf given under", "cancel", Accepted, "root", ""),
+            ("pw given under", "cancel", Ignored, "", ""),
+            ("pw", "undo.pw", Accepted, "", "pw"),
+            ("root leaf", "undo.root", Ignored, "", ""),
+            ("given under", "undo.given", Ignored, "", ""),
+            ("pw", "undo.other", Refused, "", ""),
         ];
         for (sources, request, outcome, roots, others) in cases {
             let spec = serde_json::from_value(spec(&Vec::from_iter(sources.split(' ')))).unwrap();
@@ -218,7 +270,7 @@ mod tests {
                 fixture.store(|state| state.requests = [("rotate.pw".into(), earlier)].into());
             }
             fixture.step(|input, state| {
-                accept(input, state);
+                assert!(accept(input, state).events.is_empty());
                 assert_eq!(state.requested.contains_key("pw"), acts, "{earlier:?}");
                 assert_eq!(statuses(input, state)[0].outcome, outcome, "{earlier:?}");
             });

@@ -1,4 +1,4 @@
-//! The warning events that a change of status calls for. A status that stays the same calls for none.
+//! The events that a change of status calls for. A status that stays the same calls for none.
 
 use super::clip;
 use crate::{
@@ -6,10 +6,26 @@ use crate::{
         Condition, DEGRADED, Outcome, READY, SecretSourceStatus, TargetState, WorkloadState,
         annotations::REQUEST_PREFIX,
     },
-    model::{Event, Reason},
+    model::{Event, LastChange, Reason},
 };
 
-pub fn warnings(previous: &SecretSourceStatus, status: &SecretSourceStatus) -> Vec<Event> {
+pub fn events(previous: &SecretSourceStatus, status: &SecretSourceStatus) -> Vec<Event> {
+    let mut events = warnings(previous, status);
+    // A SecretSource tells of each change when it writes the Secret, but copies are too many for that.
+    if status.namespaces.is_some() {
+        for secret in &status.secrets {
+            let earlier = previous.secrets.iter().find(|earlier| earlier.name == secret.name);
+            if let Some(change) = LastChange::reported(secret)
+                && earlier.and_then(LastChange::reported).as_ref() != Some(&change)
+            {
+                events.push(change.event(&secret.name));
+            }
+        }
+    }
+    events
+}
+
+fn warnings(previous: &SecretSourceStatus, status: &SecretSourceStatus) -> Vec<Event> {
     let mut events: Vec<Event> = Vec::new();
     let mut warn = |reason: Reason, message: String| {
         if events.iter().all(|event| !event.message.contains(&message)) {
