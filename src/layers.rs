@@ -3,8 +3,9 @@
 use std::{fs, path::Path};
 
 /// From the top down.
-const CRATE: [&str; 12] = [
+const CRATE: [&str; 13] = [
     "cli",
+    "preview",
     "controller",
     "manifests",
     "providers",

@@ -13,6 +13,7 @@ mod manifests;
 mod material;
 mod model;
 mod plan;
+mod preview;
 mod providers;
 mod sync;
 mod telemetry;

@@ -25,6 +25,7 @@ pub enum Scope<'a> {
 }
 
 pub struct SecretSourceClient {
+    client: Client,
     api: Api<DynamicObject>,
     resource: ApiResource,
     /// Where this client looks, in words that can follow "in".
@@ -41,12 +42,12 @@ impl SecretSourceClient {
         let (api, place) = match scope {
             Scope::Namespace(namespace) => {
                 let namespace = namespace.unwrap_or(client.default_namespace()).to_owned();
-                (Api::namespaced_with(client, &namespace, &resource), format!("namespace {namespace}"))
+                (Api::namespaced_with(client.clone(), &namespace, &resource), format!("namespace {namespace}"))
             }
-            Scope::AllNamespaces => (Api::all_with(client, &resource), "any namespace".into()),
-            Scope::Cluster => (Api::all_with(client, &resource), "the cluster".into()),
+            Scope::AllNamespaces => (Api::all_with(client.clone(), &resource), "any namespace".into()),
+            Scope::Cluster => (Api::all_with(client.clone(), &resource), "the cluster".into()),
         };
-        Ok(Self { api, resource, place })
+        Ok(Self { client, api, resource, place })
     }
 
     pub fn kind(&self) -> &str {
@@ -63,6 +64,12 @@ impl SecretSourceClient {
 
     pub async fn get(&self, name: &str) -> Result<Option<LiveSecretSource>, Error> {
         Ok(self.send(self.api.get_opt(name)).await?.map(LiveSecretSource::new))
+    }
+
+    /// The object as it is now. `None` if it has been deleted, even if another has its name.
+    pub async fn get_again(&self, live: &LiveSecretSource) -> Result<Option<LiveSecretSource>, Error> {
+        let found = self.send(self.api_of(live).get_opt(live.name())).await?;
+        Ok(found.filter(|object| object.metadata.uid == live.object.metadata.uid).map(LiveSecretSource::new))
     }
 
     /// Lists the objects that have this name, or all of them.
@@ -84,8 +91,16 @@ impl SecretSourceClient {
     pub async fn annotate(&self, live: &LiveSecretSource, key: &str, value: &str) -> Result<(), Error> {
         let patch = Patch::Merge(json!({"metadata": {"uid": live.object.metadata.uid, "annotations": {key: value}}}));
         let params = PatchParams { field_manager: Some("secretsource-cli".into()), ..Default::default() };
-        self.send(self.api.patch(live.name(), &params, &patch)).await?;
+        self.send(self.api_of(live).patch(live.name(), &params, &patch)).await?;
         Ok(())
+    }
+
+    /// A client for all namespaces can only list.
+    fn api_of(&self, live: &LiveSecretSource) -> Api<DynamicObject> {
+        match &live.object.metadata.namespace {
+            Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, &self.resource),
+            None => self.api.clone(),
+        }
     }
 
     /// Waits for a request for a limited time, and puts any failure into words for a person.

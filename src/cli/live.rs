@@ -43,6 +43,15 @@ impl LiveSecretSource {
         self.object.data.pointer("/spec/suspend") == Some(&Value::Bool(true))
     }
 
+    /// Whether one of its sources reads this path of a store. If the spec cannot be read, a warning says so.
+    pub fn reads(&self, path: &str) -> bool {
+        let Some(spec) = &self.spec else {
+            eprintln!("warning: {} is left out, because this version cannot read its spec", self.qualified_name());
+            return false;
+        };
+        spec.sources.values().any(|source| source.reads(path))
+    }
+
     /// Whether a controller has ever written its status. Generations start at 1.
     pub fn was_reconciled(&self) -> bool {
         self.status.observed_generation > 0

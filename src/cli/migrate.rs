@@ -2,7 +2,7 @@
 //! Component.
 
 use std::{
-    env, fs, io,
+    fs, io,
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -10,6 +10,7 @@ use std::{
 use super::{
     Error, UsageError, block_on,
     output::{BAD, BOLD, PENDING, counted, print_line, sanitise, styled},
+    vault_env,
 };
 use crate::{
     api::check_vault_path,
@@ -19,8 +20,7 @@ use crate::{
             ComponentFile, HEADER, HELM_PLUGIN, KUSTOMIZATION, Migration, Options, POST_RENDERER, SOURCES, migrate,
         },
     },
-    material::Hidden,
-    providers::vault::push::{Session, push},
+    providers::vault::{Session, push::push},
 };
 
 #[derive(clap::Args)]
@@ -76,7 +76,7 @@ pub fn run(args: &Args) -> Result<ExitCode, Error> {
     if args.second.as_ref() == Some(&args.first) {
         return Err(UsageError("the two renders are the same file; render the chart twice".into()).into());
     }
-    let vault = if args.push { Some(vault_session_from_env()?) } else { None };
+    let vault = if args.push { Some(vault_env::required_session("--push")?) } else { None };
     let previous = read_previous_component(&args.out)?;
     let first = read_render(&args.first)?;
     let second = args.second.as_deref().map(read_render).transpose()?;
@@ -144,26 +144,6 @@ fn write_file(path: &Path, file: &ComponentFile) -> io::Result<()> {
         fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
     }
     Ok(())
-}
-
-/// Takes the same environment variables as the `vault` command.
-fn vault_session_from_env() -> Result<Session, Error> {
-    let address = required_variable("VAULT_ADDR")?.trim().into();
-    let token = Hidden::new(required_variable("VAULT_TOKEN")?);
-    let ca = match variable("VAULT_CACERT") {
-        Some(file) => Some(Hidden::new(fs::read(&file).map_err(|error| format!("VAULT_CACERT {file}: {error}"))?)),
-        None => None,
-    };
-    Ok(Session { address, token, namespace: variable("VAULT_NAMESPACE"), ca })
-}
-
-/// A blank variable counts as not set.
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.trim().is_empty())
-}
-
-fn required_variable(name: &str) -> Result<String, UsageError> {
-    variable(name).ok_or_else(|| UsageError(format!("--push needs {name} in the environment")))
 }
 
 /// Returns the number of values that Vault did not have yet.

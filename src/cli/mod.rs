@@ -6,12 +6,16 @@ mod check;
 mod client;
 mod completions;
 mod crds;
+mod diff;
 mod live;
 mod migrate;
 mod output;
+mod refresh;
+mod render;
 mod rotate;
 mod run;
 mod status;
+mod vault_env;
 
 use std::{
     path::{Path, PathBuf},
@@ -49,6 +53,12 @@ enum Command {
     Status(status::Args),
     /// Ask for new CAs and certificates, or for one source's new value.
     Rotate(rotate::Args),
+    /// Have Vault and AWS read again now, for one SecretSource or for all that read a path.
+    Refresh(refresh::Args),
+    /// Show what applying manifests would change in the cluster. It writes nothing and prints no value.
+    Diff(diff::Args),
+    /// Print the Secrets that sample values give, offline.
+    Render(render::Args),
     /// Find invalid SecretSources, secret material and placeholders in rendered manifests, offline.
     Check(check::Args),
     /// Write a kustomize Component that replaces a chart's Secrets by SecretSources.
@@ -88,6 +98,9 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::run(&args, &cli.cluster),
         Command::Status(args) => status::run(&cli.cluster, &args),
         Command::Rotate(args) => rotate::run(&cli.cluster, &args),
+        Command::Refresh(args) => refresh::run(&cli.cluster, &args),
+        Command::Diff(args) => diff::run(&cli.cluster, &args),
+        Command::Render(args) => render::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Migrate(args) => migrate::run(&args),
         Command::Crds(args) => crds::run(&args),
@@ -121,4 +134,8 @@ fn parse_object_name(text: &str) -> Result<String, &'static str> {
 
 fn parse_namespace(text: &str) -> Result<String, &'static str> {
     if is_label(text) { Ok(text.into()) } else { Err("a namespace has up to 63 lower-case letters, digits and '-'") }
+}
+
+fn parse_cluster_domain(text: &str) -> Result<String, &'static str> {
+    parse_object_name(text.trim_matches('.'))
 }

@@ -12,6 +12,7 @@ mod failure;
 #[cfg(test)]
 pub mod fake;
 pub mod leader;
+mod lookups;
 mod members;
 mod meta;
 mod namespaces;

@@ -31,7 +31,7 @@ impl Live {
         }
     }
 
-    pub(super) fn decode(kind: Kind, body: &[u8]) -> Result<Self, Failure> {
+    pub fn decode(kind: Kind, body: &[u8]) -> Result<Self, Failure> {
         Ok(match kind {
             Kind::Secret => {
                 let RawSecret { metadata, type_, immutable, data } = parse(body)?;

@@ -44,7 +44,6 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-pub use self::watches::Scope;
 use self::{
     budget::Part,
     connections::Reporters,
@@ -55,6 +54,11 @@ use self::{
     store::{Store, Work},
     tasks::{Tasks, Ticket, Wanted},
     watches::Watches,
+};
+pub use self::{
+    reconcile::{Reads, Snapshot},
+    tasks::run_offline,
+    watches::Scope,
 };
 use crate::{
     cluster::Cluster,

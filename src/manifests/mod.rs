@@ -8,6 +8,7 @@
 mod bundles;
 mod check;
 mod component;
+mod declared;
 mod documents;
 mod emit;
 mod encoding;
@@ -19,6 +20,7 @@ mod parse;
 mod pem;
 mod placeholder;
 mod read;
+mod samples;
 mod search;
 mod secret;
 mod sops;
@@ -28,6 +30,9 @@ mod text;
 
 pub use check::check;
 pub use component::Component;
+pub use declared::{Declarations, Declared};
+pub use emit::yaml;
 pub use finding::Finding;
 pub use object::Object;
 pub use read::read;
+pub use samples::Samples;

@@ -93,7 +93,7 @@ fn has_manifest_extension(path: &Path) -> bool {
     MANIFEST_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
-fn read_file(path: &Path, accept: Accept) -> Result<Vec<Object>, Finding> {
+pub fn read_file(path: &Path, accept: Accept) -> Result<Vec<Object>, Finding> {
     let name = path.display().to_string();
     let file = File::open(path).map_err(|error| io_failure(&name, &error))?;
     read_stream(&name, file, accept)

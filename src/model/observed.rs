@@ -6,8 +6,8 @@ use std::{
 };
 
 use super::{
-    Allowance, Fault, LiveSecret, LiveTarget, LiveWorkload, Mark, Meta, ObjectRef, Owner, Part, state::State,
-    tasks::Replies,
+    Allowance, Fault, LiveSecret, LiveTarget, LiveWorkload, Mark, Meta, ObjectRef, Owner, Part, SourceValues,
+    state::State, tasks::Replies,
 };
 use crate::{
     api::{SecretSourceSpec, SecretSourceStatus},
@@ -53,6 +53,9 @@ pub struct Observed {
     pub replies: Replies,
     /// The system's roots, each once and as `Certificate::pem` spells it, if it has any and a source asks for them.
     pub public_roots: Option<Hidden>,
+    /// What a preview puts in place of the values of fetched sources, passwords and certificates. The controller has
+    /// none.
+    pub stand_ins: SourceValues,
     /// How much memory a plan may use beside all this.
     pub allowance: Allowance,
 }
@@ -101,6 +104,7 @@ impl Observed {
             rivals: Vec::new(),
             replies: Replies::default(),
             public_roots: None,
+            stand_ins: SourceValues::new(),
             allowance: Allowance::UNLIMITED,
         }
     }

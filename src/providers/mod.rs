@@ -12,8 +12,9 @@ mod client_cache;
 mod cluster_issuers;
 mod credentials;
 mod http_client;
-mod json;
+pub mod json;
 mod public_roots;
+mod read_only;
 mod roles;
 mod shared_reads;
 pub mod sops;
@@ -30,7 +31,11 @@ use self::{
     sops::Sops,
     vault::Vault,
 };
-pub use self::{caller::Caller, public_roots::public_roots};
+pub use self::{
+    caller::Caller,
+    public_roots::public_roots,
+    read_only::{OwnVault, ReadOnlyProviders},
+};
 use crate::{
     api::{BundleKind, ConnectionId, ConnectionKind, Location, RemoteIssuer},
     cluster::Cluster,

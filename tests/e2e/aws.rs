@@ -71,6 +71,10 @@ secrets:
         "binary": "{}\\xff\0", "nested": "1", "versions": "second first first off",
     });
     assert_eq!(json!(t.secret("all")), expected);
+    let reported = t.ready("all")["status"]["sources"].take();
+    let by_stage = reported.as_array().unwrap().iter().find(|source| source["name"] == "by_stage").unwrap();
+    let created = jiff::Timestamp::from_second(first["CreatedDate"].as_f64().unwrap() as i64).unwrap();
+    assert_eq!((&by_stage["version"], &by_stage["changedAt"]), (&json!(id), &json!(created)));
     let shown = Shell::new().at(&t).run("secretsource status all");
     assert!(shown.contains(&format!("AWS secret {}/db, version AWSPREVIOUS", t.ns)), "{shown}");
 }
@@ -105,6 +109,9 @@ secrets: [{include: [one, none], data: {old: {from: old}, deep: {from: deep, fie
     assert_eq!(t.secret("app"), expected);
     assert_eq!(aws.calls("GetParametersByPath").iter().filter(|call| call.contains("/app\"")).count(), 3);
     assert_eq!(json!(t.secret("single")), json!({"value": "new", "old": "old", "deep": "new"}));
+    let reported = t.ready("single")["status"]["sources"].take();
+    let versions: Vec<_> = reported.as_array().unwrap().iter().map(|source| source["version"].as_str()).collect();
+    assert_eq!(versions, [None, None, Some("1"), Some("2")], "of deep, none, old and one");
     assert_eq!(t.complaint("missing", &["AWS parameter", "does not exist"])["reason"], "NotFound");
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::SopsFormat;
+use super::{Fetched, RemoteIssuer, Role, SopsFormat, Source};
 use crate::api::{BundleKind, ConnectionKind};
 
 /// Two sources with equal locations share their reads, so it holds nothing else of a source's settings.
@@ -112,6 +112,114 @@ impl Location {
             }
             (Self::Sops(this), Self::Sops(other)) => this.text == other.text,
             _ => false,
+        }
+    }
+}
+
+/// A place in a store that a source reads.
+enum Place<'a> {
+    One(&'a str),
+    /// Everything below this path.
+    Folder(&'a str),
+}
+
+impl Place<'_> {
+    /// Slashes at the ends do not count, except that a `path` which ends with one also stands for all below it.
+    fn holds(&self, path: &str) -> bool {
+        let is_below = |inner: &str, outer: &str| {
+            outer.is_empty() || inner.strip_prefix(outer).is_some_and(|rest| rest.starts_with('/'))
+        };
+        let (Self::One(own) | Self::Folder(own)) = self;
+        let (own, asked) = (own.trim_matches('/'), path.trim_matches('/'));
+        own == asked
+            || (matches!(self, Self::Folder(_)) && is_below(asked, own))
+            || (path.ends_with('/') && is_below(own, asked))
+    }
+}
+
+impl Source {
+    /// Whether it reads this Vault path, or this name, ARN or path in AWS, through whichever connection.
+    pub fn reads(&self, path: &str) -> bool {
+        match self.role() {
+            Role::Fetched(Fetched::Remote(location)) => location.reads(path),
+            Role::Leased(lease) => Place::One(&lease.path).holds(path),
+            Role::RemoteIssuer(RemoteIssuer::Vault(pki)) => {
+                let signing = format!("{}/sign/{}", pki.mount, pki.role);
+                Place::One(&pki.mount).holds(path) || Place::One(&signing).holds(path)
+            }
+            Role::Generated(_) | Role::X509(_) => self.persist_path().is_some_and(|own| Place::One(own).holds(path)),
+            Role::Fetched(Fetched::Secret(_) | Fetched::ConfigMap(_) | Fetched::PublicRoots)
+            | Role::RemoteIssuer(RemoteIssuer::Cluster(_)) => false,
+        }
+    }
+}
+
+impl Location {
+    fn reads(&self, path: &str) -> bool {
+        match self {
+            Self::Vault(secret) => Place::One(&secret.path).holds(path),
+            Self::VaultFolder(folder) => Place::Folder(&folder.path).holds(path),
+            Self::AwsSecret(secret) => {
+                let asked = secret_names(path);
+                secret_names(&secret.id).iter().any(|own| asked.iter().any(|asked| Place::One(own).holds(asked)))
+            }
+            Self::AwsParameter(Parameters::One(id)) => Place::One(parameter_name(id)).holds(parameter_name(path)),
+            Self::AwsParameter(Parameters::Below(own)) => Place::Folder(own).holds(parameter_name(path)),
+            Self::Sops(_) => false,
+        }
+    }
+}
+
+/// What follows `type_` in an ARN. `None` for any other text.
+fn arn_resource<'a>(text: &'a str, type_: &str) -> Option<&'a str> {
+    text.strip_prefix("arn:")?.splitn(5, ':').nth(4)?.strip_prefix(type_)
+}
+
+/// An ARN may end with a hyphen and six characters that AWS has added, so it can stand for either of two names.
+fn secret_names(id: &str) -> Vec<&str> {
+    let Some(name) = arn_resource(id, "secret:") else { return vec![id] };
+    match name.rsplit_once('-') {
+        Some((start, suffix)) if suffix.len() == 6 => vec![name, start],
+        _ => vec![name],
+    }
+}
+
+/// Without a version or a label.
+fn parameter_name(id: &str) -> &str {
+    let name = arn_resource(id, "parameter").unwrap_or(id);
+    name.split_once(':').map_or(name, |(name, _)| name)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_source_reads_its_own_path_in_any_spelling_and_no_neighbours() {
+        let secret = "arn:aws:secretsmanager:r:1:secret:apps/db-AbCdEf";
+        let parameter = "arn:aws:ssm:r:1:parameter/apps/db";
+        // The columns: the source, paths that it reads, and paths that it does not.
+        let cases = [
+            (json!({"vault": {"path": "kv/a/db"}}), vec!["kv/a/db", "/kv/a/db/", "kv/a/"], vec!["kv/a", "kv/a/db2"]),
+            (json!({"vault": {"path": "kv/ab"}}), vec!["/"], vec!["kv/a/", "kv/ab/c"]),
+            (json!({"vaultFolder": {"path": "kv/a"}}), vec!["kv/a", "kv/a/b/c", "kv/"], vec!["kv", "kv/ab"]),
+            (json!({"vaultLease": {"path": "db/creds/a"}}), vec!["db/creds/a", "db/"], vec!["db/creds/b"]),
+            (json!({"vaultPki": {"mount": "pki", "role": "a"}}), vec!["pki", "pki/sign/a"], vec!["pki/sign/b"]),
+            (json!({"password": {"persist": "kv/pw"}}), vec!["kv/pw"], vec!["kv/other"]),
+            (json!({"ca": {"persist": "kv/ca"}}), vec!["kv/ca"], vec!["kv"]),
+            (json!({"awsSecret": {"name": "apps/db"}}), vec!["apps/db", secret], vec!["apps/db-AbCdEf", "apps"]),
+            (json!({"awsSecret": {"name": secret}}), vec!["apps/db", secret, "apps/"], vec!["apps/d"]),
+            (json!({"awsParameter": {"name": "/apps/db:3"}}), vec!["/apps/db", parameter], vec!["/apps/db2"]),
+            (json!({"awsParameter": {"name": parameter}}), vec!["/apps/db"], vec!["/apps", secret]),
+            (json!({"awsParameter": {"path": "/apps"}}), vec!["/apps/db", parameter], vec!["/apps2/db"]),
+            (json!({"secret": {"name": "db"}}), vec![], vec!["db", "/"]),
+        ];
+        for (text, read, unread) in cases {
+            let source: Source = serde_json::from_value(text.clone()).unwrap();
+            let found: Vec<_> = read.iter().chain(&unread).copied().filter(|path| source.reads(path)).collect();
+            assert_eq!(found, read, "{text}");
         }
     }
 }

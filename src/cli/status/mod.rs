@@ -2,6 +2,7 @@
 
 mod cluster_wide;
 mod describe;
+mod filter;
 mod tree;
 
 use std::{io, process::ExitCode};
@@ -9,6 +10,7 @@ use std::{io, process::ExitCode};
 use jiff::Timestamp;
 use serde_json::json;
 
+use self::filter::Filter;
 pub use self::{
     cluster_wide::{describe_counts, describe_failures},
     describe::describe_rotation,
@@ -17,7 +19,7 @@ use super::{
     ClusterArgs, Error, block_on,
     client::{Scope, SecretSourceClient},
     live::LiveSecretSource,
-    output::{Format, print_line},
+    output::{Format, counted, print_line},
 };
 
 #[derive(clap::Args)]
@@ -34,6 +36,8 @@ pub struct Args {
     /// Show ClusterSecretSources in place of SecretSources.
     #[arg(long, conflicts_with_all = ["namespace", "all_namespaces"])]
     cluster: bool,
+    #[command(flatten)]
+    filter: Filter,
     /// A tree, or a List of the objects.
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
@@ -53,15 +57,25 @@ async fn show_status(cluster: &ClusterArgs, args: &Args) -> Result<(), Error> {
         Scope::Namespace(args.namespace.as_deref())
     };
     let client = SecretSourceClient::connect(cluster, scope).await?;
-    let found = client.list(args.name.as_deref()).await?;
+    let mut found = client.list(args.name.as_deref()).await?;
+    // An audit of the whole cluster must not miss what the copies of a ClusterSecretSource hold.
+    if args.all_namespaces && args.filter.is_set() {
+        match SecretSourceClient::connect(cluster, Scope::Cluster).await?.list(args.name.as_deref()).await {
+            Ok(mut more) => found.append(&mut more),
+            Err(error) => eprintln!("warning: ClusterSecretSources are left out: {error}"),
+        }
+    }
     if let Some(name) = &args.name
         && found.is_empty()
     {
         return Err(client.not_found(name));
     }
+    let (total, now) = (found.len(), Timestamp::now());
+    found.retain(|live| args.filter.admits(live, now));
     match args.output {
         Format::Json => print_json(found)?,
-        Format::Text if found.is_empty() => print_line(client.none_found())?,
+        Format::Text if total == 0 => print_line(client.none_found())?,
+        Format::Text if found.is_empty() => print_line(format_args!("No match among {}.", counted(total, "object")))?,
         Format::Text => print_trees(&found)?,
     }
     Ok(())

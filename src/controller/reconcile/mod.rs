@@ -14,8 +14,8 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 use tracing::{Instrument, Span, info_span};
 
-pub use self::snapshot::Reads;
-use self::{apply::Applier, copy::CopyMemory, snapshot::Snapshot, source::SourceHandle, spec_check::SpecCheck};
+pub use self::snapshot::{Reads, Snapshot};
+use self::{apply::Applier, copy::CopyMemory, source::SourceHandle, spec_check::SpecCheck};
 use super::{Context, dependency::Dependency, limiter::WriteLimiter, tasks::ProviderSettings};
 use crate::{
     api::{Adopt, Fetched, Role, SecretSourceSpec},

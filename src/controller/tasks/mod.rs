@@ -15,7 +15,7 @@ use std::{
 use tokio::time::Instant;
 use tracing::Span;
 
-pub use self::perform::Run;
+pub use self::perform::{Run, run_offline};
 use self::{
     pools::{PoolId, Pools, Waiting, Worker},
     table::{Completion, Entry, Queued, Repetition, TaskId, TaskTable},

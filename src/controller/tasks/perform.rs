@@ -52,9 +52,7 @@ async fn dispatch(context: &Context, caller: &Caller, task: &AnyTask, since: std
         AnyTask::CheckLease(task) => AnyReply::new(task, providers.check_lease(caller, task, since).await),
         AnyTask::RenewLease(task) => AnyReply::new(task, providers.renew_lease(caller, task).await),
         AnyTask::RevokeLease(task) => AnyReply::new(task, providers.revoke_lease(caller, task).await),
-        AnyTask::GenerateKey(task) => compute(task, GenerateKey::run).await,
-        AnyTask::GenerateRequest(task) => compute(task, GenerateRequest::run).await,
-        AnyTask::Bcrypt(task) => compute(task, Bcrypt::run).await,
+        AnyTask::GenerateKey(_) | AnyTask::GenerateRequest(_) | AnyTask::Bcrypt(_) => run_offline(task).await,
         AnyTask::Probe(task) => {
             let served = context.cluster.probe(&task.service).await;
             AnyReply::new(task, served.map_err(|failure| Fault::retry(Reason::ProbeFailed, failure.to_string())))
@@ -63,6 +61,16 @@ async fn dispatch(context: &Context, caller: &Caller, task: &AnyTask, since: std
             let found = context.cluster.find_old_pods(task).await;
             AnyReply::new(task, found.map_err(|failure| Fault::retry(Reason::ProbeFailed, failure.to_string())))
         }
+    }
+}
+
+/// Runs a task of the pool `Compute`. The previews use this too, so each such task needs its arm here.
+pub async fn run_offline(task: &AnyTask) -> AnyReply {
+    match task {
+        AnyTask::GenerateKey(task) => compute(task, GenerateKey::run).await,
+        AnyTask::GenerateRequest(task) => compute(task, GenerateRequest::run).await,
+        AnyTask::Bcrypt(task) => compute(task, Bcrypt::run).await,
+        other => other.failed(Fault::stalled(Reason::Internal, "it needs more than the processor")),
     }
 }
 

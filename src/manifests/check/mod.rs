@@ -4,7 +4,7 @@ mod material;
 mod validation;
 
 pub use material::find_secret_material;
-pub use validation::parse_spec;
+pub use validation::{parse_spec, validate};
 
 use super::{Component, Finding, Object};
 
@@ -19,7 +19,7 @@ pub fn check(objects: &[Object], component: Option<&Component>) -> Vec<Finding> 
         findings.extend(component.mismatches(objects));
     }
     for object in deployed {
-        findings.extend(validation::validate(object));
+        findings.extend(validate(object));
         findings.extend(find_secret_material(object));
     }
     findings.sort();

@@ -84,6 +84,12 @@ macro_rules! tasks {
                     $(Self::$task(_) => $policy,)*
                 }
             }
+
+            pub fn failed(&self, fault: Fault) -> AnyReply {
+                match self {
+                    $(Self::$task(task) => AnyReply::new(task, Err(fault)),)*
+                }
+            }
         }
 
         impl AnyReply {

@@ -26,6 +26,7 @@ pub fn read(input: &Input, effects: &mut Effects, name: &str, from: Fetched) -> 
     let is_optional = input.spec.sources.get(name).is_some_and(Source::is_optional);
     let read_object = |object| Ok(Arc::new(objects::read(observed, &object, ALLOW)?.into()));
     let result = match from {
+        _ if let Some(stand_in) = observed.stand_ins.get(name) => stand_in.clone(),
         Fetched::Secret(secret) => read_object(owner.source_secret(secret)),
         Fetched::ConfigMap(config_map) => read_object(owner.source_config_map(config_map)),
         Fetched::PublicRoots => read_public_roots(observed),

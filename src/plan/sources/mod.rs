@@ -79,7 +79,10 @@ fn stored_values(
     source: &Source,
 ) -> Option<Arc<Values>> {
     let authority = || state.authorities.get(input.spec.root_of(name)?);
+    let stand_in = input.observed.stand_ins.get(name);
     let mut fields = match source.role() {
+        Role::Generated(_) if let Some(Ok(values)) = stand_in => return Some(values.clone()),
+        Role::X509(_) if let Some(Ok(values)) = stand_in => values.fields.clone(),
         Role::Leased(_) => return Some(state.leases.get(name)?.values.clone()),
         Role::Generated(kind) => return Some(Arc::new(state.generated(kind).get(name)?.clone().into())),
         Role::Fetched(_) if problems.is_denied(name) => return None,

@@ -41,12 +41,21 @@ pub struct Aws {
     kube: kube::Client,
     connections: Arc<Connections>,
     sweeping: JoinHandle<()>,
+    /// It applies the rules, and never logs in.
+    is_offline: bool,
 }
 
 impl Aws {
     pub fn new(kube: kube::Client) -> Self {
         let connections = Arc::new(Connections::default());
-        Self { kube, sweeping: tokio::spawn(sweep(connections.clone())), connections }
+        Self { kube, sweeping: tokio::spawn(sweep(connections.clone())), connections, is_offline: false }
+    }
+
+    /// For a person's command, which has no identity in AWS. What the rules allow ends in a pending fault.
+    pub fn offline(kube: kube::Client) -> Self {
+        let mut aws = Self::new(kube);
+        aws.is_offline = true;
+        aws
     }
 
     /// Returns whether anything changed.
@@ -77,6 +86,9 @@ impl Aws {
     async fn identity(&self, caller: &Caller, resource: Resource<'_>) -> Result<Arc<Identity>, Fault> {
         let connection = self.connection(caller.connection(ConnectionKind::Aws))?;
         rules::authorise(&connection.id, &connection.spec, &caller.namespace, resource)?;
+        if self.is_offline {
+            return Err(Fault::pending("only the controller can log in to AWS"));
+        }
         Ok(connection.client(&self.kube).await?.identity(&caller.namespace, &self.kube))
     }
 

@@ -5,11 +5,16 @@ use std::{sync::Arc, time::Instant};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Aws, identity::Identity, rules::Resource, service::Action};
+use super::{
+    Aws,
+    identity::Identity,
+    rules::Resource,
+    service::{Action, timestamp},
+};
 use crate::{
     api::{Parameters, VALUE},
     material::Hidden,
-    model::{Fault, FieldType, Reason, Values},
+    model::{Fault, FieldType, Reason, StoreVersion, Values},
     providers::{Caller, roles::ValueStore},
 };
 
@@ -23,6 +28,8 @@ const MOST_PAGES: usize = 256;
 struct Parameter {
     name: String,
     value: String,
+    version: Option<u64>,
+    last_modified_date: Option<f64>,
 }
 
 impl ValueStore<Parameters> for Aws {
@@ -37,18 +44,23 @@ impl ValueStore<Parameters> for Aws {
 }
 
 async fn read(identity: &Identity, parameters: &Parameters) -> Result<Arc<Values>, Fault> {
-    let found = match parameters {
-        Parameters::One(name) => vec![read_one(identity, name).await?],
-        Parameters::Below(path) => read_below(identity, path).await?,
-    };
     let mut values = Values::default();
-    for Parameter { name, value } in found {
-        values.insert(name, Hidden::new(value), FieldType::Text);
+    match parameters {
+        Parameters::One(name) => {
+            let parameter = read_one(identity, name).await?;
+            let created = parameter.last_modified_date.and_then(timestamp);
+            values.version = parameter.version.map(|number| StoreVersion { id: number.to_string(), created });
+            values.insert(VALUE.into(), Hidden::new(parameter.value), FieldType::Text);
+        }
+        Parameters::Below(path) => {
+            for Parameter { name, value, .. } in read_below(identity, path).await? {
+                values.insert(name.strip_prefix(path).unwrap_or(&name).into(), Hidden::new(value), FieldType::Text);
+            }
+        }
     }
     Ok(Arc::new(values))
 }
 
-/// Its name in the result is that of the one field.
 async fn read_one(identity: &Identity, name: &str) -> Result<Parameter, Fault> {
     #[derive(Deserialize)]
     #[serde(rename_all = "PascalCase")]
@@ -57,10 +69,9 @@ async fn read_one(identity: &Identity, name: &str) -> Result<Parameter, Fault> {
     }
     let reply: Reply =
         identity.call(Action::GetParameter, name, &json!({"Name": name, "WithDecryption": true})).await?;
-    Ok(Parameter { name: VALUE.into(), ..reply.parameter })
+    Ok(reply.parameter)
 }
 
-/// The names in the result are relative to `path`.
 async fn read_below(identity: &Identity, path: &str) -> Result<Vec<Parameter>, Fault> {
     #[derive(Deserialize)]
     #[serde(rename_all = "PascalCase")]
@@ -73,9 +84,7 @@ async fn read_below(identity: &Identity, path: &str) -> Result<Vec<Parameter>, F
     let mut found = Vec::new();
     for _ in 0..MOST_PAGES {
         let page: Page = identity.call(Action::GetParametersByPath, path, &input).await?;
-        for Parameter { name, value } in page.parameters {
-            found.push(Parameter { name: name.strip_prefix(path).unwrap_or(&name).into(), value });
-        }
+        found.extend(page.parameters);
         match page.next_token.filter(|token| !token.is_empty()) {
             _ if found.len() > MOST_PARAMETERS => break,
             Some(token) => input["NextToken"] = token.into(),

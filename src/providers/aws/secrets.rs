@@ -6,11 +6,16 @@ use serde::Deserialize;
 use serde_json::json;
 use zeroize::Zeroizing;
 
-use super::{Aws, identity::Identity, rules::Resource, service::Action};
+use super::{
+    Aws,
+    identity::Identity,
+    rules::Resource,
+    service::{Action, timestamp},
+};
 use crate::{
     api::{ManagedSecret, SecretVersion, VALUE},
     material::Hidden,
-    model::{Fault, FieldType, Values},
+    model::{Fault, FieldType, StoreVersion, Values},
     providers::{Caller, json::to_values, roles::ValueStore},
 };
 
@@ -31,26 +36,31 @@ async fn read(identity: &Identity, secret: &ManagedSecret) -> Result<Arc<Values>
         SecretBinary(Hidden),
     }
     #[derive(Deserialize)]
+    #[serde(rename_all = "PascalCase")]
     struct Reply {
         #[serde(flatten)]
         content: Content,
+        version_id: Option<String>,
+        created_date: Option<f64>,
     }
     let input = match &secret.version {
         SecretVersion::Current => json!({"SecretId": secret.id}),
         SecretVersion::Stage(stage) => json!({"SecretId": secret.id, "VersionStage": stage}),
         SecretVersion::Id(id) => json!({"SecretId": secret.id, "VersionId": id}),
     };
-    let value = match identity.call::<Reply>(Action::GetSecretValue, &secret.id, &input).await?.content {
+    let reply: Reply = identity.call(Action::GetSecretValue, &secret.id, &input).await?;
+    let version = reply.version_id.map(|id| StoreVersion { id, created: reply.created_date.and_then(timestamp) });
+    let value = match reply.content {
         Content::SecretBinary(bytes) => bytes,
         Content::SecretString(text) => {
             let text = Zeroizing::new(text);
             if let Some(values) = serde_json::from_str(&text).ok().and_then(to_values) {
-                return Ok(Arc::new(values));
+                return Ok(Arc::new(Values { version, ..values }));
             }
             Hidden::new(text.as_str())
         }
     };
-    let mut values = Values::default();
+    let mut values = Values { version, ..Values::default() };
     values.insert(VALUE.into(), value, FieldType::Text);
     Ok(Arc::new(values))
 }

@@ -1,5 +1,6 @@
 //! The services and actions that we use, as AWS's API reference names them.
 
+use jiff::Timestamp;
 use strum::IntoStaticStr;
 
 /// In lower case, the name by which a request is signed, and the start of the service's host.
@@ -31,6 +32,11 @@ const DOMAINS: [(&str, &str); 6] = [
     ("us-isof-", "csp.hci.ic.gov"),
     ("eu-isoe-", "cloud.adc-e.uk"),
 ];
+
+/// The JSON protocol gives a time as seconds since 1970, with a fraction.
+pub fn timestamp(seconds: f64) -> Option<Timestamp> {
+    Timestamp::from_second(seconds as i64).ok()
+}
 
 impl Service {
     pub fn name(self) -> &'static str {

@@ -122,7 +122,8 @@ impl Opening {
     /// One fault for all keys. It is retried as soon as any of them would be.
     fn why_closed(&self) -> Fault {
         let has = |class| self.faults.iter().any(|fault| fault.class == class);
-        let class = [Class::Retry, Class::Waiting].into_iter().find(|class| has(*class)).unwrap_or(Class::Stalled);
+        let passing = [Class::Pending, Class::Retry, Class::Waiting];
+        let class = passing.into_iter().find(|class| has(*class)).unwrap_or(Class::Stalled);
         let is_shared = |first: &&Fault| self.faults.iter().all(|fault| fault.reason == first.reason);
         // A key that is not there must not pass for a file that is not there.
         let shared = self.faults.first().filter(is_shared).filter(|first| !first.is_absence());

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Instant};
 
 use super::{
+    Session,
     auth::{self, LoginMethod},
     client::{Client, ClientCredentials},
     engines::kv::NewestVersions,
@@ -24,6 +25,8 @@ pub struct Connection {
     cache: Arc<ClientCache<Client>>,
     /// They outlive the client, because a restore of Vault often calls for new credentials.
     newest_versions: Arc<NewestVersions>,
+    /// Why it gives no client. Its rules still answer.
+    withheld: Option<Fault>,
 }
 
 impl Connection {
@@ -43,7 +46,28 @@ impl Connection {
             method,
             cache: Arc::default(),
             newest_versions: Arc::default(),
+            withheld: None,
         }
+    }
+
+    /// The rules of `spec`, with a person's token. That token goes only to the address that the person has named, under
+    /// their own CA, so nothing that `spec` says of either is kept.
+    pub fn personal(name: &str, spec: VaultConnectionSpec, session: &Session) -> Self {
+        let spec = VaultConnectionSpec {
+            address: session.address.clone(),
+            // As for the `vault` command, http is the choice of the person who typed it.
+            allow_plaintext: Some(true),
+            ca_bundle: session.ca.as_ref().map(|pem| String::from_utf8_lossy(pem.expose()).into()),
+            ca_bundle_ref: None,
+            ..spec
+        };
+        let method = auth::personal_method(&spec.auth, session.token.clone());
+        Self { method, login_secret: None, ..Self::new(name, spec) }
+    }
+
+    /// The rules of `spec`, and no way to its Vault.
+    pub fn withheld(name: &str, spec: VaultConnectionSpec, why: Fault) -> Self {
+        Self { withheld: Some(why), ..Self::new(name, spec) }
     }
 
     /// This connection with a new spec. Its client and logins carry over if only the rules differ.
@@ -70,6 +94,9 @@ impl Connection {
 
     /// The client for the current credentials. It stays the same for as long as they do.
     pub async fn client(&self, kube: &kube::Client) -> Result<Arc<Client>, Fault> {
+        if let Some(fault) = &self.withheld {
+            return Err(fault.clone());
+        }
         let client = self.cache.get(|old| self.renewed_client(kube, old)).await;
         client.map_err(|fault| fault.at(format_args!("VaultConnection {}", self.name)))
     }

@@ -62,6 +62,7 @@ impl Vault {
     pub(super) async fn call<O: Operation>(&self, caller: &Caller, operation: &O) -> Result<O::Answer, Fault> {
         let path = operation.path();
         let answer = Box::pin(async {
+            self.refuse_if_read_only(caller, operation)?;
             let identity = self.authorised_identity(caller, &path, operation.access()).await?;
             run_unless_down(operation, &identity).await
         });
@@ -79,6 +80,18 @@ impl Vault {
         }
         let Some(identity) = client.shared_identity() else { return Ok(()) };
         identity.authenticator.lasting_fault().await.map_or(Ok(()), Err)
+    }
+
+    /// Stops an operation that takes more than reads, if the token is a person's. The fault is pending if the rules
+    /// would allow it.
+    pub(super) fn refuse_if_read_only(&self, caller: &Caller, operation: &impl Operation) -> Result<(), Fault> {
+        if !self.is_read_only {
+            return Ok(());
+        }
+        let connection = self.connection(caller.vault_auth.connection())?;
+        rules::authorise(&connection, &caller.namespace, &operation.path(), operation.access())?;
+        rules::account(&connection, caller)?;
+        Err(Fault::pending("it takes more than a read, and your token is used only to read"))
     }
 
     async fn authorised_identity(&self, caller: &Caller, path: &str, access: Access) -> Result<Arc<Identity>, Fault> {
@@ -103,6 +116,6 @@ async fn run_unless_down<O: Operation>(operation: &O, identity: &Identity) -> Re
     operation.run(identity).await
 }
 
-fn at_path(fault: Fault, path: &str) -> Fault {
+pub(super) fn at_path(fault: Fault, path: &str) -> Fault {
     fault.at(format_args!("Vault path {}", path.escape_debug()))
 }

@@ -17,7 +17,9 @@ mod gate;
 mod http;
 mod identity;
 pub mod push;
+mod read_only;
 mod rules;
+mod session;
 
 use std::{
     collections::HashMap,
@@ -27,6 +29,7 @@ use std::{
 
 use tokio::task::{JoinHandle, JoinSet};
 
+pub use self::session::Session;
 use self::{auth::TokenManager, connection::Connection};
 use crate::{
     api::{BundleKind, ConnectionId, ConnectionKind, VaultConnectionSpec},
@@ -43,6 +46,8 @@ pub struct Vault {
     connections: Arc<Connections>,
     tokens: Arc<TokenManager>,
     maintenance: JoinHandle<()>,
+    /// See [`read_only`].
+    is_read_only: bool,
 }
 
 impl Vault {
@@ -50,7 +55,7 @@ impl Vault {
         let connections = Arc::new(Connections::default());
         let tokens = Arc::new(TokenManager::default());
         let maintenance = tokio::spawn(maintain(connections.clone(), tokens.clone()));
-        Self { kube, connections, tokens, maintenance }
+        Self { kube, connections, tokens, maintenance, is_read_only: false }
     }
 
     /// Returns whether anything changed.

@@ -14,23 +14,14 @@ use super::{
         mounts::{self, Engine, Mount},
     },
     http::{Advice, Bearer, CaBundle, RawObject, Request, Response, Settings, Transport, to_values},
+    session::{CONNECTION, Session, name_variables},
 };
 use crate::{
-    material::{Fields, Hidden},
+    material::Fields,
     model::{Fault, Listed, Reason},
 };
 
-/// Stands where messages name a connection.
-const CONNECTION: &str = "VAULT_ADDR";
 const WRITE_ADVICE: &Advice = &[("check-and-set", "it was changed meanwhile; run this again")];
-
-/// What the `vault` command takes from the environment.
-pub struct Session {
-    pub address: String,
-    pub token: Hidden,
-    pub namespace: Option<String>,
-    pub ca: Option<Hidden>,
-}
 
 /// Adds the keys that each path lacks and returns their number. If any key is there with another value,
 /// nothing at all is written; for the paths and keys in `salted`, any value will do.
@@ -187,17 +178,4 @@ impl UserClient {
     async fn send(&self, request: &Request) -> Result<Response, Fault> {
         self.transport.send(request, &Bearer::of(&self.token)).await.map_err(name_variables)
     }
-}
-
-/// The transport's faults name a VaultConnection's fields, but here the settings are environment variables.
-fn name_variables(mut fault: Fault) -> Fault {
-    for (field, variable) in
-        [("of connection", "at"), ("caBundle or caBundleRef", "VAULT_CACERT"), ("caBundle", "VAULT_CACERT")]
-    {
-        fault.message = fault.message.replace(field, variable);
-    }
-    if let Some(rest) = fault.message.strip_prefix("address ") {
-        fault.message = format!("{CONNECTION} {rest}");
-    }
-    fault
 }

@@ -1,7 +1,9 @@
-//! What a controller asked of the API server, according to the API server.
+//! What a controller or a person asked of the API server, according to the API server.
 
 use std::path::Path;
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::Value;
 
 pub(super) const POLICY: &str = "
@@ -10,6 +12,7 @@ kind: Policy
 omitStages: [RequestReceived, ResponseStarted]
 rules:
   - {level: Metadata, users: ['system:serviceaccount:secretsource:secretsource']}
+  - {level: Metadata, userGroups: ['system:serviceaccounts:people']}
 ";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,6 +31,12 @@ impl Request {
         !matches!(&*self.verb, "get" | "list" | "watch")
             && !matches!(&*self.resource, "leases" | "serviceaccounts/token")
     }
+}
+
+/// What names a ServiceAccount token in the log.
+pub(super) fn token_id(token: &str) -> String {
+    let claims = URL_SAFE_NO_PAD.decode(token.split('.').nth(1).unwrap()).unwrap();
+    serde_json::from_slice::<Value>(&claims).unwrap()["jti"].as_str().unwrap().into()
 }
 
 /// The finished requests made with one ServiceAccount token, oldest first.

@@ -3,8 +3,6 @@
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::Value;
 
 use super::cluster::{RELEASE, kubeconfig};
@@ -94,8 +92,6 @@ impl<'a> Launch<'a> {
         }
         // A token of its own tells its requests from other controllers' in the audit log.
         let token = self.cluster.token(RELEASE, RELEASE);
-        let claims = URL_SAFE_NO_PAD.decode(token.split('.').nth(1).unwrap()).unwrap();
-        let claims: Value = serde_json::from_slice(&claims).unwrap();
         let address = format!("127.0.0.1:{}", free_port());
         let mut run = command(&self.binary);
         let mut api = self.cluster.api.with_token(&token);
@@ -106,7 +102,7 @@ impl<'a> Launch<'a> {
             process: Process::spawn(run),
             http: Api::new(&format!("http://{address}"), None, ""),
             audit_log: self.cluster.dir.join("audit.log"),
-            token_id: claims["jti"].as_str().unwrap().into(),
+            token_id: audit::token_id(&token),
         };
         controller.wait_until_ready();
         controller

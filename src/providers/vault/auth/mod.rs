@@ -17,7 +17,7 @@ pub use self::{
     account::Account,
     authenticator::Authenticator,
     login::Login,
-    methods::{LoginMethod, Tenancy, login_method},
+    methods::{LoginMethod, Tenancy, login_method, personal_method},
     token::{Token, expiry, token_header},
     token_manager::TokenManager,
     validity::shows_invalid_token,

@@ -19,7 +19,7 @@ use crate::{
         shared_reads::SharedReads,
         vault::{
             Vault,
-            gate::{Operation, ReadOperation},
+            gate::{Operation, ReadOperation, at_path},
             http::{Advice, Request},
             identity::Identity,
             rules::Access,
@@ -35,6 +35,7 @@ const ADVICE: &Advice = &[
 
 impl KeyService<TransitKey> for Vault {
     async fn decrypt(&self, caller: &Caller, key: &TransitKey, since: Instant) -> Result<Hidden, Fault> {
+        self.refuse_if_read_only(caller, key).map_err(|fault| at_path(fault, &key.path()))?;
         self.read(caller, key, since).await
     }
 }

@@ -2,6 +2,7 @@
 
 mod app_role;
 mod cert;
+mod personal;
 mod service_account;
 mod token;
 
@@ -26,6 +27,11 @@ pub fn login_method(auth: &Auth) -> Arc<dyn LoginMethod> {
         Auth::Cert(settings) => Arc::new(cert::Cert(settings)),
         Auth::Token(settings) => Arc::new(token::UserToken(settings)),
     }
+}
+
+/// A person's own token, in place of the login that `auth` describes.
+pub fn personal_method(auth: &Auth, token: Hidden) -> Arc<dyn LoginMethod> {
+    Arc::new(personal::Personal { token, replaces: login_method(auth) })
 }
 
 /// All that differs between login methods. There are no defaults, so a new method must decide each point.
