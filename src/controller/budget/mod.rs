@@ -1,6 +1,6 @@
 //! One budget for the memory that tenants can make the controller use, shared fairly between their namespaces.
 //!
-//! A namespace may use up to half as much as is still free. So one alone gets a third of the budget, many can fill
+//! A namespace may use up to as much as is still free. So one alone gets half of the budget, many can fill
 //! nearly all of it, and some is always left for one that needs little. A SecretSource for which there is no room is
 //! *refused*: the controller keeps only its name, and says so in its status.
 
@@ -16,7 +16,7 @@ use std::{
 use crate::model::Owner;
 
 /// What a SecretSource costs beyond the parts that are charged: its entries in tables, timers and metrics.
-const EACH_SOURCE: usize = 1024;
+const EACH_SOURCE: usize = 2048;
 /// What a part takes beyond this counts twice, because its next version arrives before the last one is dropped. All
 /// parts of all SecretSources do not change at once, so small ones need no such margin.
 const COUNTED_ONCE: usize = 4096;
@@ -49,10 +49,10 @@ fn total(parts: &[usize; 3]) -> usize {
 }
 
 impl Budget {
-    /// The rest of the process's `memory_limit` is for the program itself, for requests, and for what the allocator
-    /// has not given back.
+    /// A full budget is to leave the process at about half of its `memory_limit`. The other half is a margin for what
+    /// nobody is charged for: requests, refused SecretSources, and what the allocator has not given back.
     pub fn new(memory_limit: usize) -> Self {
-        let limit = memory_limit / 8 * 5;
+        let limit = memory_limit / 8 * 3;
         Self { limit, used: 0, by_namespace: HashMap::new(), served: BTreeMap::new(), refused: BTreeMap::new() }
     }
 
@@ -71,7 +71,7 @@ impl Budget {
     /// How much more a namespace may use. Each byte that it takes is also one less that is free.
     pub fn room(&self, namespace: &str) -> usize {
         let used = self.by_namespace.get(namespace).copied().unwrap_or(0);
-        self.free().saturating_sub(2 * used) / 3
+        self.free().saturating_sub(used) / 2
     }
 
     /// The same for something new, which must leave room for what is there to grow.
@@ -137,7 +137,7 @@ impl Budget {
     }
 
     fn largest_past_its_share(&self) -> Option<Owner> {
-        let is_past = |used: usize| 2 * used > self.free();
+        let is_past = |used: usize| used > self.free();
         // This spares the search for as long as all namespaces together use no more than one may.
         if !is_past(self.used) {
             return None;

@@ -2,9 +2,9 @@ use super::*;
 
 const MIB: usize = 1024 * 1024;
 
-/// A budget of 150 MiB.
+/// A budget of 102 MiB.
 fn budget() -> Budget {
-    Budget::new(240 * MIB)
+    Budget::new(272 * MIB)
 }
 
 /// Adds a SecretSource that counts as so many MiB, and gives those that are refused for it.
@@ -19,14 +19,14 @@ fn add(budget: &mut Budget, namespace: &str, name: &str, mib: usize) -> Vec<Stri
 }
 
 #[test]
-fn one_namespace_gets_a_third_and_past_that_its_largest_source_is_refused() {
+fn one_namespace_gets_half_and_past_that_its_largest_source_is_refused() {
     let mut budget = budget();
-    assert_eq!(budget.room("a"), 50 * MIB);
+    assert_eq!(budget.room("a"), 51 * MIB);
     assert!(add(&mut budget, "a", "large", 45).is_empty());
-    assert_eq!(budget.room("a"), 5 * MIB);
-    assert_eq!(add(&mut budget, "a", "small", 6), ["a/large"]);
+    assert_eq!(budget.room("a"), 6 * MIB);
+    assert_eq!(add(&mut budget, "a", "small", 7), ["a/large"]);
     assert!(budget.is_refused(&Owner::new("a", "large")));
-    assert_eq!(budget.used(), 6 * MIB);
+    assert_eq!(budget.used(), 7 * MIB);
 
     assert!(budget.readmit().is_empty());
     budget.forget(&Owner::new("a", "small"));
@@ -56,7 +56,7 @@ fn namespaces_that_take_all_they_can_end_up_equal_and_leave_room_for_a_newcomer(
     }
     for namespace in &namespaces {
         let used = budget.by_namespace[namespace.as_str()] / MIB;
-        assert!((12..=16).contains(&used), "{namespace} has {used} MiB");
+        assert!((10..=12).contains(&used), "{namespace} has {used} MiB");
     }
     add(&mut budget, "modest", "web", 5);
     assert!(!budget.is_refused(&Owner::new("modest", "web")));
@@ -65,7 +65,7 @@ fn namespaces_that_take_all_they_can_end_up_equal_and_leave_room_for_a_newcomer(
 #[test]
 fn many_small_namespaces_can_fill_nearly_all_of_it() {
     let mut budget = budget();
-    for namespace in 0..140 {
+    for namespace in 0..100 {
         assert!(add(&mut budget, &namespace.to_string(), "web", 1).is_empty());
     }
     assert!(!budget.has_refused());
