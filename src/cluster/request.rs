@@ -43,6 +43,14 @@ pub(super) struct Request {
     pub http: Result<http::Request<Vec<u8>>, Failure>,
 }
 
+impl Request {
+    /// For the resources of one version of a named group, which every account may ask for.
+    pub fn discovery(resource: Resource) -> Self {
+        let request = http::Request::get(format!("/apis/{}", resource.api_version())).body(Vec::new());
+        Self { plural: "discovery", http: request.map_err(|_| Failure::NotFound) }
+    }
+}
+
 /// The objects of one kind in one namespace.
 ///
 /// Names and namespaces can come from marks, which tenants write. A request with one that would not stay a single

@@ -72,9 +72,10 @@ pub struct LiveWorkload {
 impl LiveWorkload {
     /// Whether a change to the Secret of this name rolls it out, under an entry that names or selects it.
     pub fn uses(&self, secret: &str, entry: &RestartSpec) -> bool {
+        let refers_to_it = self.secrets.contains(secret);
         match &entry.secrets {
-            Some(names) => names.iter().any(|name| name == secret),
-            None => self.secrets.contains(secret),
+            Some(names) => names.iter().any(|name| name == secret) && (refers_to_it || entry.selector.is_none()),
+            None => refers_to_it,
         }
     }
 }

@@ -139,3 +139,20 @@ proptest! {
         assert_refused_or_usable(&bytes);
     }
 }
+
+#[test]
+fn a_state_has_the_second_format_only_if_the_first_release_would_misread_it() {
+    let cases = [
+        (json!({"ca": {"organization": "a"}}), "rotate.it=1", 1),
+        (json!({"ca": {"permittedDomains": ["example.com"]}}), "rotate.it=1", 2),
+        (json!({"ca": {"maxPathLength": 0}}), "rotate.it=1", 2),
+        (json!({"certificate": {"services": ["a"], "subject": {"countries": ["DE"]}}}), "rotate.it=1", 2),
+        (json!({"password": {}}), "undo.it=1", 2),
+    ];
+    for (source, request, format) in cases {
+        let mut state = State::new().unwrap();
+        state.requested.entry("it".into()).or_default().annotation = Some(request.into());
+        state.choose_format(&serde_json::from_value(json!({"sources": {"it": source}})).unwrap());
+        assert_eq!(json!(state)["format"], format, "{source}");
+    }
+}

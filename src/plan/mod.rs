@@ -84,7 +84,22 @@ fn try_plan(observed: &Observed, now: Timestamp) -> Result<Plan, Fault> {
     let allowance = observed.allowance.without(footprint::before_rendering(observed))?;
     let secret_specs = observed.spec.outputs();
     let input = Input::new(observed, &secret_specs, now)?;
+    if let Some(waiting) = await_store_passwords(&input) {
+        return Ok(waiting);
+    }
     capacity::plan_within(&input, |effects| run_steps(&input, allowance, effects))
+}
+
+/// A recovery is one write of the state, after which a key that is only in a keystore would be lost for good.
+fn await_store_passwords(input: &Input) -> Option<Plan> {
+    if !input.is_recovering() {
+        return None;
+    }
+    let (observed, mut effects) = (input.observed, Effects::default());
+    let fault = publish::stores::read_passwords(input, &mut effects).err()?;
+    let is_answered = effects.answers(observed).are_complete();
+    let status = is_answered.then(|| report::halted(&observed.previous, observed.generation, &fault, input.now));
+    Some(Plan { tasks: effects.tasks, status, owned: input.owned(), ..Plan::default() })
 }
 
 fn run_steps(input: &Input, allowance: Allowance, mut effects: Effects) -> Result<Plan, Fault> {

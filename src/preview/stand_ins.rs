@@ -3,10 +3,13 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
 
 use crate::{
     api::{CA_CRT, TLS_CRT, TLS_KEY},
-    material::{self, Algorithm, Certificate, Fields, Hidden, KeyFormat, PrivateKey, Profile},
+    material::{
+        self, Algorithm, Certificate, Fields, Hidden, KeyFormat, PrivateKey, Profile, decode_base64, encode_base64,
+    },
     model::{
         Fault, Values,
         state::Grant,
@@ -91,14 +94,34 @@ pub fn credentials(values: Arc<Values>) -> Credentials {
 pub fn successor(values: &Values) -> Values {
     let mut next = values.clone();
     for (name, text) in &mut next.fields {
-        if values.json_fields().all(|typed| typed != name) {
+        let in_base64 = || altered_json(decode_base64(text.expose()).ok()?.expose());
+        if let Some(json) = altered_json(text.expose()) {
+            *text = json;
+        } else if let Some(json) = in_base64() {
+            *text = Hidden::new(encode_base64(json.expose()));
+        } else if values.json_fields().all(|typed| typed != name) {
             *text = altered(text.expose());
         }
     }
     next
 }
 
-/// What was PEM stays valid. So does base64 or JSON, nearly always, since only a digit or a letter in the middle changes.
+/// `None` unless it is a JSON object or list.
+fn altered_json(text: &[u8]) -> Option<Hidden> {
+    fn alter(value: &mut Value) {
+        match value {
+            Value::String(text) => *text = String::from_utf8_lossy(altered(text.as_bytes()).expose()).into(),
+            Value::Array(items) => items.iter_mut().for_each(alter),
+            Value::Object(members) => members.values_mut().for_each(alter),
+            Value::Null | Value::Bool(_) | Value::Number(_) => {}
+        }
+    }
+    let mut json = serde_json::from_slice(text).ok().filter(|json: &Value| json.is_object() || json.is_array())?;
+    alter(&mut json);
+    Some(Hidden::new(json.to_string()))
+}
+
+/// What was PEM stays valid. So does base64, since only a digit or a letter in the middle changes.
 fn altered(text: &[u8]) -> Hidden {
     let mut bytes = text.to_vec();
     let middle = bytes.iter_mut().skip(text.len() / 2).find(|byte| byte.is_ascii_alphanumeric());
@@ -129,12 +152,16 @@ mod tests {
             values.insert(name.into(), Hidden::new(text), FieldType::Text);
         }
         values.insert("tls".into(), Hidden::new("true"), FieldType::Json);
+        values.insert("nested".into(), Hidden::new(r#"{"key":["\n\n"]}"#), FieldType::Json);
+        values.insert("encoded".into(), Hidden::new(encode_base64(br#"{"a":"b"}"#)), FieldType::Text);
 
         let next = successor(&values).fields;
         let same: Vec<_> = next.keys().filter(|name| next[*name] == values.fields[*name]).collect();
         assert_eq!(same, ["tls"]);
         assert_eq!(Certificate::parse_all(next["pem"].expose()).unwrap(), [ca.certificate]);
         assert!(Hidden::from_any_base64(next["base64"].expose()).is_ok());
+        assert_eq!(next["nested"], Hidden::new(r#"{"key":["\n\n\n"]}"#));
+        assert_eq!(decode_base64(next["encoded"].expose()).unwrap(), Hidden::new(r#"{"a":"A"}"#));
     }
 
     #[test]

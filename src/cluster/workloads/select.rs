@@ -2,13 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use kube::api::ListParams;
 use serde_json::{Value, json, value::RawValue};
 
 use super::{descriptor, read, selector_query};
 use crate::{
     api::{SecretSourceSpec, WorkloadKind},
-    cluster::{Cluster, Detail, Failure, client::parse, pages::Listing, request::Collection},
+    cluster::{
+        Cluster, Detail, Failure, Resource,
+        client::parse,
+        pages::Listing,
+        request::{Collection, Request},
+    },
     model::{Allowance, Fault, Footprint, Kind, LiveWorkload, ObjectRef, Owner, Reason},
 };
 
@@ -50,10 +56,17 @@ impl Cluster {
             match self.visit(listing, keep_if_used).await {
                 Ok(()) => {}
                 Err(Failure::NotFound) => break,
+                // The API server asks for the right before it looks for the kind.
+                Err(Failure::Refused(_)) if !self.serves(descriptor(kind).resource).await? => break,
                 Err(failure) => return Err(failure),
             }
         }
         Ok(selected)
+    }
+
+    async fn serves(&self, resource: Resource) -> Result<bool, Failure> {
+        let list: Option<APIResourceList> = self.find(Request::discovery(resource)).await?;
+        Ok(list.is_some_and(|list| list.resources.iter().any(|served| served.name == resource.plural)))
     }
 }
 

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 pub use self::{chain::*, leases::*, membership::*, pki::*, records::*};
 use super::{Fault, HIGHEST_REVISION, LiveSecret, Reason, mark::is_state_id};
 use crate::{
-    api::{Generated, STATE_TYPE, limits},
+    api::{Generated, STATE_TYPE, SecretSourceSpec, Source, limits},
     material::{self, Fields, Hidden},
 };
 
@@ -26,7 +26,7 @@ use crate::{
 pub const STATE_KEY: &str = "state";
 /// A state has the first format unless it needs the second, so that version 0.1 can still open it.
 const FIRST_FORMAT: u64 = 1;
-/// Adds `memberships`, `revocations` and `created`.
+/// Adds `memberships`, `revocations`, `created`, requests to undo, PKCS#12 stores, and settings of certificates.
 const LATEST_FORMAT: u64 = 2;
 
 /// Maps are by source name unless they say otherwise. Material outlives its source in the spec.
@@ -139,9 +139,13 @@ impl State {
         }
     }
 
-    /// Takes the lowest format that can hold it.
-    pub fn choose_format(&mut self) {
-        let fits_first = self.memberships.is_empty() && self.revocations == 0 && self.created.is_empty();
+    /// Takes the lowest format whose readers would do no harm with it.
+    pub fn choose_format(&mut self, spec: &SecretSourceSpec) {
+        let fits_first = self.memberships.is_empty()
+            && self.revocations == 0
+            && self.created.is_empty()
+            && !self.requested.values().any(RotationRequest::is_undo)
+            && !has_material_beyond_first_format(spec);
         self.format = if fits_first { FIRST_FORMAT } else { LATEST_FORMAT };
     }
 
@@ -255,6 +259,17 @@ impl State {
     pub fn next_epoch(&mut self, source: &str) {
         self.epochs.insert(source.into(), self.epoch(source).wrapping_add(1));
     }
+}
+
+/// Version 0.1 would drop the stores, and make the certificates anew without their subjects and limits.
+fn has_material_beyond_first_format(spec: &SecretSourceSpec) -> bool {
+    let has_new_setting = |source: &Source| match source {
+        Source::Ca(ca) => ca.subject.is_some() || !ca.permitted_domains.is_empty() || ca.max_path_length.is_some(),
+        Source::Certificate(leaf) => leaf.subject.is_some(),
+        _ => false,
+    };
+    let has_store = spec.outputs().iter().flat_map(|secret| secret.data.values()).any(|key| key.pkcs12.is_some());
+    has_store || spec.sources.values().any(has_new_setting)
 }
 
 fn is_zero(count: &u64) -> bool {

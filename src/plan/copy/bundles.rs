@@ -17,9 +17,8 @@ pub fn claim(input: &mut Input, copy: &CopyOf) -> Bundles {
         let place = input.spec.ca_bundles.iter().position(|spec| std::ptr::eq(spec, target.spec));
         let Some(text) = place.and_then(|place| copy.edition.bundles.get(place)?.as_ref()) else { continue };
         let mut strangers = target.slots.iter().filter(|slot| !is_ours(input.observed, target, slot));
-        if let Some(why) = strangers.find_map(|slot| refusal(input.spec.adopt(), slot, text)) {
+        if let Some(fault) = strangers.find_map(|slot| refusal(input.spec.adopt(), slot, text)) {
             target.slots.clear();
-            let fault = Fault::waiting(Reason::TargetRefused, why);
             target.obstacle = Some(Obstacle { state: TargetState::Refused, fault });
         }
         texts.extend(target.slots.iter().map(|slot| (slot.id.clone(), text.clone())));
@@ -33,12 +32,16 @@ fn is_ours(observed: &Observed, target: &Target, slot: &Slot) -> bool {
 }
 
 /// No state could remember what a copy trusted before it was ours. So it is taken over only if it loses no root.
-fn refusal(adopt: Adopt, slot: &Slot, text: &BundleText) -> Option<String> {
+fn refusal(adopt: Adopt, slot: &Slot, text: &BundleText) -> Option<Fault> {
     let key = slot.entry;
+    let refused = |why: &str| Fault::waiting(Reason::TargetRefused, format!("its key {key} {why}"));
     if adopt == Adopt::Never {
-        return Some(format!("its key {key} is not ours; set adopt: IfPresent to take it over, or use another key"));
+        return Some(refused("is not ours; set adopt: IfPresent to take it over, or use another key"));
     }
     let ours = Certificate::salvage(text.final_text(&[]).expose());
     let loses_root = Certificate::salvage(slot.bundle).iter().any(|root| !ours.contains(root));
-    loses_root.then(|| format!("its key {key} holds a root that ours lacks; add that root with also, or empty the key"))
+    if loses_root && !text.is_complete() {
+        return Some(Fault::pending(format!("its key {key} is taken over once all our roots are known")));
+    }
+    loses_root.then(|| refused("holds a root that ours lacks; add that root with also, or empty the key"))
 }

@@ -285,3 +285,27 @@ fn a_workload_is_restarted_for_changed_data_and_never_for_a_changed_state() {
         assert_eq!(scene.outcome(), expected, "{recorded:?}, {published}");
     }
 }
+
+#[test]
+fn data_that_goes_back_before_every_workload_was_restarted_restarts_them_again() {
+    let scene = |value: &str| {
+        let secrets = json!([{"name": "shared", "data": {"a": {"value": value}}}]);
+        let restart = json!([{"kind": "Deployment", "name": "app", "secrets": ["shared"]}]);
+        let mut scene = Scene::new(json!({"secrets": secrets, "restart": restart}), Standing::Selected);
+        let workload = scene.observed.owner.object(Kind::Workload(WorkloadKind::Deployment), "app");
+        scene.observed.workloads.insert(workload, LiveWorkload::default());
+        scene
+    };
+    let (mut forward, mut back) = (scene("new"), scene("old"));
+    back.observed.state = forward.observed.state.clone();
+    Arc::get_mut(&mut back.copy.edition).unwrap().state = forward.copy.edition.state.clone();
+    let write_over = |scene: &mut Scene, published: &str, mark: &str| -> String {
+        scene.add(Kind::Secret, &[("a", published)], mark);
+        let Change::Secret { meta, .. } = scene.plan().writes.remove(0).change else { panic!("no write") };
+        meta.annotations.into_values().flatten().collect()
+    };
+    let mark = write_over(&mut forward, "old", "OURS keys=a whole=true");
+    let mark = write_over(&mut back, "new", &mark);
+    back.add(Kind::Secret, &[("a", "old")], &mark);
+    assert_eq!(back.outcome(), "restart");
+}

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use crate::{
     api::{CA_CRT, TLS_CRT, TLS_KEY, Usage},
     material::{Certificate, Error, Fields, validation},
-    model::{Fault, Reason, state::State},
+    model::{Fault, Reason, SourceValues, state::State},
     plan::{
         effects::{Effects, WithEffects},
         encodings::Access,
@@ -18,13 +18,15 @@ use crate::{
 };
 
 /// A fault for each copy that clients refuse, or read only in part.
-pub fn review(input: &Input, state: &State, secrets: &[Secret]) -> WithEffects<Vec<Fault>> {
+pub fn review(input: &Input, state: &State, values: &SourceValues, secrets: &[Secret]) -> WithEffects<Vec<Fault>> {
     let mut effects = Effects::default();
     let mut faults = Vec::new();
     for Secret { output, rendered, .. } in secrets {
         let Ok(rendered) = rendered else { continue };
-        let result = check_blocks(input, output, &rendered.data)
-            .and_then(|()| check_pair(input, state, &mut effects, output, &rendered.data));
+        let result = check_blocks(input, output, &rendered.data).and_then(|()| {
+            let mut pairs = copied_pairs(input, values, output, &rendered.data).into_iter();
+            pairs.try_for_each(|pair| check_pair(input, state, &mut effects, output, pair))
+        });
         if let Err(error) = result {
             let message = format!("{error}; correct it where it comes from");
             faults.push(Fault::waiting(Reason::InvalidCertificate, message).at(&output.object));
@@ -36,6 +38,20 @@ pub fn review(input: &Input, state: &State, secrets: &[Secret]) -> WithEffects<V
 fn is_copied(input: &Input, output: &Output, key: &str) -> bool {
     let mut uses = output.uses.iter().filter(|used| used.key.as_deref() == Some(key));
     !uses.any(|used| matches!(used.access, Access::Copy(_)) && input.is_made_here(used.source))
+}
+
+/// The fields around each copied certificate with a key: the Secret's own keys, and the sources of its keystores.
+fn copied_pairs<'f>(input: &Input, values: &'f SourceValues, output: &Output, data: &'f Fields) -> Vec<&'f Fields> {
+    let mut pairs = Vec::new();
+    if data.contains_key(TLS_KEY) && is_copied(input, output, TLS_CRT) {
+        pairs.push(data);
+    }
+    for used in output.uses.iter().filter(|used| used.access == Access::Keystore && !input.is_made_here(used.source)) {
+        if let Some(Ok(values)) = values.get(used.source) {
+            pairs.push(&values.fields);
+        }
+    }
+    pairs
 }
 
 fn check_blocks(input: &Input, output: &Output, data: &Fields) -> Result<(), Error> {
@@ -58,9 +74,6 @@ fn check_pair(
     output: &Output,
     data: &Fields,
 ) -> Result<(), Error> {
-    if !data.contains_key(TLS_KEY) || !is_copied(input, output, TLS_CRT) {
-        return Ok(());
-    }
     let certificates = |key| data.get(key).map(|text| Certificate::salvage(text.expose())).unwrap_or_default();
     let chain = certificates(TLS_CRT);
     let Some(leaf) = chain.first() else { return Ok(()) };

@@ -3,7 +3,7 @@
 use super::parse::{self, PublishedPair};
 use crate::{
     api::{CA_CRT, KeyFormat, Source, TLS_CRT, TLS_KEY},
-    material::{Certificate, Fields, Hidden},
+    material::{Certificate, Fields, Hidden, pkcs12::Contents},
     model::state::{Chain, Issued, MadeFor, State},
     plan::{effects::Problems, encodings::Access, input::Input, publish::stores},
 };
@@ -29,11 +29,10 @@ pub fn inherit_published(input: &Input, state: &mut State, problems: &Problems, 
     });
     let (root, anchor) = match in_state {
         Some((root, anchor)) => (Some(root), anchor),
-        None if input.stored.is_some() => return,
-        // Without a state, the old certificate was fetched, and has its root beside it if anywhere.
+        None if input.stored.is_some_and(|stored| !stored.authorities.is_empty()) => return,
+        // With no root in the state, the old certificate was fetched, and has its root beside it if anywhere.
         None => {
-            let bundle = published_field(input, name, CA_CRT).map(|text| Certificate::salvage(text.expose()));
-            let Some(anchor) = anchor_among(&chain, &bundle.unwrap_or_default()) else { return };
+            let Some(anchor) = anchor_among(&chain, &published_roots(input, name)) else { return };
             (None, anchor)
         }
     };
@@ -50,13 +49,24 @@ fn published_field<'i>(input: &'i Input, source: &str, field: &str) -> Option<&'
     })
 }
 
-/// The same for a keystore.
 fn published_keystore(input: &Input, source: &str) -> Option<Fields> {
+    stores::fields_of(&published_store(input, source, Access::Keystore)?.identity?, KeyFormat::default()).ok()
+}
+
+/// What we have published under the key where a store of this kind is to draw on a source.
+fn published_store(input: &Input, source: &str, kind: Access) -> Option<Contents> {
     input.outputs.iter().find_map(|output| {
-        let key = output.uses_of(source).find(|used| used.access == Access::Keystore)?.key.as_ref()?;
+        let key = output.uses_of(source).find(|used| used.access == kind)?.key.as_ref()?;
         output.mark.as_ref().filter(|mark| mark.keys.contains(key))?;
-        stores::fields_of(&stores::open_published(input, output, key)?.identity?, KeyFormat::default()).ok()
+        stores::open_published(input, output, key)
     })
+}
+
+/// The roots that we have published where those of a source are to go.
+fn published_roots(input: &Input, source: &str) -> Vec<Certificate> {
+    let bundle = published_field(input, source, CA_CRT).map(|text| Certificate::salvage(text.expose()));
+    let truststore = published_store(input, source, Access::Truststore);
+    bundle.into_iter().flatten().chain(truststore.into_iter().flat_map(|store| store.trusted.into_values())).collect()
 }
 
 fn anchor_among(chain: &Chain, roots: &[Certificate]) -> Option<Certificate> {

@@ -83,6 +83,7 @@ pub fn run(input: &Input, state: &mut State, secrets: &[Secret], answers: Answer
                 effects.notes.degraded.push(fault.clone().at(&workload));
                 // It may use any of them, and must be restarted later for what changes meanwhile.
                 compare(&state.key, &Vec::from_iter(secrets), &mut rolled_out_with);
+                keep_records_of_unlisted(state, &id, &mut records);
                 rollouts
                     .unfinished
                     .push(Unfinished { workload, secrets: secrets.iter().map(|s| name(s).into()).collect() });
@@ -123,6 +124,14 @@ pub fn run(input: &Input, state: &mut State, secrets: &[Secret], answers: Answer
         state.restarts = records;
     }
     effects.with(rollouts)
+}
+
+/// If `id` stands for a kind that cannot be listed, those of its workloads that are owed a restart must stay so.
+fn keep_records_of_unlisted(state: &State, id: &str, records: &mut BTreeMap<String, Digests>) {
+    let Some(kind) = id.strip_suffix('*') else { return };
+    for (id, record) in state.restarts.iter().filter(|(id, _)| id.starts_with(kind)) {
+        records.entry(id.clone()).or_insert_with(|| record.clone());
+    }
 }
 
 /// A workload without a record of its own starts from that of its kind, if there is one.
@@ -186,9 +195,9 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::model::{Allowance, SourceValues};
     use crate::{
         api::WorkloadKind,
+        model::{Allowance, Fault, SourceValues},
         plan::{effects::Problems, fixture::Fixture, publish::secrets},
     };
 
@@ -226,5 +235,44 @@ mod tests {
                 assert_eq!(rollouts.writes.len(), usize::from(restarts), "{before:?} to {published}, {answers:?}");
             });
         }
+    }
+
+    /// The Secret `web` is published as the spec says, and `restart` has one selector.
+    fn selecting(entry: serde_json::Value) -> Fixture {
+        let secrets = json!([{"data": {"a": {"value": "new"}}}]);
+        let mut fixture =
+            Fixture::new(json!({"sources": {"pw": {"password": {}}}, "secrets": secrets, "restart": [entry]}));
+        fixture.secret("web", &[("a", "new")], Some("keys=a whole=true"));
+        fixture
+    }
+
+    /// Runs the step while the Deployment `app` is owed a restart. Gives the number of writes, and its record.
+    fn run_with_debt(fixture: &Fixture) -> (usize, Option<Digests>) {
+        fixture.step(|input, state| {
+            state.restarts.insert("Deployment/app".into(), [("web".into(), "earlier".into())].into());
+            let secrets = secrets::run(input, state, &SourceValues::new(), &Problems::default(), Allowance::UNLIMITED);
+            let writes = run(input, state, &secrets.unwrap().value, Answers::Complete).value.writes;
+            (writes.len(), state.restarts.remove("Deployment/app"))
+        })
+    }
+
+    #[test]
+    fn a_selector_restarts_only_a_workload_that_refers_to_the_secret_whatever_it_lists() {
+        for (refers_to, restarts) in [("web", 1), ("other", 0)] {
+            let mut fixture = selecting(json!({"selector": {}, "secrets": ["web"]}));
+            let workload = fixture.observed.owner.object(Kind::Workload(WorkloadKind::Deployment), "app");
+            let live = LiveWorkload { secrets: [refers_to.into()].into(), ..Default::default() };
+            fixture.observed.workloads.insert(workload, live);
+            assert_eq!(run_with_debt(&fixture).0, restarts, "{refers_to}");
+        }
+    }
+
+    #[test]
+    fn a_restart_stays_owed_while_its_kind_cannot_be_listed() {
+        let mut fixture = selecting(json!({"selector": {}}));
+        assert_eq!(run_with_debt(&fixture), (0, None));
+        let deployments = fixture.observed.owner.selected_workloads(WorkloadKind::Deployment);
+        fixture.observed.unreadable.insert(deployments, Fault::retry(Reason::Forbidden, "no"));
+        assert_eq!(run_with_debt(&fixture).1.unwrap()["web"], "earlier");
     }
 }

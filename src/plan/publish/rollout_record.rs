@@ -9,6 +9,10 @@ use crate::{
     plan::input::Output,
 };
 
+/// In place of a digest, from a change of the data until every workload has been restarted. Meanwhile some run with the
+/// old data and some with the new, so going back to the old data must restart them too.
+const MIXED: &str = "mixed";
+
 pub fn of(state_key: &Hidden, digest: &str) -> String {
     format!("{}-{digest}", digests::key_id(state_key))
 }
@@ -21,11 +25,11 @@ pub fn digest<'m>(state_key: &Hidden, mark: &'m Mark) -> Option<&'m str> {
 
 /// The record for a write of `data`. If there is none yet, the workloads are taken to run with what we have published.
 pub fn next(state_key: &Hidden, output: &Output, data: &Fields) -> String {
-    let (Some(mark), Some(live)) = (&output.mark, output.live) else {
-        return of(state_key, &digests::secret_data(state_key, data.iter()));
+    let written = digests::secret_data(state_key, data.iter());
+    let (Some(mark), Some(live)) = (&output.mark, output.live) else { return of(state_key, &written) };
+    let runs_with_it = match digest(state_key, mark) {
+        Some(recorded) => recorded == written,
+        None => digests::secret_data(state_key, live.data.iter().filter(|(key, _)| mark.names(key))) == written,
     };
-    match digest(state_key, mark) {
-        Some(recorded) => of(state_key, recorded),
-        None => of(state_key, &digests::secret_data(state_key, live.data.iter().filter(|(key, _)| mark.names(key)))),
-    }
+    of(state_key, if runs_with_it { &written } else { MIXED })
 }

@@ -38,7 +38,7 @@ pub fn write(input: &Input, draft: &State) -> Option<Write> {
 fn next_revision(input: &Input, draft: &State) -> State {
     let mut state = draft.clone();
     state.revision += 1;
-    state.choose_format();
+    state.choose_format(input.spec);
     if input.is_recovering() || input.stored.is_none_or(|stored| !stored.trusts_as(draft)) {
         state.fence = state.revision;
     }

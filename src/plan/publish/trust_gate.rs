@@ -11,7 +11,7 @@ use crate::{
     model::{Distrust, Fault, OwnerKind, Part, Reason, state::State},
     plan::{
         encodings::Access,
-        input::{Input, Output},
+        input::{Input, Output, Target},
     },
 };
 
@@ -53,7 +53,10 @@ fn distrust(input: &Input, state: &State, source: &str) -> Option<Distrust> {
         Some(issued) if is_issued => std::slice::from_ref(&issued.anchor),
         _ => &authority.active.anchors,
     };
-    let target = input.targets.iter().find(|target| target.gets(root) && !target.trusts(anchors))?;
+    // A preview cannot see some targets that the controller can, and has a pending fault for them.
+    let is_unseen = |target: &Target| input.observed.unreadable.get(&target.object).is_some_and(Fault::is_pending);
+    let target =
+        input.targets.iter().find(|target| target.gets(root) && !target.trusts(anchors) && !is_unseen(target))?;
     let why = target.access_fault(input.observed).map_or(String::new(), |fault| format!(": {fault}"));
     let message = format!("{} does not trust its certificate yet{why}", target.object);
     Some(Distrust { anchors: anchors.to_vec(), fault: Fault::retry(Reason::TargetUnwritable, message) })

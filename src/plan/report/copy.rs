@@ -33,7 +33,7 @@ pub fn run(
             add_unfilled(values, target, &mut faults);
         }
     }
-    faults.degraded.extend(effects.unpack(pki::copies::review(input, state, &published.secrets)));
+    faults.degraded.extend(effects.unpack(pki::copies::review(input, state, values, &published.secrets)));
     let ends = Ends::of(input, state, values, &published.secrets, notes);
     ends.add_expiries(input.now, &mut effects, &mut faults);
 

@@ -55,7 +55,7 @@ pub(super) fn run(
     }
     add_source_faults(input, state, problems, notes, &mut faults);
     faults.degraded.extend(effects.unpack(pki::gate::review(input, state)));
-    faults.degraded.extend(effects.unpack(pki::copies::review(input, state, &published.secrets)));
+    faults.degraded.extend(effects.unpack(pki::copies::review(input, state, values, &published.secrets)));
 
     let mut secrets: Vec<_> =
         published.secrets.iter().map(|secret| secrets::status(input, secret, &mut faults)).collect();

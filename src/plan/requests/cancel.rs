@@ -41,6 +41,8 @@ fn check(input: &Input, name: &str, authority: &Authority) -> Result<(), String>
         "a revocation is under way, which cannot be taken back"
     } else if input.spec.sources.get(name).and_then(Source::persist_path).is_some() {
         "its new root goes through Vault, and another cluster may be using it already"
+    } else if authority.active.pair.key.is_none() {
+        "its root was taken over without its key, so only a new one can sign"
     } else if roots::must_replace(input, name, &authority.active) {
         "its root is due, or its settings were edited, so another would be staged at once; revert the edit or change \
          renewBefore first"
@@ -86,5 +88,15 @@ mod tests {
                 }
             });
         }
+    }
+
+    #[test]
+    fn a_root_without_its_key_does_not_stay() {
+        Fixture::new(json!({"sources": {"ca": {"ca": {}}}})).step(|input, state| {
+            let mut roots = authority("A +B");
+            roots.active.pair.key = None;
+            state.authorities.insert("ca".into(), roots);
+            assert!(run(input, state, &mut Effects::default(), &["ca"]).unwrap_err().contains("without its key"));
+        });
     }
 }

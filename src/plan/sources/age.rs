@@ -6,7 +6,7 @@
 use jiff::Timestamp;
 
 use crate::{
-    api::{Generated, Role, Source, Span},
+    api::{Adopt, Generated, Role, Source, Span},
     material::{Fields, Hidden},
     model::state::State,
     plan::{
@@ -31,6 +31,13 @@ pub fn rotation_time(state: &State, name: &str, source: &Source) -> Option<Times
     Some(after(*state.created.get(name)?, period(source)?.get()))
 }
 
+/// A value waits for the Secrets that are yet to be adopted, since they would disagree with a new one.
+pub fn is_due(input: &Input, state: &State, name: &str, source: &Source) -> bool {
+    let awaits_adoption = input.spec.adopt() != Adopt::Never
+        && input.users_of(name).any(|output| output.live.is_some() && output.claim.is_none());
+    !awaits_adoption && rotation_time(state, name, source).is_some_and(|time| time <= input.now)
+}
+
 pub fn forget_unused(input: &Input, state: &mut State) {
     state.created.retain(|name, _| input.spec.sources.get(name).and_then(period).is_some());
 }
@@ -43,9 +50,9 @@ pub fn keep_clock(input: &Input, state: &mut State, effects: &mut Effects, name:
     effects.wake_at(after(created, period.get()), input.now);
 }
 
-/// Adds the time to fields that are to be persisted.
-pub fn stamped(source: &Source, mut fields: Fields, now: Timestamp) -> Fields {
-    if period(source).is_some() {
+/// Adds the time to fields that are to be persisted over `old`, whose time would otherwise stay beside them.
+pub fn stamped(source: &Source, old: Option<&Fields>, mut fields: Fields, now: Timestamp) -> Fields {
+    if period(source).is_some() || old.is_some_and(|old| old.contains_key(CREATED)) {
         fields.insert(CREATED.into(), Hidden::new(format!("{now:.0}")));
     }
     fields

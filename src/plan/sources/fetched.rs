@@ -40,13 +40,12 @@ pub fn read(input: &Input, effects: &mut Effects, name: &str, from: Fetched) -> 
             _ => Err(Fault::pending("waiting for an answer")),
         },
     };
-    if let Ok(values) = &result {
-        effects.notes.versions.insert(name.into(), values.version.clone());
-    }
-    match result {
-        Err(fault) if is_optional && fault.is_absence() => Ok(Arc::default()),
-        result => result.inspect_err(|fault| effects.source_failed(name, fault.clone())),
-    }
+    let values = match result {
+        Err(fault) if is_optional && fault.is_absence() => Arc::default(),
+        result => result.inspect_err(|fault| effects.source_failed(name, fault.clone()))?,
+    };
+    effects.notes.versions.insert(name.into(), values.version.clone());
+    Ok(values)
 }
 
 fn fetch_task(observed: &Observed, location: Location, is_optional: bool) -> Fetch {

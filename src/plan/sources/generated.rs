@@ -41,7 +41,7 @@ fn update(
     kind: Generated,
 ) -> Result<(), Fault> {
     let current = state.generated(kind).get(name).cloned();
-    let is_old = age::rotation_time(state, name, source).is_some_and(|time| time <= input.now);
+    let is_old = age::is_due(input, state, name, source);
     let want = Want::new(state.requested.get(name), current.is_none() || is_old);
     let is_undo = state.requested.get(name).is_some_and(RotationRequest::is_undo);
     let next = |state: &mut State, effects: &mut Effects, old: Option<&Fields>| {
@@ -65,7 +65,7 @@ fn update(
             let takes_at_once = &|held: &Fields| matches!(complete(kind, held), Ok(Some(_)));
             let job = Persist { source: name, path, local: current.clone(), want, takes_at_once };
             let held = persist::sync(input, state, effects, job, |state, effects, old| {
-                Ok(age::stamped(source, next(state, effects, old)?, input.now))
+                Ok(age::stamped(source, old, next(state, effects, old)?, input.now))
             })?;
             let incomplete = || Fault::stalled(Reason::InvalidValue, "it lacks the source's main field");
             let fields = complete(kind, &held.fields).and_then(|fields| fields.ok_or_else(incomplete));
@@ -179,6 +179,21 @@ mod tests {
                 assert_eq!(effects.wake, Some(at(due)), "{created:?}");
                 let once = state.clone();
                 assert!(run(input, state, &Problems::default()).events.is_empty() && *state == once, "{created:?}");
+            });
+        }
+    }
+
+    #[test]
+    fn an_old_value_stays_while_a_secret_that_holds_it_is_yet_to_be_adopted() {
+        for (mark, is_rotated) in [(None, false), (Some("keys=pw whole=true"), true)] {
+            let sources = json!({"pw": {"password": {"rotateEvery": "100s"}}});
+            let mut fixture = Fixture::new(json!({"sources": sources, "adopt": "IfEqual"}));
+            fixture.secret("web", &[("pw", "old")], mark);
+            fixture.step(|input, state| {
+                state.passwords = [("pw".into(), fields(&[("value", "old"), ("previous", "old")]))].into();
+                state.created.insert("pw".into(), at(-100));
+                assert!(run(input, state, &Problems::default()).problems.failed.is_empty());
+                assert_eq!(state.passwords["pw"]["value"] != Hidden::new("old"), is_rotated, "{mark:?}");
             });
         }
     }

@@ -9,7 +9,7 @@ use crate::{
     model::{Fault, ObjectRef, Reason},
     plan::{
         encodings::{Access, pkcs12},
-        input::{Input, Output},
+        input::{Input, Output, Use},
         pki::settings::Settings,
         publish::stores,
     },
@@ -52,8 +52,8 @@ pub fn read_back(input: &Input, source: &str) -> Result<ReadBack, Fault> {
         revision: places.last().map_or(0, |place| place.revision),
     };
     for output in &input.outputs {
-        for contents in stores_of(input, output, source, Access::Keystore) {
-            if let Some(identity) = contents.identity {
+        for used in output.uses_of(source).filter(|used| used.access == Access::Keystore) {
+            if let Some(identity) = open_adoptable(input, output, used).and_then(|contents| contents.identity) {
                 found.add_keystore(input, source, &identity, output.mark.as_ref().map_or(0, |mark| mark.revision))?;
             }
         }
@@ -82,21 +82,22 @@ impl ReadBack {
 /// The roots of the source `root` in the truststores that may be taken over.
 pub fn roots_in_truststores(input: &Input, root: &str) -> Vec<Certificate> {
     let mut roots = Vec::new();
-    for source in input.spec.sources.keys().filter(|source| input.spec.root_of(source) == Some(root)) {
-        for output in &input.outputs {
-            for contents in stores_of(input, output, source, Access::Truststore) {
-                roots.extend(pkcs12::roots_from(&contents, source));
-            }
+    for output in &input.outputs {
+        for uses_of_one_key in output.uses.chunk_by(|a, b| a.key == b.key) {
+            let is_below_root =
+                |used: &&Use| used.access == Access::Truststore && input.spec.root_of(used.source) == Some(root);
+            let uses: Vec<_> = uses_of_one_key.iter().filter(is_below_root).collect();
+            let Some(contents) = uses.first().and_then(|used| open_adoptable(input, output, used)) else { continue };
+            roots.extend(uses.iter().flat_map(|used| pkcs12::roots_from(&contents, used.source)));
         }
     }
     roots
 }
 
-/// What the stores of this kind hold that draw on a source and may be taken over.
-fn stores_of(input: &Input, output: &Output, source: &str, kind: Access) -> Vec<Contents> {
-    let uses =
-        output.uses_of(source).filter(|used| used.access == kind && input.adoptable_value(output, used).is_some());
-    uses.filter_map(|used| stores::open_published(input, output, used.key.as_ref()?)).collect()
+/// What the store of this use holds, if it may be taken over.
+fn open_adoptable(input: &Input, output: &Output, used: &Use) -> Option<Contents> {
+    input.adoptable_value(output, used)?;
+    stores::open_published(input, output, used.key.as_ref()?)
 }
 
 fn check_agreement(places: &[Place]) -> Result<(), Fault> {

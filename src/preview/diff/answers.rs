@@ -88,7 +88,7 @@ impl Preview<'_, '_> {
         Ok(self.estate.persisted.write(task))
     }
 
-    /// New credentials are taken to have the fields of those that they replace.
+    /// New credentials are taken to have the fields of those that they replace, if they come from the same path.
     async fn take_lease(&mut self, task: &TakeLease, observed: &Observed) -> Result<Credentials, Fault> {
         if let Some(refusal) = self.estate.providers.refusal_of_lease(&self.caller, task).await {
             return Err(refusal);
@@ -98,15 +98,13 @@ impl Preview<'_, '_> {
             Stored::Found { state, .. } => state.leases.get(&task.source),
             Stored::Missing | Stored::Unusable(_) => None,
         };
-        match held {
+        match held.filter(|held| held.path == task.path) {
             None => {
                 let message = format!("source {} gets credentials from Vault path {}", task.source, task.path);
                 self.diff.events.push(Note::new("Leased", message));
                 unseen("its fields are known only once Vault has made credentials")
             }
-            Some(held) if held.grant.id.is_none() && held.method == LeaseMethod::Get && held.path == task.path => {
-                unseen(NOT_READ_AGAIN)
-            }
+            Some(held) if held.grant.id.is_none() && held.method == LeaseMethod::Get => unseen(NOT_READ_AGAIN),
             Some(held) => Ok(stand_ins::credentials(Arc::new(stand_ins::successor(&held.values)))),
         }
     }

@@ -3,7 +3,7 @@
 use super::{Diff, Note, UNSEEN};
 use crate::{
     api::{READY, SecretSourceStatus, TargetState},
-    model::{Kind, Reason},
+    model::Reason,
     plan::report,
     preview::dry_run::DryRun,
 };
@@ -31,11 +31,7 @@ pub fn add(run: &DryRun, diff: &mut Diff) {
         }
     }
 
-    let has_unseen_target = observed.unreadable.keys().any(|object| matches!(object.kind, Kind::Target(_)));
-    // The planner holds a certificate back from a target that it cannot read. The controller can read it.
-    let is_real = |reason: &str| !(has_unseen_target && reason == Reason::TargetUnwritable.name());
-    diff.faults.extend(faults(status).into_iter().filter(|fault| is_real(&fault.reason)));
-
+    diff.faults.extend(faults(status));
     for secret in &status.secrets {
         if secret.message.as_deref().is_some_and(|message| message.contains(UNSEEN)) {
             diff.unseen.insert(format!("Secret {}: its keys depend on what cannot be seen", secret.name));
@@ -49,7 +45,7 @@ fn faults(status: &SecretSourceStatus) -> Vec<Note> {
     for condition in &status.conditions {
         let is_bad = (condition.type_ == READY) != (condition.status == "True");
         if is_bad && condition.reason != Reason::Progressing.name() {
-            add_if_new(&mut found, &condition.reason, "", &condition.message);
+            add_if_new(&mut found, &condition.reason, None, &condition.message);
         }
     }
     if found.is_empty() {
@@ -58,24 +54,39 @@ fn faults(status: &SecretSourceStatus) -> Vec<Note> {
     let seen = |message: &Option<String>| message.clone().filter(|message| !message.contains(UNSEEN));
     for secret in &status.secrets {
         if let Some(message) = seen(&secret.message) {
-            add_if_new(&mut found, &format!("{:?}", secret.state), &format!("Secret {}: ", secret.name), &message);
+            add_if_new(
+                &mut found,
+                &format!("{:?}", secret.state),
+                Some(Place { kind: "Secret", name: &secret.name }),
+                &message,
+            );
         }
     }
     for target in status.targets.iter().filter(|target| target.state != TargetState::Missing) {
         if let Some(message) = seen(&target.message) {
-            let place = format!("{} {}: ", target.kind.name(), target.name);
-            add_if_new(&mut found, &format!("{:?}", target.state), &place, &message);
+            let place = Place { kind: target.kind.name(), name: &target.name };
+            add_if_new(&mut found, &format!("{:?}", target.state), Some(place), &message);
         }
     }
     for failure in status.namespaces.iter().flat_map(|namespaces| &namespaces.failures) {
-        add_if_new(&mut found, &failure.reason, &format!("namespace {}: ", failure.namespace), &failure.message);
+        let place = Place { kind: "namespace", name: &failure.namespace };
+        add_if_new(&mut found, &failure.reason, Some(place), &failure.message);
     }
     found
 }
 
-fn add_if_new(found: &mut Vec<Note>, reason: &str, place: &str, message: &str) {
-    if found.iter().all(|earlier| !earlier.message.contains(message)) {
-        found.push(Note::new(reason, format!("{place}{message}")));
+struct Place<'a> {
+    kind: &'a str,
+    name: &'a str,
+}
+
+fn add_if_new(found: &mut Vec<Note>, reason: &str, place: Option<Place>, message: &str) {
+    let (kind, own_part) = match place {
+        Some(Place { kind, name }) => (format!("{kind} "), format!("{name}: {message}")),
+        None => (String::new(), message.into()),
+    };
+    if found.iter().all(|earlier| !earlier.message.contains(&own_part)) {
+        found.push(Note::new(reason, kind + &own_part));
     }
 }
 
@@ -105,7 +116,9 @@ mod tests {
     #[test]
     fn each_fault_is_listed_once_and_what_cannot_be_seen_is_none() {
         assert_eq!(messages(Fault::pending(UNSEEN), &[UNSEEN]), [""; 0]);
-        let found = messages(Fault::stalled(Reason::TooLarge, "Secret a: too large"), &["too large", UNSEEN, "no key"]);
-        assert_eq!(found, ["Secret a: too large", "Secret s: no key"]);
+        let too_large = |secret| Fault::stalled(Reason::TooLarge, format!("Secret {secret}: too large"));
+        let found = messages(too_large("apps/s"), &["too large", UNSEEN, "no key"]);
+        assert_eq!(found, ["Secret apps/s: too large", "Secret s: no key"]);
+        assert_eq!(messages(too_large("a"), &["too large"]), ["Secret a: too large", "Secret s: too large"]);
     }
 }

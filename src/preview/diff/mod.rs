@@ -8,6 +8,7 @@ mod changes;
 mod estate;
 mod findings;
 mod observe;
+mod order;
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -25,7 +26,7 @@ use crate::{
     cluster::{Cluster, SourceObject},
     manifests::{Declarations, Declared},
     model::{
-        Fault, Observed, OwnerKind, Reason, Standing,
+        Fault, Observed, Reason, Standing,
         tasks::{AnyReply, AnyTask},
     },
     providers::{Caller, OwnVault},
@@ -74,8 +75,7 @@ impl Diff {
     }
 }
 
-/// One for each SecretSource and ClusterSecretSource. Each sees what the earlier ones would write. The
-/// ClusterSecretSources come first, since others may use their issuers and copies.
+/// One for each SecretSource and ClusterSecretSource. Each sees what the earlier ones would write.
 pub async fn diff(
     cluster: &Cluster,
     declarations: &Declarations,
@@ -83,10 +83,8 @@ pub async fn diff(
     cluster_domain: &str,
 ) -> Result<Vec<Diff>, Fault> {
     let mut estate = Estate::new(cluster, declarations, own_vault, cluster_domain.into());
-    let mut sources: Vec<_> = declarations.sources.iter().collect();
-    sources.sort_by_key(|declared| declared.owner.kind != OwnerKind::Home);
     let mut diffs = Vec::new();
-    for declared in sources {
+    for declared in order::writers_first(&declarations.sources) {
         let (owner, now) = (&declared.owner, Timestamp::now());
         let (namespace, name) = (owner.resource_namespace().into(), owner.name.to_string());
         let mut preview = Preview {
@@ -198,7 +196,7 @@ impl Preview<'_, '_> {
         for part in std::iter::once(&run.main).chain(&run.copies) {
             self.diff.changes.extend(changes::between(&part.before, &part.after));
             self.diff.edited |= self.estate.edits_source_of(&part.before);
-            for object in part.before.unreadable.keys() {
+            for (object, _) in part.before.unreadable.iter().filter(|(_, fault)| fault.is_pending()) {
                 self.cannot_see(format!("{object}: you may not read it"));
             }
         }

@@ -11,7 +11,8 @@ use crate::{
     cluster::Live,
     controller::{Reads, Snapshot},
     model::{
-        CopyOf, Fault, Kind, LiveSecret, LiveTarget, LiveWorkload, ObjectRef, Observed, Owner, Part, Standing, Stored,
+        CopyOf, Fault, Kind, LiveSecret, LiveTarget, LiveWorkload, ObjectRef, Observed, Owner, Part, Reason, Standing,
+        Stored,
     },
 };
 
@@ -27,7 +28,7 @@ impl Estate<'_> {
         let reads = Reads { objects, strays: Vec::new(), absent: Vec::new(), state_was_deleted: false };
         let snapshot = Snapshot::read(self.cluster, blank, reads).await;
         let mut observed = snapshot.map_err(|failure| read_failed(&owner.title(), failure))?.observed;
-        for fault in observed.unreadable.values_mut() {
+        for fault in observed.unreadable.values_mut().filter(|fault| fault.reason == Reason::Forbidden) {
             *fault = Fault::pending(UNSEEN);
         }
         if let Stored::Unusable(fault) = &mut observed.state
@@ -72,7 +73,7 @@ impl Estate<'_> {
     }
 }
 
-fn written_objects(owner: &Owner, spec: &SecretSourceSpec) -> Vec<ObjectRef> {
+pub fn written_objects(owner: &Owner, spec: &SecretSourceSpec) -> Vec<ObjectRef> {
     let targets = spec.ca_bundles.iter().filter(|target| owner.fills(target)).map(|target| owner.target(target));
     spec.outputs().iter().map(|secret| owner.object(Kind::Secret, secret.name(&owner.name))).chain(targets).collect()
 }

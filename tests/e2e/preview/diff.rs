@@ -53,6 +53,22 @@ caBundles: [{{kind: ConfigMap, name: trust}}]",
 }
 
 #[test]
+fn diff_plans_a_writer_before_its_reader_and_shows_a_fault_beside_an_unseen_target() {
+    let t = Sandbox::on(Cluster::shared());
+    let workloads = "{apiGroups: [apps], resources: ['*'], verbs: [list]}";
+    let sh = Person::new(&t, &format!("[{SOURCES}, {SECRETS}, {workloads}]")).shell;
+    let reader = "sources: {db: {secret: {name: db}}, tls: {certificate: {services: [web]}}}
+secrets: [{name: app, include: [db]}, {name: tls, include: [tls]}, {name: bad, data: {a: {from: db, field: tokn}}}]
+caBundles: [{kind: ConfigMap, name: trust, from: tls}]
+restart: [{selector: {}}]";
+    let writer = manifest("SecretSource", "db", "sources: {pw: {password: {}}}");
+    sh.write("all.yaml", manifest("SecretSource", "app", reader) + &writer);
+    let said = sh.fails("secretsource diff all.yaml", 1, "/trust: you may not read it");
+    assert_has(&said, &["/app\n      + pw\n", "/tls\n      + ca.crt\n", "! KeyMissing"]);
+    assert_eq!((said.matches("! ").count(), said.matches("? ").count()), (1, 1), "{said}");
+}
+
+#[test]
 fn a_connection_keeps_its_rules_and_never_decides_where_the_token_goes() {
     let t = Sandbox::on(Cluster::shared());
     let vault = t.vault();

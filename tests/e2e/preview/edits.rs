@@ -14,7 +14,7 @@ sources:
   db: {vault: {path: secret/$NS/db}}
   pw: {password: {}}
   kept: {password: {persist: secret/$NS/kept}}
-  tls: {certificate: {services: [web]}}
+  tls: {certificate: {services: [web], subject: {organizationalUnits: [shop]}}}
   pki: {vaultPki: {mount: $NS, role: web}}
   signed: {certificate: {issuer: pki, dnsNames: [web.example.com]}}
   lease: {vaultLease: {path: $NS/issue/web, parameters: {common_name: lease.example.com}}}
@@ -25,11 +25,15 @@ secrets:
       mode: {value: first}
       url: {template: "{{ db.user }}:{{ kept.value }}"}
       token: {from: lease, field: private_key}
-  - {name: tls, include: [tls]}
+  - name: tls
+    include: [tls]
+    data:
+      keystore.p12: {pkcs12: {certificate: tls, password: {from: pw}}}
+      truststore.p12: {pkcs12: {trust: [tls], password: {value: changeit}}}
   - {name: signed, include: [signed]}
-  - {name: small, data: {user: {from: db, field: user}}}
+  - {name: small, dataFrom: [{from: db, prefix: DB_, case: upperSnake}], data: {user: {from: db, field: user}}}
 caBundles: [{kind: ConfigMap, name: trust, from: tls}]
-restart: [{kind: Deployment, name: app, secrets: [app, signed]}]
+restart: [{kind: Deployment, name: app, secrets: [app, signed]}, {selector: {}}]
 "#;
 
 const DEPLOYMENT: &str = "
@@ -38,7 +42,9 @@ kind: Deployment
 metadata: {name: app}
 spec:
   selector: {matchLabels: {app: app}}
-  template: {metadata: {labels: {app: app}}, spec: {containers: [{name: app, image: none}]}}";
+  template:
+    metadata: {labels: {app: app}}
+    spec: {containers: [{name: app, image: none, envFrom: [{secretRef: {name: tls}}]}]}";
 
 #[derive(Clone, Copy, Debug)]
 enum Edit {
@@ -188,7 +194,8 @@ fn diff_agrees_with_what_then_happens_writes_nothing_and_prints_no_value() {
     let mut edits = EDITS;
     fastrand::Rng::with_seed(SEED).shuffle(&mut edits);
     let mut values = BTreeSet::from([CANARY.to_owned(), token.clone()]);
-    for (step, edit) in edits.into_iter().enumerate() {
+    let taking_back = [Edit::Rotate("undo.pw"), Edit::Rotate("cancel")];
+    for (step, edit) in edits.into_iter().chain(taking_back).enumerate() {
         let before = observe(&t);
         edit.make(step, &mut object, &t, &vault);
         sh.write("web.json", object.to_string());

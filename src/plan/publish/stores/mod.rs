@@ -9,6 +9,7 @@ use crate::{
         self, Certificate, Fields, Hidden,
         pkcs12::{Contents, Identity},
     },
+    model::{Class, Fault},
     plan::{
         effects::Effects,
         encodings::Access,
@@ -31,6 +32,23 @@ pub fn open_published(input: &Input, output: &Output, key: &str) -> Option<Conte
         }
     }
     passwords.iter().find_map(|password| Contents::open(store, password))
+}
+
+/// Reads the passwords that published stores have from providers. Fails while one may yet arrive.
+pub fn read_passwords(input: &Input, effects: &mut Effects) -> Result<(), Fault> {
+    let mut result = Ok(());
+    for output in input.outputs.iter().filter(|output| output.live.is_some()) {
+        let stores = output.spec.data.values().filter_map(|key| key.pkcs12.as_ref());
+        for source in stores.filter_map(|store| store.password.from.as_deref()) {
+            if let Some(Role::Fetched(from)) = input.spec.sources.get(source).map(Source::role)
+                && let Err(fault) = fetched::read(input, effects, source, from)
+                && matches!(fault.class, Class::Pending | Class::Retry)
+            {
+                result = Err(fault.at_source(source));
+            }
+        }
+    }
+    result
 }
 
 /// The certificates that a Secret holds now in the key where this use puts a `tls.crt`.

@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::*;
 use crate::{
     api::{Algorithm, DEGRADED, Phase, READY, SecretSourceSpec, SecretSourceStatus, TargetKind},
     material::{self, PrivateKey, Profile},
-    model::{Allowance, Change, Fault, Kind, Mark, Meta, ObjectRef, OwnerKind, Reason, Stored, Write, state::State},
+    model::{
+        Allowance, Change, Fault, Kind, Mark, Meta, ObjectRef, OwnerKind, Reason, Stored, Write, state::State,
+        tasks::AnyTask,
+    },
     plan::{
         self,
         effects::{Effects, Problems},
@@ -137,7 +141,7 @@ fn a_new_root_is_in_the_truststore_before_the_keystore_has_a_certificate_from_it
     let [new_root] = scene.roots("tls").try_into().unwrap();
     assert!(scene.leaf().issued_by(&new_root));
     assert_eq!(scene.state().hashes.len(), 2);
-    assert_eq!(json!(scene.state())["format"], 1);
+    assert_eq!(json!(scene.state())["format"], 2);
 }
 
 #[test]
@@ -167,6 +171,64 @@ fn a_lost_state_is_recovered_from_the_stores_and_they_stay_as_they_are() {
     assert!(status.is(READY) && !status.is(DEGRADED), "{}", complaints(&status));
     assert!(scene.data() == first);
     assert_eq!(scene.state().issued["tls"].anchor, scene.roots("tls")[0]);
+}
+
+#[test]
+fn a_recovery_waits_for_a_password_from_vault() {
+    let mut scene = Scene::new(spec());
+    let password = scene.data()["pw"].clone();
+    let mut spec = spec();
+    spec["sources"]["pw"] = json!({"vault": {"path": "kv/pw"}});
+    spec["secrets"][0]["data"].as_object_mut().unwrap().remove("pw");
+    scene.0.observed.spec = Arc::new(serde_json::from_value(spec).unwrap());
+    scene.0.observed.state = Stored::Missing;
+
+    let waiting = plan::plan(&scene.0.observed, NOW);
+    assert!(waiting.writes.is_empty() && waiting.status.is_none());
+    let Some(AnyTask::Fetch(fetch)) = waiting.tasks.first() else { panic!("{:?}", waiting.tasks) };
+    scene.0.answer((**fetch).clone(), Err(Fault::retry(Reason::VaultUnavailable, "it is down")));
+    assert!(complaints(&scene.settle()).contains("source pw: it is down"));
+    assert!(matches!(scene.0.observed.state, Stored::Missing));
+
+    scene.0.answer((**fetch).clone(), Ok(Arc::new(Fields::from([("value".into(), password)]).into())));
+    let Change::State { state, .. } = plan::plan(&scene.0.observed, NOW).writes.remove(0).change else { panic!() };
+    assert!(state.lost.is_empty() && state.issued.contains_key("tls"));
+}
+
+/// The stores have a certificate from the root `A` that somebody else has made, and that is valid from `start`.
+fn with_fetched_certificate(start: Timestamp) -> Scene {
+    let (ca, key) = (root('A').pair, PrivateKey::generate(Algorithm::EcdsaP256).unwrap());
+    let ca_key = PrivateKey::parse(ca.key.as_ref().unwrap().expose()).unwrap();
+    let profile = Profile { common_name: "old".into(), ..Profile::default() };
+    let leaf = material::issue(&profile, &key, start, at(90 * 86400), Some((ca.certificate(), &ca_key))).unwrap();
+    let key = String::from_utf8(key.to_pem(KeyFormat::Pkcs8).unwrap().expose().to_vec()).unwrap();
+
+    let mut spec = spec();
+    spec["sources"]["tls"] = json!({"secret": {"name": "old"}});
+    spec["secrets"][0]["data"]["roots"]["pkcs12"]["trust"] = json!(["tls"]);
+    let mut scene = Scene(Fixture::new(spec));
+    scene.0.observed.allowance = Allowance::UNLIMITED;
+    scene.partner(root('B').anchors[0].pem());
+    scene.0.secret("old", &[("tls.crt", leaf.pem()), ("tls.key", &key), ("ca.crt", ca.certificate().pem())], None);
+    scene
+}
+
+#[test]
+fn a_fetched_certificate_in_a_keystore_is_checked_as_clients_would() {
+    for (start, is_refused) in [(NOW, false), (at(86400), true)] {
+        let status = with_fetched_certificate(start).settle();
+        assert_eq!(status.is(DEGRADED), is_refused, "{}", complaints(&status));
+    }
+}
+
+#[test]
+fn a_fetched_certificate_stays_in_the_keystore_until_our_own_root_is_trusted() {
+    let mut scene = with_fetched_certificate(NOW);
+    scene.settle();
+    let (leaf, mut spec) = (scene.leaf(), spec());
+    spec["secrets"][0]["data"]["roots"]["pkcs12"]["trust"] = json!(["tls"]);
+    assert_eq!(scene.edit(&spec).phase, Some(Phase::Trusting));
+    assert_eq!((scene.leaf(), scene.roots("tls").len()), (leaf, 2));
 }
 
 #[test]
