@@ -75,7 +75,7 @@ impl Fixture {
     }
 
     pub fn answer<T: Task>(&mut self, task: T, result: Result<T::Answer, Fault>) {
-        self.replies.push(AnyReply::new(&Arc::new(task), result));
+        self.replies.insert(0, AnyReply::new(&Arc::new(task), result));
         self.observed.replies = self.replies.iter().cloned().collect();
     }
 

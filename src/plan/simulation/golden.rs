@@ -140,8 +140,10 @@ fn derived_values(cluster: &mut Cluster) -> Vec<String> {
     }
     for object in [secret("web"), secret("config"), secret("rest"), HOOK.clone(), API.clone(), MAP.clone()] {
         for (key, text) in &cluster.meta(&object).unwrap().annotations {
+            // The first release passes over the record of the last change.
+            let words = text.split(' ').filter(|word| !word.starts_with("changed="));
             // How many writes it takes is no part of the format.
-            let words: Vec<_> = text.split(' ').map(|word| word.split_inclusive("revision=").next().unwrap()).collect();
+            let words: Vec<_> = words.map(|word| word.split_inclusive("revision=").next().unwrap()).collect();
             lines.push(format!("{object} {key}: {}", words.join(" ")));
         }
     }

@@ -92,6 +92,8 @@ impl World {
         let path = self.pick_persist_path()?;
         let versions = self.rng.choice(0..self.vault.kv.versions(path).len())?;
         self.vault.kv.restore(path, versions);
+        // Vault is stopped for a restore, which no request outlives.
+        self.calls_in_flight.clear();
         // The requests that the lost versions listed may be handled again.
         self.note_cause_at(path);
         Some(())

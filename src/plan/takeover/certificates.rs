@@ -71,6 +71,10 @@ pub fn take_over(input: &Input, state: &mut State, effects: &mut Effects, root: 
         pool.extend(known.bundle(&[]).into_iter().cloned());
     }
     Certificate::sort_valid_first(&mut pool, input.now);
+    // A member that could not follow a revocation has dropped the root, and still publishes a certificate from it.
+    if input.is_recovering() && input.cluster_issuer(root).is_some() && !trusted.in_secrets.is_empty() {
+        found.retain(|found| trusted.all().any(|anchor| *anchor == parse::top_of(found.pair.chain.first(), &pool)));
+    }
     if input.is_recovering() || !state.authorities.contains_key(root) {
         let stored = state.authorities.get(root);
         if let Some(anchor) = active_anchor(input, root, found.first(), &trusted, &pool, stored) {

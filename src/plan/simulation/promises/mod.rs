@@ -349,6 +349,10 @@ impl World {
     fn judge_publication(&self, sent: &Sent, old: Option<Chain>, number: usize, objects: &Objects) -> Verdict {
         let (ledger, owner) = (&self.ledger, &self.cluster.owner);
         let root = &ledger.roots[number];
+        // Nothing fences the creation of a Secret, and another replica drops a root at once when it finds it expired.
+        if old.is_none() && root.latest_clock >= root.certificate.not_after() {
+            return Ok(());
+        }
         let mut replaces_ours = false;
         if let Some(old) = &old {
             // Holding back helps nobody if the Secret holds a certificate from that root already, or an expired one.

@@ -57,7 +57,12 @@ impl World {
             let agrees = self.data(&CONFIG).unwrap()["admin"] == self.newest_in_vault(PASSWORD_PATH)?["value"];
             ensure(agrees, Promise::AgreeWithVault, || "Vault holds another password".into())?;
         }
+        let has_key = |state: &State| state.authorities["shared"].active.pair.key.is_some();
         let agrees = match self.scenario.issuer {
+            // A root that was recovered without its key is kept until something must be signed, and is not stored.
+            Issuer::Persisted if self.vault.kv.versions(CA_PATH).is_empty() && self.ledger.state_was_lost => {
+                !self.cluster.state().is_some_and(has_key)
+            }
             Issuer::Persisted => {
                 let held = Certificate::salvage(self.newest_in_vault(CA_PATH)?["tls.crt"].expose());
                 chain.first().issued_by(&held[0])
