@@ -4,8 +4,11 @@ use super::*;
 
 #[test]
 fn what_reads_a_path_or_expires_is_found_and_a_refresh_waits_for_its_secrets() {
-    let t = Sandbox::cluster_wide();
-    let (tenant, vault) = (t.tenant(), t.vault());
+    // The commands look at all namespaces, and another test may have a source that reads every path.
+    let t = Sandbox::cluster_wide_on(Cluster::start());
+    let (tenant, vault) = (t.tenant(), Vault::start());
+    vault.connect(&t.cluster, "default", "kubernetes");
+    vault.admit("kubernetes", &t.ns);
     let rule = json!({"capabilities": ["create", "read", "update", "list"]});
     let policy = json!({"path": {format!("secret/+/{}/*", t.ns): rule}});
     vault.write(&format!("sys/policies/acl/{}", t.ns), json!({"policy": policy.to_string()}));

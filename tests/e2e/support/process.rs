@@ -70,7 +70,7 @@ pub fn command(program: impl AsRef<Path>) -> Command {
     command.env_clear().env("HOME", &*HOME).env("TMPDIR", &*HOME);
     command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
     // Collecting less halves the CPU time of the Go servers. The limit keeps one with large objects within the machine.
-    command.env("GOGC", "400").env("GOMEMLIMIT", "10GiB");
+    command.env("GOGC", "400").env("GOMEMLIMIT", "6GiB");
     command.stdin(Stdio::null()).process_group(WATCHDOG.anchor.id().try_into().unwrap());
     command
 }

@@ -29,7 +29,11 @@ impl Sandbox {
     /// Like [`Self::new`], but the controller watches all namespaces, for the SecretSources that
     /// are applied through this sandbox and its neighbours.
     pub fn cluster_wide() -> Self {
-        let mut sandbox = Self::on(Cluster::shared());
+        Self::cluster_wide_on(Cluster::shared())
+    }
+
+    pub fn cluster_wide_on(cluster: Arc<Cluster>) -> Self {
+        let mut sandbox = Self::on(cluster);
         let selector = format!("--selector=sandbox={}", sandbox.label);
         sandbox.controller = Some(Mutex::new(Launch::new(&sandbox.cluster).flag(&selector).start()));
         sandbox

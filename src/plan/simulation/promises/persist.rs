@@ -61,7 +61,7 @@ impl World {
         let agrees = match self.scenario.issuer {
             // A root that was recovered without its key is kept until something must be signed, and is not stored.
             Issuer::Persisted if self.vault.kv.versions(CA_PATH).is_empty() && self.ledger.state_was_lost => {
-                !self.cluster.state().is_some_and(has_key)
+                !self.cluster.state().is_some_and(|state| has_key(state))
             }
             Issuer::Persisted => {
                 let held = Certificate::salvage(self.newest_in_vault(CA_PATH)?["tls.crt"].expose());
