@@ -23,7 +23,7 @@ impl Family {
     pub fn seeds(self) -> Range<u64> {
         match self {
             Self::Rotations => 0..10_000,
-            Self::Vault => 0..1_200,
+            Self::Vault => 0..1_400,
         }
     }
 
