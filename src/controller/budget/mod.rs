@@ -101,8 +101,10 @@ impl Budget {
 
     /// Takes on the refused SecretSources for which there is room by now.
     pub fn readmit(&mut self) -> Vec<Owner> {
+        let may_fit = self.refused.iter().filter(|(owner, need)| self.room_for_more(&owner.namespace) >= **need);
+        let may_fit: Vec<_> = may_fit.map(|(owner, need)| (owner.clone(), *need)).collect();
         let mut admitted = Vec::new();
-        for (owner, need) in self.refused.clone() {
+        for (owner, need) in may_fit {
             if self.room_for_more(&owner.namespace) >= need {
                 // Its need is set aside until its first reconcile has ended, so that the next one does not count on it.
                 let mut parts = [0; 3];
