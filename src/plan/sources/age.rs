@@ -11,7 +11,7 @@ use crate::{
     model::state::State,
     plan::{
         effects::Effects,
-        input::Input,
+        input::{Input, Output},
         time::{after, start_clock},
     },
 };
@@ -31,10 +31,12 @@ pub fn rotation_time(state: &State, name: &str, source: &Source) -> Option<Times
     Some(after(*state.created.get(name)?, period(source)?.get()))
 }
 
-/// A value waits for the Secrets that are yet to be adopted, since they would disagree with a new one.
+/// A value waits for the Secrets that are yet to be adopted, since they would disagree with a new one. The home of a
+/// ClusterSecretSource may adopt a value from a Secret that it never writes.
 pub fn is_due(input: &Input, state: &State, name: &str, source: &Source) -> bool {
-    let awaits_adoption = input.spec.adopt() != Adopt::Never
-        && input.users_of(name).any(|output| output.live.is_some() && output.claim.is_none());
+    let is_adoptable = |output: &Output| output.live.is_some() && output.claim.is_none() && output.blocker.is_none();
+    let awaits_adoption =
+        input.spec.adopt() != Adopt::Never && !input.spec.is_cluster_wide() && input.users_of(name).any(is_adoptable);
     !awaits_adoption && rotation_time(state, name, source).is_some_and(|time| time <= input.now)
 }
 

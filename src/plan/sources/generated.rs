@@ -185,15 +185,19 @@ mod tests {
 
     #[test]
     fn an_old_value_stays_while_a_secret_that_holds_it_is_yet_to_be_adopted() {
-        for (mark, is_rotated) in [(None, false), (Some("keys=pw whole=true"), true)] {
+        let ours = Some("keys=pw whole=true");
+        for (home, mark, is_rotated) in [(None, None, false), (None, ours, true), (Some("apps"), None, true)] {
             let sources = json!({"pw": {"password": {"rotateEvery": "100s"}}});
-            let mut fixture = Fixture::new(json!({"sources": sources, "adopt": "IfEqual"}));
+            let (secrets, namespaces) = (json!([{"name": "web", "include": ["pw"]}]), home.map(|_| json!({})));
+            let mut fixture = Fixture::new(
+                json!({"home": home, "namespaces": namespaces, "sources": sources, "secrets": secrets, "adopt": "IfEqual"}),
+            );
             fixture.secret("web", &[("pw", "old")], mark);
             fixture.step(|input, state| {
                 state.passwords = [("pw".into(), fields(&[("value", "old"), ("previous", "old")]))].into();
                 state.created.insert("pw".into(), at(-100));
                 assert!(run(input, state, &Problems::default()).problems.failed.is_empty());
-                assert_eq!(state.passwords["pw"]["value"] != Hidden::new("old"), is_rotated, "{mark:?}");
+                assert_eq!(state.passwords["pw"]["value"] != Hidden::new("old"), is_rotated, "{home:?}, {mark:?}");
             });
         }
     }

@@ -64,15 +64,20 @@ pub fn take_over(input: &Input, state: &mut State, effects: &mut Effects, root: 
     // The first one decides which root is active: the root's own certificate, or else the newest.
     found.sort_by_key(|found| (found.source != root, Reverse(found.revision)));
 
-    let trusted = Trusted::of(input, root);
+    let mut trusted = Trusted::of(input, root);
+    // After a revocation, a member's Secrets have dropped the root even if its certificate and its targets are stuck.
+    let follows_secrets =
+        input.is_recovering() && input.cluster_issuer(root).is_some() && !trusted.in_secrets.is_empty();
+    if follows_secrets {
+        trusted.in_targets.clear();
+    }
     let mut pool: Vec<_> =
         found.iter().flat_map(|found| found.pair.chain.all()).chain(trusted.all()).cloned().collect();
     if let Some(known) = state.authorities.get(root) {
         pool.extend(known.bundle(&[]).into_iter().cloned());
     }
     Certificate::sort_valid_first(&mut pool, input.now);
-    // A member that could not follow a revocation has dropped the root, and still publishes a certificate from it.
-    if input.is_recovering() && input.cluster_issuer(root).is_some() && !trusted.in_secrets.is_empty() {
+    if follows_secrets {
         found.retain(|found| trusted.all().any(|anchor| *anchor == parse::top_of(found.pair.chain.first(), &pool)));
     }
     if input.is_recovering() || !state.authorities.contains_key(root) {

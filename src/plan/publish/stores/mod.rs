@@ -34,15 +34,17 @@ pub fn open_published(input: &Input, output: &Output, key: &str) -> Option<Conte
     passwords.iter().find_map(|password| Contents::open(store, password))
 }
 
-/// Reads the passwords that published stores have from providers. Fails while one may yet arrive.
+/// Reads the passwords that the published stores lack. Fails while one may yet arrive.
 pub fn read_passwords(input: &Input, effects: &mut Effects) -> Result<(), Fault> {
     let mut result = Ok(());
-    for output in input.outputs.iter().filter(|output| output.live.is_some()) {
-        let stores = output.spec.data.values().filter_map(|key| key.pkcs12.as_ref());
-        for source in stores.filter_map(|store| store.password.from.as_deref()) {
-            if let Some(Role::Fetched(from)) = input.spec.sources.get(source).map(Source::role)
+    for output in &input.outputs {
+        for (key, spec) in &output.spec.data {
+            if let Some(source) = spec.pkcs12.as_ref().and_then(|store| store.password.from.as_deref())
+                && output.live.is_some_and(|live| live.data.contains_key(key))
+                && let Some(Role::Fetched(from)) = input.spec.sources.get(source).map(Source::role)
                 && let Err(fault) = fetched::read(input, effects, source, from)
                 && matches!(fault.class, Class::Pending | Class::Retry)
+                && open_published(input, output, key).is_none()
             {
                 result = Err(fault.at_source(source));
             }
