@@ -174,6 +174,9 @@ impl World {
     /// is a cause for new ones.
     fn watch_leases(&mut self) -> Verdict {
         let Some(role) = self.scenario.lease else { return Ok(()) };
+        // The end of a rollout that the last retirement has started is a write too, and none of ours.
+        self.finish_rollout();
+        self.reconcile(0);
         self.ledger.leases.forget_causes();
         let (moment, end) = (self.cluster.moment(), self.now + WATCHED_FOR);
         while self.now < end && self.broken.is_none() {
