@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    IssuerSpec, NamespaceSelection, RestartSpec, Role, SecretSourceStatus, SecretSpec, Source, Span, TargetSpec,
-    crds::*, limits,
+    IssuerSpec, NamespaceSelection, Pkcs12Spec, RestartSpec, Role, SecretSourceStatus, SecretSpec, Source, Span,
+    TargetSpec, crds::*, limits,
 };
 
 const DEFAULT_CONNECTION: &str = "default";
@@ -152,6 +152,11 @@ impl SecretSourceSpec {
                 Cow::Owned(vec![SecretSpec { include, ..Default::default() }])
             }
         }
+    }
+
+    /// The PKCS#12 stores of all its Secrets.
+    pub fn stores(&self) -> impl Iterator<Item = &Pkcs12Spec> {
+        self.secrets.iter().flatten().flat_map(|secret| secret.data.values()).filter_map(|key| key.pkcs12.as_ref())
     }
 
     /// A source that only signs, or only adds roots to targets, is left out of the default Secret.

@@ -57,15 +57,13 @@ impl SecretSourceSpec {
         check.at_most(self.secrets.as_ref().map_or(0, Vec::len), limits::SECRETS, "secrets");
         check.at_most(self.ca_bundles.len(), limits::TARGETS, "caBundles");
         check.at_most(self.restart.len(), limits::WORKLOADS, "restart");
-        let secrets = || self.secrets.iter().flatten();
-        let stores = secrets().flat_map(|secret| secret.data.values()).filter(|key| key.pkcs12.is_some());
         check.need(
-            stores.count() <= limits::STORES,
+            self.stores().count() <= limits::STORES,
             "secrets",
             format_args!("has more than {} PKCS#12 stores", limits::STORES),
         );
         check.need(
-            secrets().map(SecretSpec::computed_parts).sum::<usize>() <= limits::TEMPLATES,
+            self.secrets.iter().flatten().map(SecretSpec::computed_parts).sum::<usize>() <= limits::TEMPLATES,
             "secrets",
             format_args!("has more than {} templates and pointers", limits::TEMPLATES),
         );

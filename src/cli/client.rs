@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use kube::{
     Api, Client,
     api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams},
@@ -9,7 +10,7 @@ use kube::{
 use serde_json::json;
 
 use super::{ClusterArgs, Error, live::LiveSecretSource};
-use crate::cluster::Resource;
+use crate::{cluster::Resource, material};
 
 /// kube's client would retry for minutes, and a person is waiting.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -130,4 +131,10 @@ fn root_cause(mut error: &dyn std::error::Error) -> &dyn std::error::Error {
         error = cause;
     }
     error
+}
+
+/// A value for a request annotation. The time alone would not do, because two requests may fall in the same second.
+pub fn new_request_value() -> Result<String, Error> {
+    let time = Timestamp::now().strftime("%Y%m%dT%H%M%SZ");
+    Ok(format!("{time}-{}", material::hex(material::random(3)?.expose())))
 }

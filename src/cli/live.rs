@@ -5,7 +5,7 @@ use kube::api::DynamicObject;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::api::{SecretSourceSpec, SecretSourceStatus};
+use crate::api::{READY, SecretSourceSpec, SecretSourceStatus, SecretState};
 
 pub struct LiveSecretSource {
     pub object: DynamicObject,
@@ -41,6 +41,17 @@ impl LiveSecretSource {
     /// This reads the raw object, so that it also works for a spec that cannot be read.
     pub fn is_suspended(&self) -> bool {
         self.object.data.pointer("/spec/suspend") == Some(&Value::Bool(true))
+    }
+
+    /// Whether it is `Ready`, with every Secret published in every namespace that is not in `rotation.skip`.
+    ///
+    /// A ClusterSecretSource stays `Ready` while some namespaces fail, and its rotation of a password is `Idle` at once.
+    /// So only the counts show whether the copies have the new material.
+    pub fn is_published_everywhere(&self) -> bool {
+        let SecretSourceStatus { secrets, namespaces, .. } = &self.status;
+        self.status.is(READY)
+            && secrets.iter().all(|secret| secret.state == SecretState::Published)
+            && namespaces.as_ref().is_none_or(|counts| counts.synced.saturating_add(counts.skipped) >= counts.selected)
     }
 
     /// Whether one of its sources reads this path of a store. If the spec cannot be read, a warning says so.

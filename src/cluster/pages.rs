@@ -7,6 +7,7 @@ use super::{
     Cluster, Failure,
     client::parse,
     request::{Collection, Detail},
+    watch::PageMetadata,
 };
 
 const OBJECTS_IN_A_PAGE: u32 = 50;
@@ -15,12 +16,6 @@ const OBJECTS_IN_A_PAGE: u32 = 50;
 struct Page<T> {
     metadata: PageMetadata,
     items: Option<Vec<T>>,
-}
-
-#[derive(Deserialize)]
-struct PageMetadata {
-    #[serde(rename = "continue")]
-    continue_token: Option<String>,
 }
 
 pub(super) struct Listing {
@@ -56,10 +51,10 @@ impl Cluster {
             for object in page.items.unwrap_or_default() {
                 visit(object)?;
             }
-            params.continue_token = page.metadata.continue_token.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
+            if page.metadata.continue_token.is_empty() {
                 return Ok(());
             }
+            params.continue_token = Some(page.metadata.continue_token);
         }
     }
 }

@@ -48,8 +48,7 @@ pub fn before_rendering(observed: &Observed) -> usize {
 }
 
 fn is_in_truststore(spec: &SecretSourceSpec, source: &str) -> bool {
-    let keys = spec.secrets.iter().flatten().flat_map(|secret| secret.data.values());
-    keys.filter_map(|key| key.pkcs12.as_ref()?.trust.as_ref()).flatten().any(|trusted| trusted == source)
+    spec.stores().filter_map(|store| store.trust.as_ref()).flatten().any(|trusted| trusted == source)
 }
 
 fn fetched_values(observed: &Observed, source: &Source) -> usize {

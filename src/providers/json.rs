@@ -7,6 +7,7 @@ use serde_json::value::RawValue;
 use crate::{
     material::Hidden,
     model::{FieldType, Values},
+    template::compact_json,
 };
 
 /// The keys of a JSON object, with their values as they were sent.
@@ -24,27 +25,10 @@ pub fn to_values(object: RawObject<'_>) -> Option<Values> {
             let text: String = serde_json::from_str(json).ok()?;
             values.insert(key, Hidden::new(text), FieldType::Text);
         } else {
-            values.insert(key, Hidden::new(compact(json)), FieldType::Json);
+            values.insert(key, Hidden::new(compact_json(json)), FieldType::Json);
         }
     }
     Some(values)
-}
-
-/// Removes the white space outside strings.
-fn compact(json: &str) -> String {
-    let mut text = String::with_capacity(json.len());
-    let mut in_string = false;
-    let mut escaped = false;
-    for c in json.chars() {
-        if c == '"' && !escaped {
-            in_string = !in_string;
-        }
-        escaped = c == '\\' && !escaped;
-        if in_string || !c.is_ascii_whitespace() {
-            text.push(c);
-        }
-    }
-    text
 }
 
 #[cfg(test)]

@@ -53,6 +53,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use self::context::Context;
 use self::dependencies::{Dependencies, Reference};
 use self::engine::{Budget, Typing};
+pub use self::formats::compact_json;
 pub use self::key_case::KeyCase;
 use self::outline::Outline;
 use self::tags::Tags;

@@ -6,22 +6,18 @@ mod progress;
 use std::{process::ExitCode, time::Duration};
 
 use clap::builder::NonEmptyStringValueParser;
-use jiff::Timestamp;
 use tokio::time::{sleep, timeout};
 
 use self::progress::{Progress, assess};
 use super::{
     ClusterArgs, Error, block_on,
-    client::{Scope, SecretSourceClient},
+    client::{Scope, SecretSourceClient, new_request_value},
     live::LiveSecretSource,
     output::{BAD, GOOD, PENDING, counted, print_line, sanitise, styled},
 };
-use crate::{
-    api::{
-        Span,
-        annotations::{REFRESH, REQUEST_PREFIX},
-    },
-    material,
+use crate::api::{
+    Span,
+    annotations::{REFRESH, REQUEST_PREFIX},
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -122,9 +118,7 @@ async fn select(client: &SecretSourceClient, args: &Args) -> Result<Vec<LiveSecr
 
 /// Annotates each object, and gives those for which that has worked.
 async fn ask<'r>(requests: Vec<Request<'r>>, failures: &mut usize) -> Result<Vec<Request<'r>>, Error> {
-    // The time alone would not do, because two requests may fall in the same second.
-    let value =
-        format!("{}-{}", Timestamp::now().strftime("%Y%m%dT%H%M%SZ"), material::hex(material::random(3)?.expose()));
+    let value = new_request_value()?;
     let mut asked = Vec::new();
     for request in requests {
         let name = request.live.qualified_name();

@@ -5,7 +5,7 @@
 use super::annotation_key;
 use crate::{
     api::{
-        Condition, DEGRADED, READY, SecretState,
+        Condition, DEGRADED, READY,
         annotations::{REFRESH, shown_value},
     },
     cli::live::LiveSecretSource,
@@ -44,10 +44,7 @@ pub fn assess(before: &LiveSecretSource, now: &LiveSecretSource) -> Progress {
     let degraded = status.condition(DEGRADED).filter(|_| status.is(DEGRADED));
     let unready = Some(ready).filter(|_| !status.is(READY));
     let is_fault = |condition: &&Condition| condition.reason != Reason::Progressing.name();
-    let is_published = status.secrets.iter().all(|secret| secret.state == SecretState::Published);
-    let has_reached_namespaces =
-        status.namespaces.as_ref().is_none_or(|counts| counts.synced.saturating_add(counts.skipped) >= counts.selected);
-    let is_complete = unready.is_none() && is_published && has_reached_namespaces;
+    let is_complete = now.is_published_everywhere();
     // A fault of a target or a workload does not keep the values from being published.
     let blocking = degraded.filter(|degraded| !is_complete || names_a_source(now, degraded));
     match unready.filter(is_fault).or(blocking.filter(is_fault)) {

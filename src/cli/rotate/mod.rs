@@ -5,22 +5,18 @@ mod progress;
 
 use std::{process::ExitCode, time::Duration};
 
-use jiff::Timestamp;
 use tokio::time::{Instant, sleep, timeout};
 
 use self::progress::{Progress, assess};
 use super::{
     ClusterArgs, Error, UsageError, block_on,
-    client::{Scope, SecretSourceClient},
+    client::{Scope, SecretSourceClient, new_request_value},
     live::LiveSecretSource,
     output::{GOOD, print_line, styled},
 };
-use crate::{
-    api::{
-        Span,
-        annotations::{CANCEL, REQUEST_PREFIX, REVOKE, ROTATE, ROTATE_SOURCE, UNDO_SOURCE},
-    },
-    material,
+use crate::api::{
+    Span,
+    annotations::{CANCEL, REQUEST_PREFIX, REVOKE, ROTATE, ROTATE_SOURCE, UNDO_SOURCE},
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -86,9 +82,7 @@ impl Request {
             None if args.revoke => REVOKE.into(),
             None => ROTATE.into(),
         };
-        // The time alone would not do, because two requests may fall in the same second.
-        let time = Timestamp::now().strftime("%Y%m%dT%H%M%SZ");
-        let value = format!("{time}-{}", material::hex(material::random(3)?.expose()));
+        let value = new_request_value()?;
         let default_until = if args.revoke { Until::Retired } else { Until::Switched };
         Ok(Self { name, value, until: args.until.unwrap_or(default_until), uid: live.object.metadata.uid.clone() })
     }

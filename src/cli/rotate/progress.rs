@@ -3,7 +3,7 @@
 use super::{Request, Until};
 use crate::{
     api::{
-        DEGRADED, Outcome, Phase, READY, RotationStatus, STALLED, SecretSourceStatus, SecretState,
+        DEGRADED, Outcome, Phase, RotationStatus, STALLED, SecretSourceStatus, SecretState,
         annotations::{CANCEL, UNDO_SOURCE},
     },
     cli::{
@@ -112,9 +112,7 @@ fn describe(status: &SecretSourceStatus, rotations: &[&RotationStatus]) -> Vec<S
 }
 
 fn completion(live: &LiveSecretSource, until: Until, rotations: &[&RotationStatus]) -> Option<Completion> {
-    let all_published = live.status.secrets.iter().all(|secret| secret.state == SecretState::Published);
-    let is_healthy = live.has_current_status() && live.status.is(READY) && all_published;
-    if rotations.is_empty() || !is_healthy || !has_reached_namespaces(live) {
+    if rotations.is_empty() || !live.has_current_status() || !live.is_published_everywhere() {
         return None;
     }
     if rotations.iter().all(|rotation| is_finished(rotation)) {
@@ -124,13 +122,6 @@ fn completion(live: &LiveSecretSource, until: Until, rotations: &[&RotationStatu
         return Some(Completion::Switched);
     }
     None
-}
-
-/// A ClusterSecretSource stays `Ready` while some namespaces fail, and its rotation of a password is `Idle` at once.
-/// So only the counts show whether the copies have the new material. A namespace in `rotation.skip` may fail.
-fn has_reached_namespaces(live: &LiveSecretSource) -> bool {
-    let Some(namespaces) = &live.status.namespaces else { return true };
-    namespaces.synced.saturating_add(namespaces.skipped) >= namespaces.selected
 }
 
 fn is_finished(rotation: &RotationStatus) -> bool {

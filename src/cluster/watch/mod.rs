@@ -22,6 +22,7 @@ use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use tokio::{sync::mpsc, time::sleep};
 
 pub use self::item::{Item, Metadata};
+pub(super) use self::page::PageMetadata;
 use self::{follow::End, history::History};
 use super::{Cluster, Detail, Failure, Resource, client::Lost, request::Collection};
 use crate::{

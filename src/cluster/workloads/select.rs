@@ -57,7 +57,11 @@ impl Cluster {
                 Ok(()) => {}
                 Err(Failure::NotFound) => break,
                 // The API server asks for the right before it looks for the kind.
-                Err(Failure::Refused(_)) if !self.serves(descriptor(kind).resource).await? => break,
+                Err(Failure::Refused(fault))
+                    if fault.reason == Reason::Forbidden && !self.serves(descriptor(kind).resource).await? =>
+                {
+                    break;
+                }
                 Err(failure) => return Err(failure),
             }
         }

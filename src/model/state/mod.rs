@@ -268,8 +268,7 @@ fn has_material_beyond_first_format(spec: &SecretSourceSpec) -> bool {
         Source::Certificate(leaf) => leaf.subject.is_some(),
         _ => false,
     };
-    let has_store = spec.outputs().iter().flat_map(|secret| secret.data.values()).any(|key| key.pkcs12.is_some());
-    has_store || spec.sources.values().any(has_new_setting)
+    spec.stores().next().is_some() || spec.sources.values().any(has_new_setting)
 }
 
 fn is_zero(count: &u64) -> bool {

@@ -1,5 +1,7 @@
 //! The workloads that `restart` names or selects.
 
+use std::collections::BTreeMap;
+
 use crate::{
     api::{RestartSpec, WorkloadKind},
     model::{LiveWorkload, ObjectRef, Observed},
@@ -27,9 +29,11 @@ impl Workload<'_> {
 /// Each workload once, in the order of the spec. A kind that cannot be listed counts as one that cannot be read.
 pub fn workloads(observed: &Observed) -> Vec<Workload<'_>> {
     let mut workloads: Vec<Workload> = Vec::new();
+    let mut positions = BTreeMap::new();
     for entry in &observed.spec.restart {
         for object in objects_of(observed, entry) {
-            match workloads.iter_mut().find(|known| known.object == object) {
+            let position = *positions.entry(object.clone()).or_insert(workloads.len());
+            match workloads.get_mut(position) {
                 Some(known) => known.entries.push(entry),
                 None => {
                     workloads.push(Workload { live: observed.workloads.get(&object), object, entries: vec![entry] })

@@ -15,11 +15,11 @@ pub fn fromjson(state: &State, value: &Value) -> Result<Value, Error> {
     charge(state, text.len())?;
     // Skipping a value does not recurse, and keeps nothing of it.
     serde_json::from_str::<IgnoredAny>(&text).map_err(|_| refusal("the input of fromjson is not valid JSON"))?;
-    of_json(state, &compact(&text))
+    of_json(state, &compact_json(&text))
 }
 
 /// Valid JSON without the white space between its tokens. Numbers keep their spelling.
-fn compact(json: &str) -> String {
+pub fn compact_json(json: &str) -> String {
     let (mut is_in_string, mut is_escaped) = (false, false);
     let mut result = String::with_capacity(json.len());
     for character in json.chars() {

@@ -8,7 +8,13 @@ mod to_yaml;
 
 use minijinja::Error;
 
-pub use self::{dotenv::dotenv, from_json::fromjson, from_yaml::fromyaml, to_json::tojson, to_yaml::toyaml};
+pub use self::{
+    dotenv::dotenv,
+    from_json::{compact_json, fromjson},
+    from_yaml::fromyaml,
+    to_json::tojson,
+    to_yaml::toyaml,
+};
 use super::errors::refusal;
 
 /// Of the lists and maps in YAML that is read or written.
