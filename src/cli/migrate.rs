@@ -23,6 +23,12 @@ use crate::{
     providers::vault::{Session, push::push},
 };
 
+const CONFLICT_ADVICE: &str = "
+The Component in --out may be deployed, so its values are kept. To go on, do one of these:
+  - Give the flags of the run that wrote it, and a long dummy of its own for each value that you took out of the chart.
+  - If it has never been deployed, delete the folder.
+  - If a value is to go or be replaced, delete it from secretsources.yaml and from Vault, with every key that contains it.";
+
 #[derive(clap::Args)]
 pub struct Args {
     /// The chart's manifests, as from `helm template`: a file, a folder, or - for standard input.
@@ -83,6 +89,17 @@ pub fn run(args: &Args) -> Result<ExitCode, Error> {
 
     let options = args.options();
     let migration = migrate(&first, second.as_deref(), previous.as_ref(), &options).map_err(UsageError)?;
+    if !migration.report.conflicts.is_empty() {
+        print_findings(&migration)?;
+        print_line(CONFLICT_ADVICE)?;
+        return Err("a live value could change, so nothing was written".into());
+    }
+    if let Some(path) = migration.moved.keys().next().filter(|_| !args.push) {
+        print_findings(&migration)?;
+        let advice =
+            "give the --vault-prefix of that run, or --push to move them; if it has never been deployed, delete it";
+        return Err(format!("the previous Component has values at {path}, so nothing was written; {advice}").into());
+    }
     if migration.is_empty() {
         print_findings(&migration)?;
         return Err("the render has no Secret that can be replaced, so nothing was written".into());
@@ -148,7 +165,7 @@ fn write_file(path: &Path, file: &ComponentFile) -> io::Result<()> {
 
 /// Returns the number of values that Vault did not have yet.
 fn store_in_vault(session: Session, migration: &Migration) -> Result<usize, Error> {
-    block_on(async { Ok(push(session, &migration.stored, &migration.salted).await?) })
+    block_on(async { Ok(push(session, &migration.stored, &migration.salted, &migration.moved).await?) })
 }
 
 fn print_summary(migration: &Migration, out: &Path) -> io::Result<()> {
@@ -185,6 +202,9 @@ fn print_findings(migration: &Migration) -> io::Result<()> {
     }
     for problem in &migration.report.problems {
         print_line(format_args!("{}: {problem}", styled(BAD, "problem")))?;
+    }
+    for conflict in &migration.report.conflicts {
+        print_line(format_args!("{}: {conflict}", styled(BAD, "conflict")))?;
     }
     Ok(())
 }

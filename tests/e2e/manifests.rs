@@ -90,6 +90,24 @@ fn a_problem_is_reported_with_exit_code_1_and_the_rest_is_still_written() {
 }
 
 #[test]
+fn a_later_run_that_could_change_a_live_value_writes_and_stores_nothing() {
+    let vault = Vault::start_tls();
+    let sh = Shell::new().with_vault(&vault).set("VAULT_CACERT", vault.dir.join("vault-ca.pem").display());
+    sh.write("db.yaml", SECRET);
+    sh.write("dummy.yaml", SECRET.replace("canary-one", "dummy"));
+    sh.run("secretsource migrate db.yaml -n apps --out out --push; cp -r out before");
+    for (arguments, message) in [
+        ("db.yaml --generate db/password", "conflict: db.yaml:5: Secret db: stringData.password: was made of Vault"),
+        ("db.yaml --vault-prefix secret/new", "has values at secret/apps/db"),
+        ("dummy.yaml --vault-prefix secret/new --push", "nothing was stored: secret/apps/db#password"),
+    ] {
+        sh.fails(&format!("secretsource migrate {arguments} -n apps --out out"), 1, message);
+        sh.run("diff -r before out");
+    }
+    assert_eq!(vault.api.get("/v1/secret/data/new/db").status, 404);
+}
+
+#[test]
 fn push_adds_what_is_missing_and_never_overwrites() {
     let vault = Vault::start_tls();
     vault.write("sys/mounts/old/kv", json!({"type": "kv"}));

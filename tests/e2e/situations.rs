@@ -75,6 +75,23 @@ fn a_chart_with_lookup_becomes_deterministic_under_helm_3_with_the_pin() {
     a_running_helm_release_moves_over_unchanged("helm3", "helm upgrade", true);
 }
 
+#[test]
+fn an_adopted_uuid_is_unchanged_by_the_run_that_follows_the_move() {
+    let t = Sandbox::new();
+    let sh = Shell::new().at(&t);
+    sh.write("api/Chart.yaml", "{apiVersion: v2, name: api, version: 1.0.0}");
+    let template = "apiVersion: v1\nkind: Secret\nmetadata: {name: api}\nstringData:\n  token: {{ uuidv4 | quote }}\n";
+    sh.write("api/templates/secret.yaml", template);
+    sh.run("helm install api ./api");
+    let before = t.secret("api");
+
+    let migrate = "secretsource migrate <(helm template api ./api) <(helm template api ./api) -n $NS --out secrets";
+    adopt(&sh, &sh.run(&format!("{migrate} --existing")));
+    sh.run(&format!("{migrate}; kubectl apply --server-side --field-manager=helm -f secrets/secretsources.yaml"));
+    assert_eq!(t.caught_up("api")["spec"]["adopt"], "IfPresent");
+    assert_eq!(t.secret("api"), before);
+}
+
 fn no_sync_can_split_a_pair_from_its_bundle(apply: &str, pin: bool) {
     let t = Sandbox::new();
     let hook = Webhook::start(&t, "mapper", "mapper-tls", Reload::After(Duration::from_millis(300)));

@@ -8,7 +8,7 @@ mod output;
 
 use std::path::Path;
 
-pub use output::{Output, UNOWNED_ANNOTATION, VaultField};
+pub use output::{Output, UNOWNED_ANNOTATION};
 
 use super::{
     Finding, Object,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::ParsedSecretSource;
 use crate::{
-    api::{SecretSourceSpec, SecretSpec, Source},
+    api::{SecretSourceSpec, SecretSpec},
     manifests::Object,
 };
 
@@ -15,12 +15,6 @@ pub const UNOWNED_ANNOTATION: &str = "migrate.secretsource.dev/unowned";
 pub struct Output<'a> {
     owner: &'a ParsedSecretSource,
     secret: SecretSpec,
-}
-
-/// One field of the secret at a path in Vault.
-pub struct VaultField {
-    pub path: String,
-    pub field: String,
 }
 
 impl<'a> Output<'a> {
@@ -44,6 +38,11 @@ impl<'a> Output<'a> {
     /// The spec of that SecretSource.
     pub fn spec(&self) -> &'a SecretSourceSpec {
         &self.owner.spec
+    }
+
+    /// The part of that spec which is about this Secret.
+    pub fn secret(&self) -> &SecretSpec {
+        &self.secret
     }
 
     /// Returns the type of the Secret, if the spec states it.
@@ -79,12 +78,5 @@ impl<'a> Output<'a> {
         let Some(list) = &self.owner.unowned_keys else { return false };
         let secret_name = self.secret.name(&self.owner.name);
         list.split(',').any(|entry| entry.split_once('/') == Some((secret_name, key)))
-    }
-
-    /// Returns the field in Vault that a key copies.
-    pub fn vault_field(&self, key: &str) -> Option<VaultField> {
-        let key_spec = self.secret.data.get(key)?;
-        let Source::Vault(vault) = self.spec().sources.get(key_spec.from.as_ref()?)? else { return None };
-        Some(VaultField { path: vault.path.clone(), field: key_spec.field.clone()? })
     }
 }

@@ -84,7 +84,7 @@ fn read_keys<'a>(object: &'a Object, renders: &Renders<'a>, options: &Options) -
             value,
             has_placeholder,
             mode,
-            previous_vault_field: None,
+            previous: None,
             is_unowned: false,
             recipe: None,
         });

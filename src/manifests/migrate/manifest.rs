@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{
     group::{Group, RecognisedKey},
     options::Options,
+    previous::continuity::{MovedValues, compare_keys},
     recipe::Reference,
     renders::Renders,
     report::Report,
@@ -19,7 +20,7 @@ use crate::{
 
 const NOT_ADOPTABLE: &str = "has a generated part that no key holds by itself, so a live value cannot be adopted; \
     for a running release, set the live value in the chart's values, or make the whole key one password with \
-    --generate";
+    --generate; if the release has moved already, leave out --existing";
 
 /// Returns `None` if the group's Secrets must stay as they are. Either all of them are replaced or none is, because
 /// otherwise they would disagree about the values that they share.
@@ -28,6 +29,7 @@ pub fn secret_source(
     workloads: &[Workload],
     renders: &Renders,
     options: &Options,
+    moved: &mut MovedValues,
     report: &mut Report,
 ) -> Option<Value> {
     // These notes are about the new SecretSource, so they are reported only if it is written.
@@ -39,8 +41,9 @@ pub fn secret_source(
         }
         return None;
     }
+    compare_keys(group, &spec, moved, report);
     report.notes.extend(spec_report.notes);
-    for RecognisedKey { secret, key, .. } in unadoptable_keys(group) {
+    for RecognisedKey { secret, key, .. } in unadoptable_keys(group).into_iter().filter(|key| !key.secret.is_new) {
         report.note_at(secret.object, &key.entry.field, NOT_ADOPTABLE);
     }
     report_early_hooks(&group.secrets, renders, options, report);
@@ -68,6 +71,7 @@ fn check_migratable(
             "it shares a generated value across namespaces; publish that in one, and copy it with a `secret` source";
         return Err(why.into());
     }
+    // A Secret that the previous Component lacks may be live too, if that run had a problem with it.
     let unadoptable = unadoptable_keys(group);
     if options.existing && !unadoptable.is_empty() {
         for RecognisedKey { secret, key, .. } in unadoptable {
@@ -92,8 +96,7 @@ fn unadoptable_keys<'a>(group: &Group<'a>) -> Vec<RecognisedKey<'a>> {
         let is_copied = copied.iter().any(|copy| copy.source == reference.source && copy.field == reference.field);
         group.is_generated(reference) && !is_derived && !is_copied
     };
-    // A new Secret has no live value to lose.
-    keys.retain(|key| !key.secret.is_new && key.recipe.references().any(is_lost));
+    keys.retain(|key| key.recipe.references().any(is_lost));
     keys
 }
 

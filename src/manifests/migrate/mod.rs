@@ -12,6 +12,7 @@
 //! 4. [`workloads`] finds what uses the Secrets, and [`checksums`] the annotations that restart it when they change.
 //! 5. [`group`] puts Secrets that share a source together, and [`names`] names each group and its sources.
 //! 6. [`manifest`] writes one SecretSource for each group, or reports why the group must stay as it is.
+//!    [`previous::continuity`] reports each value of the previous Component that would not stay.
 //! 7. [`patches`] removes the replaced Secrets, trust bundles and checksums from the render.
 //! 8. [`leftovers`] reports the secret material and the varying fields that remain.
 //!
@@ -53,7 +54,12 @@ pub use self::{
     files::{ComponentFile, HEADER, HELM_PLUGIN, KUSTOMIZATION, POST_RENDERER, SOURCES},
     options::Options,
 };
-use self::{patches::Patch, renders::Renders, report::Report};
+use self::{
+    patches::Patch,
+    previous::continuity::{self, MovedValues},
+    renders::Renders,
+    report::Report,
+};
 use super::{Component, Object, bundles::find_bundles};
 use crate::material::Fields;
 
@@ -69,6 +75,7 @@ pub struct Migration<'a> {
     /// The path and the field of each stored value that holds a salted hash. Such a value differs in every run, and
     /// the one that an earlier run stored is just as good.
     pub salted: BTreeSet<(String, String)>,
+    pub moved: MovedValues,
     /// Lines that tell the user what becomes of each key.
     pub summary: Vec<String>,
     pub report: Report,
@@ -94,14 +101,19 @@ pub fn migrate<'a>(
 
     let mut manifests = Vec::new();
     let mut migrated = Vec::new();
+    let mut moved = MovedValues::new();
     for group in group::group_secrets(&secrets, &recognised, previous) {
-        if let Some(manifest) = manifest::secret_source(&group, &workloads, &renders, options, &mut report) {
+        if let Some(manifest) = manifest::secret_source(&group, &workloads, &renders, options, &mut moved, &mut report)
+        {
             manifests.push(manifest);
             migrated.push(group);
         }
     }
 
     let replaced: Vec<_> = migrated.iter().flat_map(|group| &group.secrets).copied().collect();
+    if let Some(previous) = previous {
+        continuity::find_losses(&renders, &replaced, previous, &mut report);
+    }
     let mut patches = patches::delete_secrets(&replaced, &renders);
     patches.extend(patches::remove_bundles(&migrated, &renders));
     patches.extend(patches::remove_checksums(&workloads, &replaced));
@@ -115,6 +127,7 @@ pub fn migrate<'a>(
         options,
         stored: migrated.iter().flat_map(|group| group.values_to_store()).collect(),
         salted: recognised.sources.salted_fields(),
+        moved,
         summary: migrated.iter().flat_map(summary::summarise).collect(),
         report,
     })

@@ -6,11 +6,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
+    previous::PreviousKey,
     recipe::{Recipe, Reference},
-    secrets::Secret,
+    secrets::{Secret, SecretKey},
     sources::{Draft, SourceId, Sources},
 };
-use crate::manifests::{Component, component::Output};
+use crate::{
+    api::{Encoding, PasswordSource, SecretSourceSpec, Source},
+    manifests::Component,
+};
 
 /// This leaves room for the prefix and the number that a name may need.
 const LONGEST_STEM: usize = 34;
@@ -50,27 +54,34 @@ pub fn previous_owner_name<'a>(secrets: &[&Secret], previous: Option<&'a Compone
 
 /// Names each source that the Secrets need. `owner` is the name of their SecretSource.
 pub fn name_sources(owner: &str, secrets: &[&Secret], sources: &Sources, previous: Option<&Component>) -> SourceNames {
-    let mut namer = Namer { owner, sources, names: SourceNames::default() };
-    let mut previous_names = BTreeSet::new();
+    let mut namer = Namer { owner, sources, previous_names: BTreeSet::new(), names: SourceNames::default() };
+    let mut outputs = Vec::new();
     for secret in secrets {
         let Some(output) = previous.and_then(|previous| previous.output_for(secret.object)) else { continue };
-        previous_names.extend(output.spec().sources.keys().map(String::as_str));
+        namer.previous_names.extend(output.spec().sources.keys().map(String::as_str));
         if output.owner_name() == owner {
-            namer.keep_previous_names(secret, &output);
+            outputs.push((secret, output));
         }
     }
-    // A source that a key copies is named first, and so after that key's Secret. If it is generated and has not kept
-    // a name by now, it is new. It must not take a previous name, because the state still holds a value for that name.
+    for (secret, output) in &outputs {
+        for key in &secret.keys {
+            namer.keep_name_of_copied_source(key, output.spec());
+        }
+    }
+    for (secret, output) in &outputs {
+        for key in &secret.keys {
+            namer.keep_names_in_template(key, output.spec());
+        }
+    }
+    // A source that a key copies is named first, and so after that key's Secret.
     for secret in secrets {
         for reference in secret.recipes().filter_map(Recipe::copied_field) {
-            namer.name_with_issuers(reference, secret, &previous_names);
+            namer.name_with_issuers(reference, secret);
         }
     }
-    // The remaining sources cannot be traced to the previous Component through a key. They keep their names by being
-    // given the same ones again, so no name is ruled out for them.
     for secret in secrets {
         for reference in secret.recipes().flat_map(Recipe::references) {
-            namer.name_with_issuers(reference, secret, &BTreeSet::new());
+            namer.name_with_issuers(reference, secret);
         }
     }
     namer.names
@@ -79,32 +90,55 @@ pub fn name_sources(owner: &str, secrets: &[&Secret], sources: &Sources, previou
 struct Namer<'a> {
     owner: &'a str,
     sources: &'a Sources<'a>,
+    /// A new generated source must take none of these, because the state may still hold a value for it.
+    previous_names: BTreeSet<&'a str>,
     names: SourceNames,
 }
 
 impl Namer<'_> {
-    /// If a key copies a source both now and in the previous `output`, that source and its issuers keep their names,
-    /// provided that they are still of the same kind.
-    fn keep_previous_names(&mut self, secret: &Secret, output: &Output) {
-        let previous_spec = output.spec();
-        let previous_keys = output.known_keys();
-        for key in &secret.keys {
-            let Some(reference) = key.recipe.as_ref().and_then(Recipe::copied_field) else { continue };
-            let Some(Some(previous_name)) = previous_keys.get(key.name) else { continue };
-            for (source, name) in self.sources.issuer_chain(reference.source).zip(previous_spec.lineage(previous_name))
-            {
-                let Some(previous_source) = previous_spec.sources.get(name) else { continue };
-                let is_same_kind = previous_source.kind_name() == self.sources[source].source.kind_name();
-                if is_same_kind && !self.names.contains(source) && !self.names.is_taken(name) {
-                    self.names.0.insert(source, name.into());
-                }
+    /// If a key copies a source both now and in the `previous` spec, that is the same source.
+    fn keep_name_of_copied_source(&mut self, key: &SecretKey, previous: &SecretSourceSpec) {
+        let reference = key.recipe.as_ref().and_then(Recipe::copied_field);
+        let input = key.previous.as_ref().and_then(|previous| previous.definition.copied());
+        if let (Some(reference), Some(input)) = (reference, input) {
+            self.keep_name(reference.source, &input.source_name, previous);
+        }
+    }
+
+    /// The generated sources that no key copies can be told apart only by their order in a template. So they keep their
+    /// names only if the template has as many as before, and its passwords are as long as before.
+    fn keep_names_in_template(&mut self, key: &SecretKey, previous: &SecretSourceSpec) {
+        let (Some(recipe), Some(PreviousKey { definition, .. })) = (&key.recipe, &key.previous) else { return };
+        let generated_inputs = definition.inputs.iter().filter(|input| input.is_generated());
+        let names = generated_inputs.map(|input| input.source_name.as_str());
+        let names = without_repeats(names.filter(|name| !self.names.is_taken(name)));
+        let sources = recipe.references().map(|reference| reference.source);
+        let sources =
+            without_repeats(sources.filter(|id| self.sources[*id].is_generated() && !self.names.contains(*id)));
+
+        let is_as_long = |(source, name): (&SourceId, &&str)| {
+            password_length(&self.sources[*source].source) == previous.sources.get(*name).and_then(password_length)
+        };
+        if sources.len() == names.len() && sources.iter().zip(&names).all(is_as_long) {
+            for (source, name) in sources.into_iter().zip(names) {
+                self.keep_name(source, name, previous);
             }
         }
     }
 
-    /// Names the source of `reference` and its issuers, unless they have names. A generated source gets no name that
-    /// is in `ruled_out`.
-    fn name_with_issuers(&mut self, reference: &Reference, secret: &Secret, ruled_out: &BTreeSet<&str>) {
+    /// Gives a source and its issuers the names of a previous source and its issuers, where they are of the same kind.
+    fn keep_name(&mut self, source: SourceId, previous_name: &str, previous: &SecretSourceSpec) {
+        for (source, name) in self.sources.issuer_chain(source).zip(previous.lineage(previous_name)) {
+            let Some(previous_source) = previous.sources.get(name) else { continue };
+            let is_same_kind = previous_source.kind_name() == self.sources[source].source.kind_name();
+            if is_same_kind && !self.names.contains(source) && !self.names.is_taken(name) {
+                self.names.0.insert(source, name.into());
+            }
+        }
+    }
+
+    /// Names the source of `reference` and its issuers, unless they have names.
+    fn name_with_issuers(&mut self, reference: &Reference, secret: &Secret) {
         for source in self.sources.issuer_chain(reference.source) {
             if self.names.contains(source) {
                 continue;
@@ -113,7 +147,7 @@ impl Namer<'_> {
             let preferred = self.preferred_name(draft, secret);
             let mut name = preferred.clone();
             let mut number = 1;
-            while self.names.is_taken(&name) || (draft.is_generated() && ruled_out.contains(name.as_str())) {
+            while self.names.is_taken(&name) || (draft.is_generated() && self.previous_names.contains(name.as_str())) {
                 number += 1;
                 name = format!("{preferred}_{number}");
             }
@@ -129,6 +163,22 @@ impl Namer<'_> {
             to_identifier(&draft.name_hint)
         }
     }
+}
+
+fn without_repeats<T: Copy + Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
+    let mut seen = BTreeSet::new();
+    items.filter(|item| seen.insert(*item)).collect()
+}
+
+/// Returns how long the values of a password source are, once they are encoded.
+fn password_length(source: &Source) -> Option<u32> {
+    let Source::Password(settings) = source else { return None };
+    Some(match (settings.bytes, settings.encoding.unwrap_or_default()) {
+        (None, _) => settings.length.unwrap_or(PasswordSource::DEFAULT_LENGTH),
+        (Some(bytes), Encoding::Base64) => bytes.div_ceil(3).saturating_mul(4),
+        (Some(bytes), Encoding::Hex) => bytes.saturating_mul(2),
+        (Some(bytes), Encoding::Raw) => bytes,
+    })
 }
 
 /// Drops the leading words that a Secret's name shares with the owner's: `shop-db` under `shop-app` gives `db`.

@@ -8,6 +8,8 @@ pub struct Report {
     pub notes: Vec<Finding>,
     /// A problem means that the patched render still varies, still holds a secret, or is wrong. The command fails.
     pub problems: Vec<Finding>,
+    /// A conflict means that a value of the previous Component could change. The new one must not be written.
+    pub conflicts: Vec<Finding>,
 }
 
 impl Report {
@@ -27,8 +29,16 @@ impl Report {
         self.problems.push(object.finding_at(Rule::Migration, path, message));
     }
 
+    pub(super) fn conflict(&mut self, object: &Object, message: impl Into<String>) {
+        self.conflicts.push(object.finding(Rule::Migration, message));
+    }
+
+    pub(super) fn conflict_at(&mut self, object: &Object, path: &str, message: impl Into<String>) {
+        self.conflicts.push(object.finding_at(Rule::Migration, path, message));
+    }
+
     pub(super) fn sort_and_deduplicate(&mut self) {
-        for findings in [&mut self.notes, &mut self.problems] {
+        for findings in [&mut self.notes, &mut self.problems, &mut self.conflicts] {
             findings.sort();
             findings.dedup();
         }

@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use super::{options::Mode, recipe::Recipe};
-use crate::manifests::{Object, component::VaultField, secret::Entry};
+use super::{options::Mode, previous::PreviousKey, recipe::Recipe};
+use crate::manifests::{Object, secret::Entry};
 
 /// A Secret of the first render that a SecretSource may replace.
 pub struct Secret<'a> {
     pub object: &'a Object,
     pub namespace: &'a str,
     pub keys: Vec<SecretKey<'a>>,
-    /// The chart has added this Secret since the previous Component was written, so no release has it yet.
+    /// There is a previous Component, and it lacks this Secret. So a running release may lack it too.
     pub is_new: bool,
 }
 
@@ -33,8 +33,7 @@ pub struct SecretKey<'a> {
     pub value: ValuePair,
     pub has_placeholder: bool,
     pub mode: Mode,
-    /// The field in Vault that the previous Component copies to this key.
-    pub previous_vault_field: Option<VaultField>,
+    pub previous: Option<PreviousKey>,
     /// The key is empty, and the SecretSource leaves it to whatever fills it.
     pub is_unowned: bool,
     /// It stays `None` if no recipe can be found.

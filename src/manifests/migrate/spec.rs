@@ -3,8 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::{
-    group::Group, metadata::secret_spec_without_keys, options::Options, recognise::Target, renders::Renders,
-    report::Report, secrets::Secret, sources::SourceId, workloads::Workload,
+    group::Group,
+    metadata::secret_spec_without_keys,
+    options::Options,
+    recognise::{Target, is_uuid},
+    renders::Renders,
+    report::Report,
+    secrets::{Secret, SecretKey},
+    sources::SourceId,
+    workloads::Workload,
 };
 use crate::{
     api::{
@@ -76,9 +83,22 @@ fn key_specs(secret: &Secret, group: &Group, sources: &BTreeMap<String, Source>)
         {
             spec.field = None;
         }
-        specs.insert(key.name.into(), spec);
+        specs.insert(key.name.into(), with_previous_draw(spec, key));
     }
     specs
+}
+
+/// Two kinds of key have text in the spec that a render drew at random: a literal that varies, and a UUID, whose
+/// template has the digit for its variant. That text is live, so it is taken from the previous Component.
+fn with_previous_draw(mut spec: KeySpec, key: &SecretKey) -> KeySpec {
+    let previous = key.previous.as_ref().and_then(|previous| previous.definition.spec.as_ref());
+    let Some(previous) = previous.filter(|_| key.value.varies()) else { return spec };
+    if spec.value.is_some() && previous.value.as_ref().is_some_and(|text| !text.is_empty()) {
+        spec = previous.clone();
+    } else if spec.template.is_some() && previous.template.is_some() && is_uuid(&key.value.first) {
+        spec.template.clone_from(&previous.template);
+    }
+    spec
 }
 
 /// Where a Secret copies all three fields of a certificate under their own names, writes one `include` instead.

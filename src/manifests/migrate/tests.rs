@@ -1,5 +1,6 @@
 mod certificates;
 mod later_runs;
+mod live_values;
 mod placeholders;
 mod values;
 mod workloads;
@@ -26,9 +27,17 @@ struct Outcome {
     stored: BTreeMap<String, Fields>,
     notes: String,
     problems: String,
+    conflicts: String,
+    moved: BTreeMap<String, Fields>,
     /// All that would be printed or written.
     shown: String,
     folder: tempfile::TempDir,
+}
+
+const RANDOM: [&str; 2] = ["q7Zt2LmX9bRw4KcY", "Hn3VdP8sGe5uJa1F"];
+
+fn twice(render: impl Fn(&str) -> Value) -> [Value; 2] {
+    RANDOM.map(render)
 }
 
 fn options() -> Options {
@@ -56,7 +65,9 @@ fn succeeding(previous: Option<&Outcome>, renders: &[Value], options: &Options) 
         findings.iter().map(|finding| format!("{finding}\n")).collect::<String>()
     };
     let (notes, problems) = (lines(&migration.report.notes), lines(&migration.report.problems));
-    let mut shown = format!("{notes}{problems}{}{}", migration.summary.join("\n"), migration.next_steps("out"));
+    let conflicts = lines(&migration.report.conflicts);
+    let mut shown =
+        format!("{notes}{problems}{conflicts}{}{}", migration.summary.join("\n"), migration.next_steps("out"));
     let folder = tempfile::tempdir().unwrap();
     let files = BTreeMap::from_iter(migration.files().unwrap().into_iter().map(|file| (file.path, file.text)));
     for (name, text) in &files {
@@ -69,7 +80,17 @@ fn succeeding(previous: Option<&Outcome>, renders: &[Value], options: &Options) 
     let patches = read(&files["kustomization.yaml"])[0].root.get("patches").items().to_vec();
     let patches =
         patches.iter().map(|entry| serde_saphyr::from_str(entry.get("patch").text().unwrap()).unwrap()).collect();
-    Outcome { specs, patches, stored: migration.stored, notes, problems, shown, folder }
+    Outcome {
+        specs,
+        patches,
+        stored: migration.stored,
+        moved: migration.moved,
+        notes,
+        problems,
+        conflicts,
+        shown,
+        folder,
+    }
 }
 
 impl Outcome {

@@ -24,15 +24,24 @@ use crate::{
 const WRITE_ADVICE: &Advice = &[("check-and-set", "it was changed meanwhile; run this again")];
 
 /// Adds the keys that each path lacks and returns their number. If any key is there with another value,
-/// nothing at all is written; for the paths and keys in `salted`, any value will do.
+/// nothing at all is written; for the paths and keys in `salted`, any value will do. Nor is anything
+/// written if one of the values in `moved` differs from the one at its old path, which is live.
 pub async fn push(
     session: Session,
     wanted: &BTreeMap<String, Fields>,
     salted: &BTreeSet<(String, String)>,
+    moved: &BTreeMap<String, Fields>,
 ) -> Result<usize, Fault> {
     let client = UserClient::new(session)?;
     let mut writes = BTreeMap::new();
     let mut conflicts = Vec::new();
+    for (path, fields) in moved {
+        let place = format!("{path}, which the Component in --out reads (if that has never been deployed, delete it)");
+        let secret = client.read(path).await.map_err(|fault| fault.at(&place))?;
+        let present = to_values(secret.raw_data())?.fields;
+        let differing = fields.iter().filter(|(key, value)| present.get(*key).is_some_and(|stored| stored != *value));
+        conflicts.extend(differing.map(|(key, _)| format!("{path}#{key}")));
+    }
     let mut added = 0;
     for (path, fields) in wanted {
         let secret = client.read(path).await.map_err(|fault| fault.at(path))?;

@@ -10,6 +10,7 @@ mod random;
 mod substitute;
 mod value;
 
+pub use self::random::is_uuid;
 use self::value::RecipeFinder;
 use super::{
     options::{Mode, Options},

@@ -47,6 +47,12 @@ pub fn is_text_around_random_parts(value: &ValuePair) -> bool {
     0 < random_length && random_length < value.first.len()
 }
 
+/// Whether all of the value looks random.
+pub fn is_one_random_part(value: &ValuePair) -> bool {
+    let covers_all = |ranges: Vec<Range<usize>>| ranges.iter().any(|range| range.len() == value.first.len());
+    random_ranges(value).is_some_and(covers_all) && !has_fixed_start_or_end(value)
+}
+
 fn byte_pairs(value: &ValuePair) -> impl DoubleEndedIterator<Item = (u8, u8)> + ExactSizeIterator {
     value.first.iter().copied().zip(value.second.iter().copied())
 }

@@ -16,11 +16,12 @@ use crate::{
         migrate::{
             options::{Mode, Options},
             pki::Pki,
+            previous::{PreviousKey, VaultField},
             recipe::{Recipe, Reference},
             report::Report,
             secret_heuristics::name_suggests_secret,
             secrets::{Secret, SecretKey, ValuePair},
-            sources::{KnownValue, Sources, VAULT_NAME_HINT},
+            sources::{KnownValue, SourceId, Sources, VAULT_NAME_HINT},
         },
         pem,
         search::contains_word,
@@ -47,6 +48,9 @@ pub struct RecipeFinder<'a, 'options> {
 impl RecipeFinder<'_, '_> {
     pub fn find_recipe(&mut self) -> Result<Recipe, Reason> {
         let value = &self.key.value;
+        if let Some(recipe) = self.keep_in_vault() {
+            return Ok(recipe);
+        }
         if value.is_empty() && self.key.mode != Mode::Generate {
             return Ok(Recipe::default());
         }
@@ -82,9 +86,6 @@ impl RecipeFinder<'_, '_> {
         if *mode == Mode::Generate {
             return None;
         }
-        if let Some(reference) = self.reuse_previous_vault_field() {
-            return Some(reference);
-        }
         self.equal_values().find(|known| !known.is_generated()).map(|known| known.reference.clone())
     }
 
@@ -93,18 +94,32 @@ impl RecipeFinder<'_, '_> {
     }
 
     /// Keeps a fixed value at the Vault field that the previous Component gave it. By a later run the chart's values
-    /// may be dummies, so which of them are equal says nothing about what Vault holds.
-    fn reuse_previous_vault_field(&mut self) -> Option<Reference> {
-        let value = &self.key.value;
-        let previous = self.key.previous_vault_field.as_ref()?;
-        if value.varies() || !previous.path.starts_with(&self.options.vault_folder(self.secret.namespace)) {
+    /// may be dummies or gone, so which of them are equal or empty says nothing about what Vault holds.
+    fn keep_in_vault(&mut self) -> Option<Recipe> {
+        let SecretKey { value, mode, previous, .. } = self.key;
+        let definition = &previous.as_ref()?.definition;
+        let field = definition.copied()?.vault_field()?;
+        let is_in_our_folder = field.path.starts_with(&self.options.vault_folder(self.secret.namespace));
+        if *mode != Mode::Auto || value.varies() || !is_in_our_folder {
             return None;
         }
+        let source = self.sources.vault_source(field.path.into(), None, VAULT_NAME_HINT);
+        let reference = Reference::new(source, field.field);
+        if value.is_empty() {
+            self.note("is empty now, and keeps its value in Vault; if it is meant to be empty, name it with --literal");
+        } else {
+            self.store_again(field, source);
+            self.sources.remember_stored(value.clone(), reference.clone(), self.secret.namespace);
+        }
+        Some(Recipe { decode: definition.spec.as_ref().and_then(|spec| spec.decode), ..Recipe::reference(reference) })
+    }
+
+    /// Gives the field the key's value, in case no earlier run has pushed it. `source` reads the field's path.
+    fn store_again(&mut self, previous: VaultField, source: SourceId) {
         // Several keys may share the field. If they differ now, the key that it is named after decides its value.
         let is_named_after_key = previous.path == self.sources.path_of(self.secret) && previous.field == self.key.name;
-        let source = self.sources.vault_source(previous.path.clone(), None, VAULT_NAME_HINT);
-        let text = Hidden::new(storable_text(&value.first));
-        let stored = self.sources[source].to_store.entry(previous.field.clone()).or_insert(text.clone());
+        let text = Hidden::new(storable_text(&self.key.value.first));
+        let stored = self.sources[source].to_store.entry(previous.field.into()).or_insert(text.clone());
         if *stored != text {
             if is_named_after_key {
                 *stored = text;
@@ -114,9 +129,6 @@ impl RecipeFinder<'_, '_> {
                  Component's `field` first",
             );
         }
-        let reference = Reference::new(source, &previous.field);
-        self.sources.remember_stored(value.clone(), reference.clone(), self.secret.namespace);
-        Some(reference)
     }
 
     /// A fixed value that `--generate` replaces is substituted only where it is used as a password. This tells the
@@ -141,16 +153,19 @@ impl RecipeFinder<'_, '_> {
             _ => return self.compose_template(parts),
         };
         let value = &self.key.value;
+        let was_one_password = self.key.previous.as_ref().is_some_and(PreviousKey::is_one_password);
         match self.key.mode {
             Mode::Generate => self.generate_whole_value(),
             // For text around random parts, `--literal` is about the text. The random parts stay secret.
             Mode::Literal if !random::is_text_around_random_parts(value) => Ok(literal(&value.first)),
             _ if !remainder.varies() => Ok(self.store_whole_value(remainder)),
-            _ if self.options.existing && random::is_uuid(&value.first) => {
+            _ if (self.options.existing || was_one_password) && random::is_uuid(&value.first) => {
                 // A template could make a UUID, but the controller cannot adopt a live value through a template.
                 self.note("is a UUID; the live one is kept, but a rotation would not make another");
                 Ok(Recipe::reference(self.draft_password(PasswordSource::default(), value)))
             }
+            // A template would add to the live value, which is the whole of it already.
+            _ if was_one_password && !random::is_one_random_part(value) => self.generate_whole_value(),
             _ => self.compose_template(parts),
         }
     }

@@ -226,3 +226,17 @@ fn two_fixed_cas_in_one_secret_keep_a_path_each() {
     assert_eq!(stored, [cas[0].crt(), cas[1].crt()]);
     assert_eq!(outcome.specs["ca"]["sources"]["y_tls"]["certificate"]["issuer"], "issuer_b");
 }
+
+#[test]
+fn a_later_run_keeps_a_chain_of_trust_and_refuses_to_change_its_issuer() {
+    let chart = |ca: &Pair| json!([ca.secret("ca"), Pair::new("hook", &["hook"], Some(ca)).secret("tls")]);
+    let generated = || [(); 2].map(|()| chart(&Pair::new("ca", &[], None)));
+    let first = migrated(&generated(), &options());
+    let next = succeeding(Some(&first), &generated(), &options());
+    assert_eq!((&next.specs, &*next.conflicts), (&first.specs, ""));
+
+    let supplied = Pair::new("ca", &[], None);
+    let first = migrated(&[chart(&supplied), chart(&supplied)], &options());
+    let next = succeeding(Some(&first), &generated(), &options());
+    assert!(next.conflicts.contains("Secret tls: data.tls.crt: was made of"), "{}", next.conflicts);
+}

@@ -1,11 +1,5 @@
 use super::*;
 
-const RANDOM: [&str; 2] = ["q7Zt2LmX9bRw4KcY", "Hn3VdP8sGe5uJa1F"];
-
-fn twice(render: impl Fn(&str) -> Value) -> [Value; 2] {
-    RANDOM.map(render)
-}
-
 #[test]
 fn a_random_string_becomes_a_password_of_its_length_and_alphabet() {
     for (a, b, expected) in [
@@ -205,6 +199,7 @@ fn a_newer_chart_is_caught_by_check_and_migrated_under_the_same_names() {
     let new = succeeding(Some(&old), &newer, &options());
     assert_eq!(new.key("web", "shared"), &json!({"from": "token"}));
     assert_eq!(new.misfits(&newer[1]), "");
+    assert!(new.conflicts.lines().count() == 1 && new.conflicts.contains("the Secret gone"), "{}", new.conflicts);
 }
 
 #[test]
