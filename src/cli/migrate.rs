@@ -186,7 +186,7 @@ fn print_vault_advice(migration: &Migration, newly_stored: Option<usize>, args: 
         Some(new) => format!("Stored {} in Vault; {} already there.", counted(new, "value"), total - new),
         None => format!("Vault needs {} from the render: run this again with --push.", counted(total, "value")),
     })?;
-    print_line("Then take them out of the chart's values, or put dummies in their place.")?;
+    print_line("Then put dummies in their place in the chart's values. Make each long and unlike the others.")?;
     if args.second.is_none() {
         print_line(
             "With one render, a value that the chart makes at random counts as fixed, and would replace a live one.",

@@ -74,6 +74,14 @@ impl Component {
         self.patches_for(object).any(|patch| patch.root.get("$patch").text() == Some("delete"))
     }
 
+    /// Returns every Secret that the Component publishes, each with its SecretSource.
+    pub fn outputs(&self) -> impl Iterator<Item = (&Object, Output<'_>)> {
+        let objects = self.resources.iter().filter(|object| object.is(GROUP, "SecretSource"));
+        objects
+            .zip(&self.secret_sources)
+            .flat_map(|(object, parsed)| Output::all(parsed).map(move |output| (object, output)))
+    }
+
     /// Returns the Secret that the Component publishes in place of a rendered one.
     pub fn output_for(&self, rendered: &Object) -> Option<Output<'_>> {
         self.secret_sources.iter().find_map(|secret_source| Output::find(secret_source, rendered))

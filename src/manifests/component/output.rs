@@ -18,6 +18,10 @@ pub struct Output<'a> {
 }
 
 impl<'a> Output<'a> {
+    pub(super) fn all(owner: &'a ParsedSecretSource) -> impl Iterator<Item = Self> {
+        owner.spec.outputs().into_owned().into_iter().map(move |secret| Self { owner, secret })
+    }
+
     /// Returns the output of `owner` that takes the place of the `rendered` Secret.
     pub(super) fn find(owner: &'a ParsedSecretSource, rendered: &Object) -> Option<Self> {
         if let (Some(ours), Some(theirs)) = (owner.namespace.as_deref(), rendered.namespace())

@@ -112,7 +112,8 @@ pub fn migrate<'a>(
 
     let replaced: Vec<_> = migrated.iter().flat_map(|group| &group.secrets).copied().collect();
     if let Some(previous) = previous {
-        continuity::find_losses(&renders, &replaced, previous, &mut report);
+        continuity::find_unreplaced(&renders, &replaced, previous, &mut report);
+        continuity::find_dropped_keys(&renders, previous, &mut report);
     }
     let mut patches = patches::delete_secrets(&replaced, &renders);
     patches.extend(patches::remove_bundles(&migrated, &renders));

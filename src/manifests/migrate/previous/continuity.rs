@@ -2,14 +2,13 @@
 //!
 //! The other steps try to decide as the previous run did. This one does not rely on them: it reads both specs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Definition, PreviousKey, VaultField, definition::Input};
 use crate::{
-    api::{GROUP, SecretSourceSpec},
+    api::SecretSourceSpec,
     manifests::{
         Component,
-        check::parse_spec,
         migrate::{
             group::Group,
             options::Mode,
@@ -17,6 +16,7 @@ use crate::{
             report::Report,
             secrets::{Secret, SecretKey},
         },
+        secret,
     },
     material::{Fields, Hidden},
 };
@@ -47,22 +47,36 @@ pub fn compare_keys(group: &Group, spec: &SecretSourceSpec, moved: &mut MovedVal
     }
 }
 
-/// Reports the Secrets and keys that the previous Component publishes and the new one does not. A chart may leave out
-/// a key only because its value has been taken out of the chart's values.
-pub fn find_losses(renders: &Renders, replaced: &[&Secret], previous: &Component, report: &mut Report) {
-    let replaced: BTreeMap<_, _> = replaced.iter().map(|secret| ((secret.namespace, secret.name()), secret)).collect();
-    for object in previous.resources.iter().filter(|object| object.is(GROUP, "SecretSource")) {
-        let Ok(spec) = parse_spec::<SecretSourceSpec>(object) else { continue };
-        for secret_spec in spec.outputs().iter() {
-            let name = secret_spec.name(object.name());
-            let Some(secret) = replaced.get(&(renders.namespace_of(object), name)) else {
-                report.conflict(object, format!("would no longer publish the Secret {name}"));
+/// Reports the Secrets that the previous Component replaces, and that the new one would hand back to the chart.
+pub fn find_unreplaced(renders: &Renders, replaced: &[&Secret], previous: &Component, report: &mut Report) {
+    let replaced: BTreeSet<_> = replaced.iter().map(|secret| secret.object.id()).collect();
+    for object in renders.secrets() {
+        if !replaced.contains(&object.id()) && previous.output_for(object).is_some() {
+            report.conflict(object, "would no longer be replaced, so the chart would write it again");
+        }
+    }
+}
+
+/// Reports the keys of the previous Component that the render no longer has. A generated value would be lost with its
+/// key, also if the chart has only renamed it. Any other value stays in Vault or in git.
+pub fn find_dropped_keys(renders: &Renders, previous: &Component, report: &mut Report) {
+    let mut rendered = BTreeSet::new();
+    for object in renders.secrets() {
+        let keys = secret::entries(object).into_keys();
+        rendered.extend(keys.map(|key| (renders.namespace_of(object), object.name(), key)));
+    }
+    for (object, output) in previous.outputs() {
+        let name = output.secret().name(output.owner_name());
+        for key in output.known_keys().keys() {
+            if rendered.contains(&(renders.namespace_of(object), name, key.as_str())) {
                 continue;
-            };
-            for (key, _) in secret_spec.data.iter().filter(|(_, key_spec)| key_spec.value.is_none()) {
-                if !secret.keys.iter().any(|rendered| rendered.name == key) {
-                    report.conflict(secret.object, format!("would lose the key {key}"));
-                }
+            }
+            if Definition::read(output.spec(), output.secret(), key).is_some_and(|old| old.has_generated_input()) {
+                report
+                    .conflict(object, format!("would lose the generated {name}/{key}, which the render no longer has"));
+            } else {
+                let advice = "if the chart lacks it only because you took its value out, put a dummy there";
+                report.note(object, format!("no longer publishes {name}/{key}; {advice}"));
             }
         }
     }

@@ -105,16 +105,17 @@ fn a_value_that_the_chart_starts_to_generate_is_a_conflict() {
 fn a_secret_that_would_go_back_to_the_chart_is_a_conflict() {
     let first = migrated(&[secret("db", &[("password", "canary")])], &options());
     let next = succeeding(Some(&first), &[secret("db", &[("password", "")])], &options());
-    assert!(next.conflicts.contains("would no longer publish the Secret db"), "{}", next.conflicts);
+    assert!(next.conflicts.contains("Secret db: would no longer be replaced"), "{}", next.conflicts);
 }
 
 #[test]
-fn a_key_or_a_secret_that_leaves_the_render_is_a_conflict() {
-    let render = json!([secret("a", &[("kept", "one"), ("gone", "two")]), secret("b", &[("k", "three")])]);
-    let next = succeeding(Some(&migrated(&[render], &options())), &[secret("a", &[("kept", "one")])], &options());
-    for expected in ["Secret a: would lose the key gone", "SecretSource apps/b: would no longer publish the Secret b"] {
-        assert!(next.conflicts.contains(expected), "{}", next.conflicts);
-    }
+fn a_key_that_leaves_the_render_is_a_conflict_only_if_its_value_would_be_lost() {
+    let renders =
+        twice(|random| json!([secret("a", &[("kept", "one"), ("gone", "two")]), secret("b", &[("k", random)])]));
+    let next = succeeding(Some(&migrated(&renders, &options())), &[secret("a", &[("kept", "one")])], &options());
+    assert!(next.notes.contains("no longer publishes a/gone"), "{}", next.notes);
+    assert!(next.conflicts.contains("would lose the generated b/k"), "{}", next.conflicts);
+    assert_eq!(next.conflicts.lines().count(), 1);
 }
 
 #[test]

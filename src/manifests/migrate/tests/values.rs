@@ -199,7 +199,7 @@ fn a_newer_chart_is_caught_by_check_and_migrated_under_the_same_names() {
     let new = succeeding(Some(&old), &newer, &options());
     assert_eq!(new.key("web", "shared"), &json!({"from": "token"}));
     assert_eq!(new.misfits(&newer[1]), "");
-    assert!(new.conflicts.lines().count() == 1 && new.conflicts.contains("the Secret gone"), "{}", new.conflicts);
+    assert_eq!(new.conflicts, "");
 }
 
 #[test]
