@@ -149,7 +149,9 @@ fn certificates_made_together_get_different_renewal_times_that_a_restart_does_no
     let margins: BTreeSet<_> =
         leaves.map(|leaf| time(&leaf["notAfter"]).duration_since(time(&leaf["renewalTime"]))).collect();
     let days = |days: i64| SignedDuration::from_hours(24 * days);
-    assert!(margins.len() > 4 && margins.iter().all(|margin| (days(30)..=days(34)).contains(margin)), "{margins:?}");
+    // A certificate ends on a whole second, so its life can be just short of 90 days.
+    let allowed = days(30) - SignedDuration::from_secs(1)..=days(34);
+    assert!(margins.len() > 4 && margins.iter().all(|margin| allowed.contains(margin)), "{margins:?}");
     t.controller().restart();
     assert_eq!(t.caught_up("web")["status"]["certificates"], schedule);
 }

@@ -192,7 +192,7 @@ issuer: {{from: root}}",
 
     let second = cluster_source([&staying, &joining], "a: z");
     let (said, before) = (diff(&second, 1), staying.secret("shared"));
-    assert_has(&said, &[&format!("~ Secret {}/shared\n      ~ a\n  ", staying.ns)]);
+    assert_has(&said, &[&format!("~ Secret {}/shared\n      ~ a\n", staying.ns)]);
     assert_has(&said, &[&format!("+ Secret {}/shared\n", joining.ns), &format!("- Secret {}/shared\n", leaving.ns)]);
     assert!(!said.contains(&before["pw"]) && !said.contains("~ pw"), "{said}");
     home.apply(&second);
