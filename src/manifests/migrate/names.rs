@@ -12,8 +12,9 @@ use super::{
     sources::{Draft, SourceId, Sources},
 };
 use crate::{
-    api::{Encoding, PasswordSource, SecretSourceSpec, Source},
+    api::{Encoding, SecretSourceSpec, Source},
     manifests::Component,
+    material::PasswordShape,
 };
 
 /// This leaves room for the prefix and the number that a name may need.
@@ -55,23 +56,19 @@ pub fn previous_owner_name<'a>(secrets: &[&Secret], previous: Option<&'a Compone
 /// Names each source that the Secrets need. `owner` is the name of their SecretSource.
 pub fn name_sources(owner: &str, secrets: &[&Secret], sources: &Sources, previous: Option<&Component>) -> SourceNames {
     let mut namer = Namer { owner, sources, previous_names: BTreeSet::new(), names: SourceNames::default() };
-    let mut outputs = Vec::new();
+    let mut owned_keys = Vec::new();
     for secret in secrets {
         let Some(output) = previous.and_then(|previous| previous.output_for(secret.object)) else { continue };
         namer.previous_names.extend(output.spec().sources.keys().map(String::as_str));
         if output.owner_name() == owner {
-            outputs.push((secret, output));
+            owned_keys.extend(secret.keys.iter().map(|key| (key, output.spec())));
         }
     }
-    for (secret, output) in &outputs {
-        for key in &secret.keys {
-            namer.keep_name_of_copied_source(key, output.spec());
-        }
+    for (key, previous_spec) in &owned_keys {
+        namer.keep_name_of_copied_source(key, previous_spec);
     }
-    for (secret, output) in &outputs {
-        for key in &secret.keys {
-            namer.keep_names_in_template(key, output.spec());
-        }
+    for (key, previous_spec) in &owned_keys {
+        namer.keep_names_in_template(key, previous_spec);
     }
     // A source that a key copies is named first, and so after that key's Secret.
     for secret in secrets {
@@ -173,11 +170,10 @@ fn without_repeats<T: Copy + Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
 /// Returns how long the values of a password source are, once they are encoded.
 fn password_length(source: &Source) -> Option<u32> {
     let Source::Password(settings) = source else { return None };
-    Some(match (settings.bytes, settings.encoding.unwrap_or_default()) {
-        (None, _) => settings.length.unwrap_or(PasswordSource::DEFAULT_LENGTH),
-        (Some(bytes), Encoding::Base64) => bytes.div_ceil(3).saturating_mul(4),
-        (Some(bytes), Encoding::Hex) => bytes.saturating_mul(2),
-        (Some(bytes), Encoding::Raw) => bytes,
+    Some(match settings.shape() {
+        PasswordShape::Characters { length, .. } | PasswordShape::Bytes { encoding: Encoding::Raw, length } => length,
+        PasswordShape::Bytes { encoding: Encoding::Base64, length } => length.div_ceil(3).saturating_mul(4),
+        PasswordShape::Bytes { encoding: Encoding::Hex, length } => length.saturating_mul(2),
     })
 }
 
