@@ -8,6 +8,7 @@
 mod bundles;
 mod check;
 mod component;
+mod convert;
 mod declared;
 mod documents;
 mod emit;
@@ -17,12 +18,15 @@ pub mod migrate;
 mod node;
 mod object;
 mod parse;
+mod patch;
 mod pem;
 mod placeholder;
 mod read;
+mod report;
 mod samples;
 mod search;
 mod secret;
+mod shell;
 mod sops;
 #[cfg(test)]
 mod tests;

@@ -4,11 +4,12 @@
 //! goes, or the render would still vary. The best evidence is a digest that can be reproduced from the Secret. Without
 //! that, a checksum that varies is taken to be of a Secret, and so is one whose name suggests it.
 
+use crate::manifests::report::Report;
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{renders::Renders, report::Report, secret_heuristics::SHORTEST_DIGEST_PREFIX, secrets::Secret};
+use super::{renders::Renders, secret_heuristics::SHORTEST_DIGEST_PREFIX, secrets::Secret};
 use crate::manifests::{
     Object,
     encoding::{hex_digests, looks_like_digest, to_base64},

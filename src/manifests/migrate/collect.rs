@@ -1,17 +1,18 @@
 //! Picks the Secrets that can be replaced, and pairs each key with its value in both renders.
 
+use crate::manifests::report::Report;
 use std::collections::BTreeSet;
 
 use super::{
     options::{Mode, Options},
     renders::Renders,
-    report::Report,
     secrets::{Secret, SecretKey, ValuePair},
 };
 use crate::{
     api::TOKEN_TYPES,
     manifests::{
         Object,
+        convert::Conversion,
         placeholder::VaultPlugin,
         secret::{self, Entry},
     },
@@ -47,10 +48,15 @@ impl Skip {
 }
 
 /// Returns the Secrets by namespace and name. Each Secret that it leaves out is reported.
-pub fn replaceable_secrets<'a>(renders: &Renders<'a>, options: &Options, report: &mut Report) -> Vec<Secret<'a>> {
+pub fn replaceable_secrets<'a>(
+    renders: &Renders<'a>,
+    conversion: &Conversion,
+    options: &Options,
+    report: &mut Report,
+) -> Vec<Secret<'a>> {
     let mut seen = BTreeSet::new();
     let mut secrets = Vec::new();
-    for object in renders.secrets() {
+    for object in renders.secrets().into_iter().filter(|object| !conversion.has_claimed(object)) {
         let namespace = renders.namespace_of(object);
         if !seen.insert((namespace, object.name())) {
             report.problem(object, "is rendered twice, which kustomize refuses");

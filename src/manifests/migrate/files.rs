@@ -1,9 +1,10 @@
 //! Writes the text of the Component's files.
 
+use crate::manifests::patch::Patch;
 use serde_json::{Value, json};
 use serde_saphyr::SerializeError;
 
-use super::{Migration, patches::Patch};
+use super::Migration;
 use crate::manifests::emit::yaml;
 
 /// Each YAML file starts with this line. It tells a later run that it may replace the file.

@@ -1,12 +1,12 @@
 //! Reports what is still wrong with a render after the patches: secret material outside Secrets, copies of replaced
 //! values, and fields that vary.
 
+use crate::manifests::patch::Patch;
+use crate::manifests::report::Report;
 use std::collections::BTreeSet;
 
 use super::{
-    patches::Patch,
     renders::Renders,
-    report::Report,
     secret_heuristics::{SHORTEST_SEARCHED_VALUE, is_sensitive},
     secrets::{Secret, SecretKey},
     sources::Sources,
@@ -14,6 +14,7 @@ use super::{
 use crate::manifests::{
     Object,
     check::find_secret_material,
+    convert::Conversion,
     encoding::plain_and_decoded,
     node::{Node, ROOT_PATH},
     pem,
@@ -28,6 +29,7 @@ const PEM_LINE_LENGTH: usize = 64;
 pub fn report_leftovers(
     renders: &Renders,
     patches: &[Patch],
+    conversion: &Conversion,
     replaced: &[&Secret],
     sources: &Sources,
     report: &mut Report,
@@ -41,16 +43,17 @@ pub fn report_leftovers(
     let with_problems: BTreeSet<_> = report.problems.iter().filter_map(|problem| problem.object.clone()).collect();
 
     for object in renders.first {
-        let patch = patches.iter().find(|patch| patch.is_for(object));
-        // Such a Secret is either deleted, or the user has been told why it stays.
-        if object.is_secret() && (patch.is_some() || with_problems.contains(&object.to_string())) {
+        let patches: Vec<_> = patches.iter().filter(|patch| patch.is_for(object)).collect();
+        let is_gone = patches.iter().any(|patch| patch.deletes_object()) || conversion.has_claimed(object);
+        // The user has been told why such a Secret stays.
+        if is_gone || (object.is_secret() && with_problems.contains(&object.to_string())) {
             continue;
         }
         if sops::is_encrypted(object, object.kind()) {
             report.problem_at(object, sops::METADATA_KEY, "is still encrypted; decrypt it before migrate reads it");
             continue;
         }
-        let handled_paths = patch.iter().flat_map(|patch| &patch.fields).cloned().collect();
+        let handled_paths = patches.iter().flat_map(|patch| &patch.fields).cloned().collect();
         let mut inspection = Inspection { object, handled_paths, report };
         inspection.report_secret_material();
         object.root.walk(&mut |path, node| {

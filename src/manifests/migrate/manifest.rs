@@ -1,5 +1,6 @@
 //! Writes the SecretSource of one group, or reports why the group cannot have one.
 
+use crate::manifests::report::Report;
 use serde_json::{Value, json};
 
 use super::{
@@ -8,7 +9,6 @@ use super::{
     previous::continuity::{MovedValues, compare_keys},
     recipe::Reference,
     renders::Renders,
-    report::Report,
     spec::build_spec,
     sync_order::{SYNC_WAVE, report_early_hooks, sync_wave},
     workloads::Workload,

@@ -1,10 +1,10 @@
 //! Carries a Secret's name, type, labels and annotations over to its SecretSource.
 
+use crate::manifests::report::Report;
 use std::collections::BTreeMap;
 
 use super::{
     renders::Renders,
-    report::Report,
     secret_heuristics::reveals_secret,
     secrets::Secret,
     sync_order::{ARGO_CD_HOOK, SYNC_WAVE},

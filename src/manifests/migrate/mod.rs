@@ -34,7 +34,6 @@ mod previous;
 mod recipe;
 mod recognise;
 mod renders;
-mod report;
 mod secret_heuristics;
 mod secrets;
 mod sources;
@@ -46,6 +45,8 @@ mod sync_order;
 mod tests;
 mod workloads;
 
+use crate::manifests::patch::Patch;
+use crate::manifests::report::Report;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
@@ -55,12 +56,14 @@ pub use self::{
     options::Options,
 };
 use self::{
-    patches::Patch,
     previous::continuity::{self, MovedValues},
     renders::Renders,
-    report::Report,
 };
-use super::{Component, Object, bundles::find_bundles};
+use super::{
+    Component, Object,
+    bundles::find_bundles,
+    convert::{Estate, Step, convert},
+};
 use crate::material::Fields;
 
 pub struct Migration<'a> {
@@ -78,6 +81,8 @@ pub struct Migration<'a> {
     pub moved: MovedValues,
     /// Lines that tell the user what becomes of each key.
     pub summary: Vec<String>,
+    /// What the user must do to take Secrets over from other operators.
+    hand_over: Vec<Step>,
     pub report: Report,
 }
 
@@ -91,9 +96,11 @@ pub fn migrate<'a>(
 ) -> Result<Migration<'a>, String> {
     let renders = Renders::new(first, second, &options.namespace);
     options.check_named_keys(&renders.secrets())?;
-    let mut report = Report::default();
+    let estate = Estate { objects: first, namespace: &options.namespace, existing: options.existing, previous };
+    let mut conversion = convert(&estate);
+    let mut report = std::mem::take(&mut conversion.report);
 
-    let mut secrets = collect::replaceable_secrets(&renders, options, &mut report);
+    let mut secrets = collect::replaceable_secrets(&renders, &conversion, options, &mut report);
     previous::carry_over(&mut secrets, previous, options, &mut report);
     let bundles: Vec<_> = first.iter().flat_map(find_bundles).collect();
     let recognised = recognise::find_recipes(&mut secrets, &bundles, &renders, options, &mut report);
@@ -118,7 +125,9 @@ pub fn migrate<'a>(
     let mut patches = patches::delete_secrets(&replaced, &renders);
     patches.extend(patches::remove_bundles(&migrated, &renders));
     patches.extend(patches::remove_checksums(&workloads, &replaced));
-    leftovers::report_leftovers(&renders, &patches, &replaced, &recognised.sources, &mut report);
+    patches.append(&mut conversion.patches);
+    manifests.append(&mut conversion.resources);
+    leftovers::report_leftovers(&renders, &patches, &conversion, &replaced, &recognised.sources, &mut report);
     report.sort_and_deduplicate();
 
     Ok(Migration {
@@ -129,7 +138,8 @@ pub fn migrate<'a>(
         stored: migrated.iter().flat_map(|group| group.values_to_store()).collect(),
         salted: recognised.sources.salted_fields(),
         moved,
-        summary: migrated.iter().flat_map(summary::summarise).collect(),
+        summary: migrated.iter().flat_map(summary::summarise).chain(conversion.summary).collect(),
+        hand_over: conversion.hand_over,
         report,
     })
 }

@@ -10,40 +10,16 @@ use crate::{
     manifests::{
         Object,
         bundles::{Bundle, removal_patch},
+        patch::{Patch, SYNC_OPTIONS, with_server_side_apply},
     },
 };
-
-const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
-/// These sync options choose how Argo CD writes an object.
-const WRITE_OPTIONS: [&str; 3] = ["ServerSideApply=", "Replace=", "Force="];
-
-/// A strategic merge patch for one rendered object.
-pub struct Patch<'a> {
-    pub object: &'a Object,
-    /// The patch without the fields that say which object it is for.
-    pub body: Value,
-    /// The paths of the fields that it removes. A patch that deletes its whole object lists none.
-    pub fields: Vec<String>,
-}
-
-impl Patch<'_> {
-    /// This compares addresses, because a render may have two objects with the same name.
-    pub fn is_for(&self, object: &Object) -> bool {
-        std::ptr::eq(self.object, object)
-    }
-
-    /// The value that it gives the object's [`ALLOW`] annotation, if it sets that.
-    pub fn grants(&self) -> Option<&str> {
-        self.body["metadata"]["annotations"][ALLOW].as_str()
-    }
-}
 
 /// Makes one patch for each replaced Secret.
 pub fn delete_secrets<'a>(replaced: &[&Secret], renders: &Renders<'a>) -> Vec<Patch<'a>> {
     let mut patches = Vec::new();
     for object in renders.first {
         if replaced.iter().any(|secret| std::ptr::eq(secret.object, object)) {
-            patches.push(Patch { object, body: json!({"$patch": "delete"}), fields: Vec::new() });
+            patches.push(Patch::delete(object));
         }
     }
     patches
@@ -79,15 +55,6 @@ fn remove_bundles_from<'a>(object: &'a Object, groups: &[Group], renders: &Rende
         body["metadata"]["annotations"][ALLOW] = grants.join(",").into();
     }
     Some(Patch { object, body, fields: bundles.iter().map(|bundle| bundle.field.clone()).collect() })
-}
-
-/// Returns the sync options of a target, changed so that Argo CD applies it on the server side. That leaves a bundle to
-/// the controller, while a client-side apply deletes it once, and a replacement deletes it at every sync.
-fn with_server_side_apply(target: &Object) -> String {
-    let mut options: Vec<_> = target.annotation(SYNC_OPTIONS).unwrap_or_default().split(',').map(str::trim).collect();
-    options.retain(|option| !option.is_empty() && !WRITE_OPTIONS.iter().any(|name| option.starts_with(name)));
-    options.push("ServerSideApply=true");
-    options.join(",")
 }
 
 /// A SecretSource may write a bundle that belongs to its own namespace. For any other bundle, the object must name the

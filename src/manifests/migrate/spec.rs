@@ -1,5 +1,6 @@
 //! Builds the spec of a group's SecretSource: its sources, Secrets, trust bundles and restarts.
 
+use crate::manifests::report::Report;
 use std::collections::BTreeMap;
 
 use super::{
@@ -8,7 +9,6 @@ use super::{
     options::Options,
     recognise::{Target, is_uuid},
     renders::Renders,
-    report::Report,
     secrets::{Secret, SecretKey},
     sources::SourceId,
     workloads::Workload,

@@ -4,7 +4,10 @@ use super::{
     Migration, Patch,
     files::{POST_RENDERER, SOURCES},
 };
-use crate::{api::annotations::ALLOW, manifests::bundles::target_kind};
+use crate::{
+    api::annotations::ALLOW,
+    manifests::{bundles::target_kind, shell::shell_quote},
+};
 
 /// The labels in which charts record the name of their release.
 const RELEASE_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "release"];
@@ -32,13 +35,14 @@ impl Migration<'_> {
         let script = shell_quote(&format!("{explicit_path}/{POST_RENDERER}"));
         let upgrade = format!("helm upgrade --install {release} CHART -n {namespace} --take-ownership --post-renderer");
 
+        let hand_over: String = self.hand_over.iter().map(|step| format!("\n{step}\n")).collect();
         let consents: String = self.patches.iter().filter_map(|patch| consent_command(patch, namespace)).collect();
         let consent_advice = if consents.is_empty() { "" } else { CONSENT_ADVICE };
         let removes_bundle = self.patches.iter().any(|patch| target_kind(patch.object).is_some());
         let merge_warning = if removes_bundle { THREE_WAY_MERGE_WARNING } else { "" };
         format!(
             "Next steps
-
+{hand_over}
 1. If the release is running, have its Secrets adopted first. The upgrade would delete any that are not.{consents}
      kubectl apply --server-side --field-manager=helm -f {sources}
      kubectl wait --for=condition=Ready -f {sources}
@@ -87,10 +91,4 @@ fn consent_command(patch: &Patch, release_namespace: &str) -> Option<String> {
     let namespace = shell_quote(object.namespace().unwrap_or(release_namespace));
     let (kind, name) = (object.kind(), shell_quote(object.name()));
     Some(format!("\n     kubectl annotate --overwrite -n {namespace} {kind} {name} {annotation}"))
-}
-
-/// Quotes `text` for a POSIX shell, if it needs quotes.
-fn shell_quote(text: &str) -> String {
-    let is_safe = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
-    if is_safe { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

@@ -1,8 +1,7 @@
 //! Makes sure that a SecretSource is applied before the objects that it takes over are changed or needed.
 
-use super::{
-    group::Group, options::Options, renders::Renders, report::Report, secrets::Secret, workloads::referenced_secrets,
-};
+use super::{group::Group, options::Options, renders::Renders, secrets::Secret, workloads::referenced_secrets};
+use crate::manifests::report::Report;
 use crate::manifests::{Object, object::HELM_HOOK};
 
 /// Argo CD applies objects in the order of this annotation's number.

@@ -1,11 +1,11 @@
 //! Finds the workloads of a render, the Secrets that they use, and the restarts that they need.
 
+use crate::manifests::report::Report;
 use std::collections::BTreeSet;
 
 use super::{
     checksums::{Checksum, ChecksumFinder},
     renders::Renders,
-    report::Report,
     secrets::Secret,
 };
 use crate::{

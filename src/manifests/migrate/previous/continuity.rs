@@ -2,6 +2,7 @@
 //!
 //! The other steps try to decide as the previous run did. This one does not rely on them: it reads both specs.
 
+use crate::manifests::report::Report;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Definition, PreviousKey, VaultField, definition::Input};
@@ -9,11 +10,11 @@ use crate::{
     api::SecretSourceSpec,
     manifests::{
         Component,
+        convert::CONVERTED_FROM,
         migrate::{
             group::Group,
             options::Mode,
             renders::Renders,
-            report::Report,
             secrets::{Secret, SecretKey},
         },
         secret,
@@ -65,7 +66,7 @@ pub fn find_dropped_keys(renders: &Renders, previous: &Component, report: &mut R
         let keys = secret::entries(object).into_keys();
         rendered.extend(keys.map(|key| (renders.namespace_of(object), object.name(), key)));
     }
-    for (object, output) in previous.outputs() {
+    for (object, output) in previous.outputs().filter(|(object, _)| object.annotation(CONVERTED_FROM).is_none()) {
         let name = output.secret().name(output.owner_name());
         for key in output.known_keys().keys() {
             if rendered.contains(&(renders.namespace_of(object), name, key.as_str())) {

@@ -9,9 +9,9 @@ use self::definition::Input;
 pub use self::definition::{Definition, VaultField};
 use super::{
     options::{Mode, Options},
-    report::Report,
     secrets::{Secret, SecretKey},
 };
+use crate::manifests::report::Report;
 use crate::manifests::{Component, component::Output};
 
 /// A key as the previous Component has it.

@@ -16,10 +16,10 @@ use super::{
     options::{Mode, Options},
     pki::Pki,
     renders::Renders,
-    report::Report,
     secrets::{Secret, SecretKey},
     sources::{SourceId, Sources},
 };
+use crate::manifests::report::Report;
 use crate::{manifests::bundles::Bundle, material::find_bcrypt};
 
 pub struct Recognised<'a> {

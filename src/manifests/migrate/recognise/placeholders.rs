@@ -1,6 +1,7 @@
 //! Finds the recipe of a key that has placeholders of argocd-vault-plugin. Each placeholder becomes a reference to a
 //! Vault source.
 
+use crate::manifests::report::Report;
 use crate::{
     api::check_vault_path,
     manifests::{
@@ -8,7 +9,6 @@ use crate::{
         migrate::{
             options::Mode,
             recipe::{Filter, Piece, Recipe, Reference},
-            report::Report,
             secret_heuristics::reveals_secret,
             secrets::{Secret, SecretKey},
             sources::Sources,

@@ -9,6 +9,7 @@ use super::{
     password, random,
     substitute::Salt,
 };
+use crate::manifests::report::Report;
 use crate::{
     api::{PasswordSource, Source, VALUE},
     manifests::{
@@ -18,7 +19,6 @@ use crate::{
             pki::Pki,
             previous::{PreviousKey, VaultField},
             recipe::{Recipe, Reference},
-            report::Report,
             secret_heuristics::name_suggests_secret,
             secrets::{Secret, SecretKey, ValuePair},
             sources::{KnownValue, SourceId, Sources, VAULT_NAME_HINT},

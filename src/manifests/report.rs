@@ -1,6 +1,6 @@
 //! Collects what `migrate` has to tell the user.
 
-use crate::manifests::{Finding, Object, finding::Rule};
+use super::{Finding, Object, finding::Rule};
 
 #[derive(Default)]
 pub struct Report {
@@ -13,31 +13,31 @@ pub struct Report {
 }
 
 impl Report {
-    pub(super) fn note(&mut self, object: &Object, message: impl Into<String>) {
+    pub fn note(&mut self, object: &Object, message: impl Into<String>) {
         self.notes.push(object.finding(Rule::Migration, message));
     }
 
-    pub(super) fn note_at(&mut self, object: &Object, path: &str, message: impl Into<String>) {
+    pub fn note_at(&mut self, object: &Object, path: &str, message: impl Into<String>) {
         self.notes.push(object.finding_at(Rule::Migration, path, message));
     }
 
-    pub(super) fn problem(&mut self, object: &Object, message: impl Into<String>) {
+    pub fn problem(&mut self, object: &Object, message: impl Into<String>) {
         self.problems.push(object.finding(Rule::Migration, message));
     }
 
-    pub(super) fn problem_at(&mut self, object: &Object, path: &str, message: impl Into<String>) {
+    pub fn problem_at(&mut self, object: &Object, path: &str, message: impl Into<String>) {
         self.problems.push(object.finding_at(Rule::Migration, path, message));
     }
 
-    pub(super) fn conflict(&mut self, object: &Object, message: impl Into<String>) {
+    pub fn conflict(&mut self, object: &Object, message: impl Into<String>) {
         self.conflicts.push(object.finding(Rule::Migration, message));
     }
 
-    pub(super) fn conflict_at(&mut self, object: &Object, path: &str, message: impl Into<String>) {
+    pub fn conflict_at(&mut self, object: &Object, path: &str, message: impl Into<String>) {
         self.conflicts.push(object.finding_at(Rule::Migration, path, message));
     }
 
-    pub(super) fn sort_and_deduplicate(&mut self) {
+    pub fn sort_and_deduplicate(&mut self) {
         for findings in [&mut self.notes, &mut self.problems, &mut self.conflicts] {
             findings.sort();
             findings.dedup();

@@ -1,0 +1,74 @@
+//! Converts what the objects of other operators ask for into SecretSources.
+//!
+//! Each operator has a folder with one function, which adds to a [`Conversion`]. An object that cannot be converted
+//! exactly stays as it is, and is reported.
+
+use std::{collections::BTreeSet, fmt};
+
+use serde_json::Value;
+
+use super::{Component, Object, object::ObjectId, patch::Patch, report::Report};
+
+/// This annotation of a converted object names what it was made from, as `Kind/name`.
+pub const CONVERTED_FROM: &str = "migrate.secretsource.dev/converted-from";
+
+/// The objects to convert, from a render or from `kubectl get -o yaml`.
+pub struct Estate<'a, 'previous> {
+    pub objects: &'a [Object],
+    /// The namespace of the objects that do not name one.
+    pub namespace: &'a str,
+    /// The objects are running, so their Secrets must be taken over as they are.
+    pub existing: bool,
+    /// The Component that an earlier run wrote.
+    pub previous: Option<&'previous Component>,
+}
+
+#[derive(Default)]
+pub struct Conversion<'a> {
+    /// The objects that the Component adds.
+    pub resources: Vec<Value>,
+    /// They delete the converted objects, and the annotations that other operators act on.
+    pub patches: Vec<Patch<'a>>,
+    /// The Secrets among the objects that a converter answers for. They are not treated as a chart's own.
+    pub claimed: BTreeSet<ObjectId<'a>>,
+    /// Lines that tell the user what became of each object.
+    pub summary: Vec<String>,
+    pub hand_over: Vec<Step>,
+    pub report: Report,
+}
+
+impl Conversion<'_> {
+    pub fn has_claimed(&self, object: &Object) -> bool {
+        self.claimed.contains(&object.id())
+    }
+}
+
+/// One thing that the user must do to take running objects over.
+pub struct Step {
+    pub stage: Stage,
+    /// One or two full sentences.
+    pub explanation: String,
+    /// Each is one line for a POSIX shell.
+    pub commands: Vec<String>,
+}
+
+/// When a step is due. *Adoption* is applying the SecretSources and waiting until they are Ready.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// It is needed in a new cluster too, such as a role in Vault.
+    Preparation,
+    BeforeAdoption,
+    AfterAdoption,
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.explanation)?;
+        self.commands.iter().try_for_each(|command| write!(f, "\n     {command}"))
+    }
+}
+
+pub fn convert<'a>(estate: &Estate<'a, '_>) -> Conversion<'a> {
+    let _ = estate;
+    Conversion::default()
+}
