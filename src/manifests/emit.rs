@@ -4,7 +4,9 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 /// These keys come first in a mapping, in this order. The others follow in alphabetical order.
-const LEADING_KEYS: [&str; 18] = [
+const LEADING_KEYS: [&str; 20] = [
+    "op",
+    "target",
     "apiVersion",
     "kind",
     "metadata",

@@ -35,10 +35,9 @@ impl Finding {
     pub fn unreadable(file: &str, line: Option<usize>, message: impl Into<String>) -> Self {
         Self { file: file.into(), line, object: None, field: None, rule: Rule::Unreadable, message: message.into() }
     }
-}
 
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    /// Returns the file, the line, the object and the field, as far as they are known.
+    pub fn place(&self) -> String {
         let mut text = self.file.clone();
         if let Some(line) = self.line {
             text += &format!(":{line}");
@@ -49,7 +48,13 @@ impl fmt::Display for Finding {
         if let Some(field) = &self.field {
             text += &format!(": {field}");
         }
-        text += &format!(": {}", self.message);
+        text
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = format!("{}: {}", self.place(), self.message);
         // A name in a manifest must not be able to forge a line of output.
         f.write_str(&text.replace(char::is_control, "\u{fffd}"))
     }

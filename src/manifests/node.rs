@@ -29,6 +29,19 @@ pub enum Content {
     Map(BTreeMap<String, Node>),
 }
 
+/// One key or index of a path, and the node that it leads to.
+pub struct Step<'n, 'p> {
+    pub name: &'p str,
+    pub is_index: bool,
+    pub node: &'n Node,
+}
+
+/// As much of a path as a tree has.
+struct Way<'n, 'p> {
+    steps: Vec<Step<'n, 'p>>,
+    is_complete: bool,
+}
+
 static ABSENT: Node = Node { line: 0, content: Content::Null };
 
 impl Node {
@@ -104,29 +117,57 @@ impl Node {
 
     /// Returns the line of the node at `path`. If there is no such node, it returns that of the nearest one above.
     pub fn line_of(&self, path: &str) -> usize {
-        let path = path.strip_prefix('.').unwrap_or(path);
-        match self.follow_index(path).or_else(|| self.follow_key(path)) {
-            Some((child, rest)) => child.line_of(rest),
-            None => self.line,
+        self.follow(path).steps.last().map_or(self.line, |step| step.node.line)
+    }
+
+    /// Returns the steps down to the node at `path`, if there is such a node.
+    pub fn steps_to<'n, 'p>(&'n self, path: &'p str) -> Option<Vec<Step<'n, 'p>>> {
+        let way = self.follow(path);
+        way.is_complete.then_some(way.steps)
+    }
+
+    /// Returns a null node if there is none at `path`.
+    pub fn at_path(&self, path: &str) -> &Self {
+        self.steps_to(path).map_or(&ABSENT, |steps| steps.last().map_or(self, |step| step.node))
+    }
+
+    fn follow<'n, 'p>(&'n self, mut path: &'p str) -> Way<'n, 'p> {
+        let mut steps = Vec::new();
+        let mut node = self;
+        while let Some((step, rest)) = node.follow_index(path).or_else(|| node.follow_key(path)) {
+            node = step.node;
+            steps.push(step);
+            path = rest.strip_prefix('.').unwrap_or(rest);
         }
+        Way { steps, is_complete: path.is_empty() }
     }
 
     /// Returns the item that `path` starts with, and the rest of the path.
-    fn follow_index<'p>(&self, path: &'p str) -> Option<(&Self, &'p str)> {
+    fn follow_index<'p>(&self, path: &'p str) -> Option<(Step<'_, 'p>, &'p str)> {
         let (index, rest) = path.strip_prefix('[')?.split_once(']')?;
-        let index: usize = index.parse().ok()?;
-        Some((self.items().get(index)?, rest))
+        let node = self.items().get(index.parse::<usize>().ok()?)?;
+        Some((Step { name: index, is_index: true, node }, rest))
     }
 
     /// Returns the entry that `path` starts with, and the rest of the path. A key may hold dots itself, as `tls.crt`
     /// does, so the longest key that exists wins.
-    fn follow_key<'p>(&self, path: &'p str) -> Option<(&Self, &'p str)> {
+    fn follow_key<'p>(&self, path: &'p str) -> Option<(Step<'_, 'p>, &'p str)> {
         let mut key = path;
         loop {
-            if let Some(child) = self.entry(key) {
-                return Some((child, path.strip_prefix(key)?));
+            if let Some(node) = self.entry(key) {
+                return Some((Step { name: key, is_index: false, node }, path.strip_prefix(key)?));
             }
             (key, _) = key.rsplit_once(['.', '['])?;
+        }
+    }
+
+    /// Gives a tree that was read from a part of a file the line numbers that it has in the whole.
+    pub fn shift_lines(&mut self, lines_before: usize) {
+        self.line += lines_before;
+        match &mut self.content {
+            Content::List(items) => items.iter_mut().for_each(|item| item.shift_lines(lines_before)),
+            Content::Map(entries) => entries.values_mut().for_each(|value| value.shift_lines(lines_before)),
+            Content::Null | Content::Scalar { .. } => {}
         }
     }
 

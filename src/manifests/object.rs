@@ -11,6 +11,7 @@ pub const HELM_HOOK: &str = "helm.sh/hook";
 
 /// A folder may hold other YAML beside its manifests, such as a chart's values. Such a document is also read as an
 /// `Object`, so that `check` can look into it. See [`Object::has_kind`].
+#[derive(Clone)]
 pub struct Object {
     pub file: String,
     pub root: Node,
@@ -25,6 +26,21 @@ pub struct ObjectId<'a> {
     kind: &'a str,
     namespace: Option<&'a str>,
     name: &'a str,
+}
+
+/// An [`ObjectId`] that can outlive its object.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct OwnedId {
+    group: String,
+    kind: String,
+    namespace: Option<String>,
+    name: String,
+}
+
+impl From<ObjectId<'_>> for OwnedId {
+    fn from(ObjectId { group, kind, namespace, name }: ObjectId) -> Self {
+        Self { group: group.into(), kind: kind.into(), namespace: namespace.map(String::from), name: name.into() }
+    }
 }
 
 impl Object {

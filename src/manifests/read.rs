@@ -99,6 +99,11 @@ pub fn read_file(path: &Path, accept: Accept) -> Result<Vec<Object>, Finding> {
     read_stream(&name, file, accept)
 }
 
+/// Reads what a renderer has printed.
+pub fn read_render(name: &str, output: &[u8]) -> Result<Vec<Object>, Finding> {
+    read_stream(name, output, Accept::ObjectsOnly)
+}
+
 fn read_stream(name: &str, stream: impl Read, accept: Accept) -> Result<Vec<Object>, Finding> {
     let mut bytes = Vec::new();
     let size = stream.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(|error| io_failure(name, &error))?;

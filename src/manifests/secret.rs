@@ -41,6 +41,11 @@ impl Entry<'_> {
             Section::StringData => Some(self.text.into()),
         }
     }
+
+    /// A value of `data` that is not base64 may be a placeholder. This returns such a value as it is written.
+    pub fn value_or_text(&self) -> Vec<u8> {
+        self.value().unwrap_or_else(|| self.text.into())
+    }
 }
 
 /// Returns the entries of both sections, by key.

@@ -1,8 +1,10 @@
 //! Finds the places where a Component no longer fits its chart.
 
-use super::{Component, Output, is_same_object};
+use std::{collections::BTreeMap, fs};
+
+use super::{Component, Output, SOPS_FILE_ANNOTATION, is_same_object};
 use crate::{
-    api::{SecretSourceSpec, Source},
+    api::{GROUP, SecretSourceSpec, Source},
     manifests::{
         Finding, Object,
         bundles::{find_bundles, webhook_name, webhooks},
@@ -19,16 +21,28 @@ impl Component {
     pub fn mismatches(&self, render: &[Object]) -> Vec<Finding> {
         let replaced: Vec<_> = render.iter().filter(|object| object.is_secret() && self.deletes(object)).collect();
         if replaced.is_empty()
-            && let Some(object) = render.iter().find(|object| self.adds(object))
+            && let Some(object) = render.iter().find(|object| object.group() == GROUP && self.adds(object))
         {
             let message = "this render has been through the Component; --component takes the chart's own render";
             return vec![object.finding(Rule::StaleComponent, message)];
         }
 
         let mut findings = Vec::new();
-        for patch in &self.patches {
-            findings.extend(missing_patch_targets(patch, render));
+        let mut by_name = BTreeMap::<_, Vec<_>>::new();
+        for object in render {
+            by_name.entry(object.name()).or_default().push(object);
         }
+        let named = |name: &str| by_name.get(name).map_or(&[][..], Vec::as_slice);
+        for patch in self.patches.values().flatten() {
+            findings.extend(missing_patch_targets(patch, named(patch.name())));
+        }
+        for patch in self.field_patches.values().flatten() {
+            if !named(&patch.name).iter().any(|object| patch.is_for(object) && patch.fits(object)) {
+                let message = format!("has a patched field that the render has moved or no longer has; {RUN_AGAIN}");
+                findings.push(patch.finding(Rule::StaleComponent, message));
+            }
+        }
+        findings.extend(self.stale_sops_copies());
         let mut replaced_certificates = Vec::new();
         for secret in replaced {
             let output = self.output_for(secret);
@@ -38,6 +52,7 @@ impl Component {
                 let message = format!("the Component has another; {RUN_AGAIN}");
                 findings.push(secret.finding_at(Rule::StaleComponent, "type", message));
             }
+            findings.extend(changed_texts(secret, &output));
             replaced_certificates.extend(certificates_with_new_root(secret, &output));
         }
         findings.extend(self.stale_bundles(render, &replaced_certificates));
@@ -46,6 +61,25 @@ impl Component {
 
     fn adds(&self, object: &Object) -> bool {
         self.resources.iter().any(|resource| is_same_object(resource, object))
+    }
+
+    /// Finds the SecretSources whose SOPS file has been edited since it was copied into them.
+    fn stale_sops_copies(&self) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for secret_source in &self.secret_sources {
+            let Some(path) = secret_source.object.annotation(SOPS_FILE_ANNOTATION) else { continue };
+            let file = self.folder.join(path);
+            let text =
+                fs::metadata(&file).is_ok_and(|metadata| metadata.is_file()).then(|| fs::read_to_string(&file).ok());
+            let text = text.flatten();
+            let is_copy =
+                |source: &Source| matches!(source, Source::Sops(sops) if sops.text.as_deref() == text.as_deref());
+            if !secret_source.spec.sources.values().any(is_copy) {
+                let message = format!("holds a copy of {path}, which has changed or is gone; {RUN_AGAIN}");
+                findings.push(secret_source.object.finding(Rule::StaleComponent, message));
+            }
+        }
+        findings
     }
 
     /// Finds the bundles that would go on trusting the chart's CA after the controller has replaced it.
@@ -67,7 +101,7 @@ fn vouches_for_any(ca: &Certificate, certificates: &[Certificate]) -> bool {
 }
 
 /// Reports a patch whose object is gone from the render, or else each of its webhooks that is gone.
-fn missing_patch_targets(patch: &Object, render: &[Object]) -> Vec<Finding> {
+fn missing_patch_targets(patch: &Object, render: &[&Object]) -> Vec<Finding> {
     let message = format!("is patched, but the render no longer has it; {RUN_AGAIN}");
     let Some(object) = render.iter().find(|object| is_same_object(patch, object)) else {
         return vec![patch.finding(Rule::StaleComponent, message)];
@@ -97,6 +131,19 @@ fn dropped_keys(rendered: &Object, output: Option<&Output>) -> Vec<Finding> {
     }
     let message = format!("the Component would drop this key; {RUN_AGAIN}");
     dropped.values().map(|entry| rendered.finding_at(Rule::DroppedKey, &entry.field, &message)).collect()
+}
+
+/// Finds the keys whose text the chart has changed since the Component took it.
+fn changed_texts(rendered: &Object, output: &Output) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (key, entry) in secret::entries(rendered) {
+        let literal = output.secret().data.get(key).and_then(|spec| spec.value.as_deref());
+        if output.text_digest(key).is_some_and(|digest| !digest.fits(&entry.value_or_text(), literal)) {
+            let message = format!("has changed, and the change would not reach the cluster; {RUN_AGAIN}");
+            findings.push(rendered.finding_at(Rule::StaleComponent, &entry.field, message));
+        }
+    }
+    findings
 }
 
 /// Returns the certificates in a rendered Secret that the controller replaces by ones under a root of its own.

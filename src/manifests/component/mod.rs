@@ -3,12 +3,23 @@
 //! A Component adds SecretSources to a render, and patches the render to delete what they replace. `check` compares
 //! a Component with a newer render, and a later run of `migrate` keeps the choices that it records.
 
+mod field_patch;
 mod mismatches;
 mod output;
+mod text_digest;
 
-use std::path::Path;
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
-pub use output::{Output, UNOWNED_ANNOTATION};
+use serde_json::Value;
+
+use self::field_patch::ParsedFieldPatch;
+pub use self::{
+    output::{Output, UNOWNED_ANNOTATION},
+    text_digest::{TEXT_ANNOTATION, TextDigest, public_lines},
+};
 
 use super::{
     Finding, Object,
@@ -19,31 +30,26 @@ use super::{
 };
 use crate::api::{GROUP, SecretSourceSpec};
 
+/// This annotation of a SecretSource names the file that its `sops` source is a copy of, from the Component's folder.
+pub const SOPS_FILE_ANNOTATION: &str = "migrate.secretsource.dev/sops-file";
+
 pub struct Component {
+    folder: PathBuf,
     /// The objects that the Component adds.
     pub resources: Vec<Object>,
-    patches: Vec<Object>,
+    /// The strategic merge patches, by the name of their object.
+    patches: BTreeMap<String, Vec<Object>>,
+    /// The JSON patches, by the name of their object.
+    field_patches: BTreeMap<String, Vec<ParsedFieldPatch>>,
     /// The SecretSources among `resources`.
     secret_sources: Vec<ParsedSecretSource>,
+    /// The indices of the SecretSources that publish a Secret, by its name.
+    publishers: BTreeMap<String, Vec<usize>>,
 }
 
 struct ParsedSecretSource {
-    name: String,
-    namespace: Option<String>,
-    /// The value of [`UNOWNED_ANNOTATION`].
-    unowned_keys: Option<String>,
+    object: Object,
     spec: SecretSourceSpec,
-}
-
-impl ParsedSecretSource {
-    fn parse(object: &Object) -> Result<Self, Finding> {
-        Ok(Self {
-            name: object.name().into(),
-            namespace: object.namespace().map(String::from),
-            unowned_keys: object.annotation(UNOWNED_ANNOTATION).map(String::from),
-            spec: parse_spec(object)?,
-        })
-    }
 }
 
 impl Component {
@@ -52,22 +58,56 @@ impl Component {
             return Err(Finding::unreadable(&folder.display().to_string(), None, "has no kustomization.yaml"));
         };
         let mut resources = Vec::new();
-        let mut patches = Vec::new();
+        let mut patches = BTreeMap::<_, Vec<_>>::new();
+        let mut field_patches = BTreeMap::<_, Vec<_>>::new();
         for kustomization in read(&file).into_result()? {
             for path in kustomization.root.get("resources").items().iter().filter_map(Node::text) {
                 resources.extend(read(&folder.join(path)).into_result()?);
             }
             for entry in kustomization.root.get("patches").items() {
-                patches.extend(read_patch(entry, &kustomization, folder)?);
+                if entry.get("target").is_null() {
+                    for patch in read_patch(entry, &kustomization, folder)? {
+                        patches.entry(patch.name().to_owned()).or_default().push(patch);
+                    }
+                } else if let Some(patch) = ParsedFieldPatch::parse(entry, &kustomization) {
+                    field_patches.entry(patch.name.clone()).or_default().push(patch);
+                }
             }
         }
-        let secret_sources = resources.iter().filter(|object| object.is(GROUP, "SecretSource"));
-        let secret_sources = secret_sources.map(ParsedSecretSource::parse).collect::<Result<_, _>>()?;
-        Ok(Self { resources, patches, secret_sources })
+
+        let mut secret_sources = Vec::new();
+        let mut publishers = BTreeMap::<_, Vec<_>>::new();
+        for object in resources.iter().filter(|object| object.is(GROUP, "SecretSource")) {
+            let spec = parse_spec(object)?;
+            for secret in spec.outputs().iter() {
+                publishers.entry(secret.name(object.name()).to_owned()).or_default().push(secret_sources.len());
+            }
+            secret_sources.push(ParsedSecretSource { object: object.clone(), spec });
+        }
+        Ok(Self { folder: folder.into(), resources, patches, field_patches, secret_sources, publishers })
     }
 
     fn patches_for<'a>(&'a self, object: &'a Object) -> impl Iterator<Item = &'a Object> {
-        self.patches.iter().filter(move |patch| is_same_object(patch, object))
+        self.patches.get(object.name()).into_iter().flatten().filter(move |patch| is_same_object(patch, object))
+    }
+
+    fn field_patches_for<'s>(&'s self, object: &Object) -> Vec<&'s ParsedFieldPatch> {
+        self.field_patches.get(object.name()).into_iter().flatten().filter(|patch| patch.is_for(object)).collect()
+    }
+
+    /// Whether the Component replaces or removes the field at `path` of a rendered object.
+    pub fn patches_field(&self, object: &Object, path: &str) -> bool {
+        self.field_patches_for(object).iter().any(|patch| patch.covers(object, path))
+    }
+
+    /// Returns what the Component puts in the place of the list item at `path`, such as an environment variable.
+    pub fn replacement_of_item(&self, object: &Object, path: &str) -> Option<&Value> {
+        self.field_patches_for(object).into_iter().find_map(|patch| patch.replacement_of_item(object, path))
+    }
+
+    /// Whether the Component gives a rendered object this annotation.
+    pub fn annotates(&self, object: &Object, key: &str) -> bool {
+        self.patches_for(object).any(|patch| patch.annotation(key).is_some())
     }
 
     pub fn deletes(&self, object: &Object) -> bool {
@@ -76,32 +116,31 @@ impl Component {
 
     /// Returns every Secret that the Component publishes, each with its SecretSource.
     pub fn outputs(&self) -> impl Iterator<Item = (&Object, Output<'_>)> {
-        let objects = self.resources.iter().filter(|object| object.is(GROUP, "SecretSource"));
-        objects
-            .zip(&self.secret_sources)
-            .flat_map(|(object, parsed)| Output::all(parsed).map(move |output| (object, output)))
+        self.secret_sources.iter().flat_map(|parsed| Output::all(parsed).map(|output| (&parsed.object, output)))
     }
 
     /// Returns the Secret that the Component publishes in place of a rendered one.
     pub fn output_for(&self, rendered: &Object) -> Option<Output<'_>> {
-        self.secret_sources.iter().find_map(|secret_source| Output::find(secret_source, rendered))
+        self.publishers
+            .get(rendered.name())?
+            .iter()
+            .find_map(|index| Output::find(&self.secret_sources[*index], rendered))
     }
 }
 
 /// Reads one entry of a kustomization's `patches`, which either names a file or holds the patch itself.
 fn read_patch(entry: &Node, kustomization: &Object, folder: &Path) -> Result<Vec<Object>, Finding> {
-    // `migrate` writes no patch with a target. Such a patch is the user's own, and may be a JSON patch.
-    if !entry.get("target").is_null() {
-        return Ok(Vec::new());
-    }
     if let Some(path) = entry.get("path").text() {
         return read(&folder.join(path)).into_result();
     }
     let inline = entry.get("patch");
     let Some(text) = inline.text() else { return Ok(Vec::new()) };
-    // Blank lines in front give the patch the line numbers that it has in the kustomization.
-    let padded = "\n".repeat(inline.line) + text;
-    parse_objects(&kustomization.file, padded.as_bytes(), Accept::ObjectsOnly)
+    let mut patches = parse_objects(&kustomization.file, text.as_bytes(), Accept::ObjectsOnly)
+        .map_err(|error| Finding { line: error.line.map(|line| line + inline.line), ..error })?;
+    for patch in &mut patches {
+        patch.root.shift_lines(inline.line);
+    }
+    Ok(patches)
 }
 
 /// Compares as kustomize does when it matches a patch to an object: a missing namespace means `default`.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::ParsedSecretSource;
+use super::{ParsedSecretSource, TEXT_ANNOTATION, TextDigest};
 use crate::{
     api::{SecretSourceSpec, SecretSpec},
     manifests::Object,
@@ -24,19 +24,19 @@ impl<'a> Output<'a> {
 
     /// Returns the output of `owner` that takes the place of the `rendered` Secret.
     pub(super) fn find(owner: &'a ParsedSecretSource, rendered: &Object) -> Option<Self> {
-        if let (Some(ours), Some(theirs)) = (owner.namespace.as_deref(), rendered.namespace())
+        if let (Some(ours), Some(theirs)) = (owner.object.namespace(), rendered.namespace())
             && ours != theirs
         {
             return None;
         }
         let outputs = owner.spec.outputs();
-        let secret = outputs.iter().find(|secret| secret.name(&owner.name) == rendered.name())?;
+        let secret = outputs.iter().find(|secret| secret.name(owner.object.name()) == rendered.name())?;
         Some(Self { owner, secret: secret.clone() })
     }
 
     /// The name of the SecretSource that publishes this Secret.
     pub fn owner_name(&self) -> &'a str {
-        &self.owner.name
+        self.owner.object.name()
     }
 
     /// The spec of that SecretSource.
@@ -79,8 +79,17 @@ impl<'a> Output<'a> {
 
     /// Whether [`UNOWNED_ANNOTATION`] lists this key.
     pub fn is_unowned(&self, key: &str) -> bool {
-        let Some(list) = &self.owner.unowned_keys else { return false };
-        let secret_name = self.secret.name(&self.owner.name);
-        list.split(',').any(|entry| entry.split_once('/') == Some((secret_name, key)))
+        self.listed_in(UNOWNED_ANNOTATION).any(|entry| entry == key)
+    }
+
+    /// Returns what [`TEXT_ANNOTATION`] has for this key.
+    pub fn text_digest(&self, key: &str) -> Option<TextDigest> {
+        self.listed_in(TEXT_ANNOTATION).find_map(|entry| entry.strip_prefix(key)?.strip_prefix('=')?.parse().ok())
+    }
+
+    /// Returns the entries of an annotation that start with this Secret's name and a slash, without those.
+    fn listed_in(&self, annotation: &str) -> impl Iterator<Item = &str> {
+        let entries = self.owner.object.annotation(annotation).unwrap_or_default().split(',');
+        entries.filter_map(|entry| entry.strip_prefix(self.secret.name(self.owner_name()))?.strip_prefix('/'))
     }
 }

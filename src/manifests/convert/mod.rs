@@ -3,7 +3,7 @@
 //! Each operator has a folder with one function, which adds to a [`Conversion`]. An object that cannot be converted
 //! exactly stays as it is, and is reported.
 
-use std::{collections::BTreeSet, fmt};
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
@@ -59,13 +59,6 @@ pub enum Stage {
     Preparation,
     BeforeAdoption,
     AfterAdoption,
-}
-
-impl fmt::Display for Step {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.explanation)?;
-        self.commands.iter().try_for_each(|command| write!(f, "\n     {command}"))
-    }
 }
 
 pub fn convert<'a>(estate: &Estate<'a, '_>) -> Conversion<'a> {

@@ -5,17 +5,21 @@
 //! that, a checksum that varies is taken to be of a Secret, and so is one whose name suggests it.
 
 use crate::manifests::report::Report;
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Bound::{Included, Unbounded},
+};
 
 use serde_json::Value;
 
-use super::{renders::Renders, secret_heuristics::SHORTEST_DIGEST_PREFIX, secrets::Secret};
+use super::{renders::Renders, rollers::POD_ANNOTATIONS, secrets::Secret, sensitive::SHORTEST_DIGEST_PREFIX};
 use crate::manifests::{
     Object,
     encoding::{hex_digests, looks_like_digest, to_base64},
 };
 
-const POD_ANNOTATIONS: &str = "spec.template.metadata.annotations";
+/// An annotation that is named a checksum may have this little of a digest.
+const SHORTEST_NAMED_PREFIX: usize = 4;
 const SECRET_WORDS: [&str; 8] = ["password", "credential", "token", "tls", "cert", "certificate", "auth", "key"];
 const CONFIG_WORDS: [&str; 5] = ["config", "configmap", "configuration", "conf", "cm"];
 
@@ -26,75 +30,95 @@ pub struct Checksum<'a> {
     pub secrets: BTreeSet<&'a str>,
 }
 
-/// Returns the path of an annotation of a workload's pod template.
-pub fn annotation_path(key: &str) -> String {
-    format!("{POD_ANNOTATIONS}.{key}")
-}
-
 /// A Secret that a checksum may be of.
+#[derive(Clone, Copy)]
 struct Candidate<'a> {
     namespace: &'a str,
     name: &'a str,
-    varies: bool,
-    /// The digests that a chart is likely to take of it.
-    digests: BTreeSet<String>,
 }
 
-pub struct ChecksumFinder<'r, 'a> {
-    renders: &'r Renders<'a>,
-    candidates: Vec<Candidate<'a>>,
+pub struct ChecksumFinder<'a> {
+    renders: &'a Renders,
+    /// The Secrets by the digests that a chart is likely to take of them.
+    by_digest: BTreeMap<String, Vec<Candidate<'a>>>,
+    /// Whether each Secret varies, by its namespace and name.
+    varies: BTreeMap<&'a str, BTreeMap<&'a str, bool>>,
     /// The digests of the ConfigMaps' templates. It is empty only if the render has no ConfigMap.
     config_map_digests: BTreeSet<String>,
 }
 
-impl<'r, 'a> ChecksumFinder<'r, 'a> {
-    pub fn new(renders: &'r Renders<'a>, secrets: &[Secret<'a>]) -> Self {
-        let candidates = secrets.iter().map(|secret| Candidate {
-            namespace: secret.namespace,
-            name: secret.name(),
-            varies: secret.keys.iter().any(|key| key.value.varies()),
-            digests: secret_digests(secret),
-        });
-        let config_maps = renders.first.iter().filter(|object| object.is("", "ConfigMap"));
-        let config_map_digests = config_maps.flat_map(template_digests).collect();
-        Self { renders, candidates: candidates.collect(), config_map_digests }
+impl<'a> ChecksumFinder<'a> {
+    pub fn new(renders: &'a Renders, secrets: &[Secret<'a>]) -> Self {
+        let mut by_digest = BTreeMap::<_, Vec<_>>::new();
+        let mut varies = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for secret in secrets {
+            let (namespace, name) = (secret.namespace, secret.name());
+            for digest in secret_digests(secret) {
+                by_digest.entry(digest).or_default().push(Candidate { namespace, name });
+            }
+            varies.entry(namespace).or_default().insert(name, secret.keys.iter().any(|key| key.value.varies()));
+        }
+        // A Secret that stays the chart's keeps its checksum, as a ConfigMap does.
+        let stays = |object: &Object| {
+            let is_candidate =
+                varies.get(renders.namespace_of(object)).is_some_and(|all| all.contains_key(object.name()));
+            object.is("", "ConfigMap") || (object.is_secret() && !is_candidate)
+        };
+        let config_map_digests =
+            renders.first.iter().filter(|object| stays(object)).flat_map(template_digests).collect();
+        Self { renders, by_digest, varies, config_map_digests }
     }
 
     /// `used_secrets` are the names of the Secrets that the workload's pod template refers to.
-    pub fn find(&self, workload: &'a Object, used_secrets: &BTreeSet<&str>, report: &mut Report) -> Vec<Checksum<'a>> {
+    pub fn find(
+        &self,
+        workload: &'a Object,
+        used_secrets: &BTreeSet<&'a str>,
+        report: &mut Report,
+    ) -> Vec<Checksum<'a>> {
         let namespace = self.renders.namespace_of(workload);
-        let used = self.names_where(namespace, |secret| used_secrets.contains(secret.name));
+        let Some(candidates) = self.varies.get(namespace) else { return Vec::new() };
+        let used: BTreeSet<_> = used_secrets.iter().copied().filter(|name| candidates.contains_key(name)).collect();
+        let varying_paths = self.renders.varying_paths(workload);
         let mut checksums = Vec::new();
         for (key, node) in workload.root.at(POD_ANNOTATIONS).entries() {
             let Some(value) = node.text() else { continue };
-            let reproduced = self.names_where(namespace, |secret| is_digest_of(value, secret));
-            let secrets = if !reproduced.is_empty() {
-                reproduced
-            } else if !looks_like_checksum(key, value) {
-                continue;
-            } else if self.varies(workload, key, value) {
+            let path = format!("{POD_ANNOTATIONS}.{key}");
+            let is_named_checksum = key.to_lowercase().contains("checksum");
+            let mut secrets = self.secrets_with_digest(value, namespace);
+            if value.len() < SHORTEST_DIGEST_PREFIX {
+                secrets.retain(|name| is_named_checksum && used.contains(name));
+            }
+            if secrets.is_empty() && varying_paths.contains(&path) && (is_named_checksum || looks_like_digest(value)) {
+                secrets.clone_from(&used);
                 // A workload that refers to no Secret may read one through the API.
-                if used.is_empty() { self.names_where(namespace, |secret| secret.varies) } else { used.clone() }
-            } else if !used.is_empty() && self.may_be_of_secret(key, value) {
+                if used_secrets.is_empty() {
+                    secrets.extend(candidates.iter().filter(|(_, varies)| **varies).map(|(name, _)| name));
+                }
+            } else if secrets.is_empty()
+                && !used.is_empty()
+                && looks_like_checksum(key, value)
+                && self.may_be_of_secret(key, value)
+            {
                 let message = "is taken for the checksum of a Secret by its name alone, and goes when that Secret does";
-                report.note_at(workload, &annotation_path(key), message);
-                used.clone()
-            } else {
-                continue;
-            };
-            checksums.push(Checksum { annotation: key, secrets });
+                report.note_at(workload, &path, message);
+                secrets.clone_from(&used);
+            }
+            if !secrets.is_empty() {
+                checksums.push(Checksum { annotation: key, secrets });
+            }
         }
         checksums
     }
 
-    fn names_where(&self, namespace: &str, condition: impl Fn(&Candidate) -> bool) -> BTreeSet<&'a str> {
-        let in_namespace = self.candidates.iter().filter(|secret| secret.namespace == namespace);
-        in_namespace.filter(|secret| condition(secret)).map(|secret| secret.name).collect()
-    }
-
-    fn varies(&self, workload: &'a Object, key: &str, value: &str) -> bool {
-        let Some(counterpart) = self.renders.counterpart(workload) else { return false };
-        counterpart.root.at(POD_ANNOTATIONS).get(key).text() != Some(value)
+    /// Returns the Secrets that have a digest which starts with `prefix`.
+    fn secrets_with_digest(&self, prefix: &str, namespace: &str) -> BTreeSet<&'a str> {
+        if prefix.len() < SHORTEST_NAMED_PREFIX {
+            return BTreeSet::new();
+        }
+        let from_prefix = self.by_digest.range::<str, _>((Included(prefix), Unbounded));
+        let secrets = from_prefix.take_while(|(digest, _)| digest.starts_with(prefix)).flat_map(|(_, secrets)| secrets);
+        secrets.filter(|secret| secret.namespace == namespace).map(|secret| secret.name).collect()
     }
 
     /// Judges a fixed checksum that no Secret reproduces, mostly by its name.
@@ -108,10 +132,6 @@ impl<'r, 'a> ChecksumFinder<'r, 'a> {
             || (mentions_any(&name, &SECRET_WORDS) && !mentions_any(&name, &CONFIG_WORDS))
             || (has_no_config_map && name.contains("checksum"))
     }
-}
-
-fn is_digest_of(value: &str, secret: &Candidate) -> bool {
-    value.len() >= SHORTEST_DIGEST_PREFIX && secret.digests.iter().any(|digest| digest.starts_with(value))
 }
 
 fn looks_like_checksum(key: &str, value: &str) -> bool {

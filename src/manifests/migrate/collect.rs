@@ -1,12 +1,13 @@
-//! Picks the Secrets that can be replaced, and pairs each key with its value in both renders.
+//! Picks the Secrets that can be replaced, and finds the draws of each key.
 
 use crate::manifests::report::Report;
 use std::collections::BTreeSet;
 
 use super::{
+    draws::Draws,
     options::{Mode, Options},
     renders::Renders,
-    secrets::{Secret, SecretKey, ValuePair},
+    secrets::{Secret, SecretKey},
 };
 use crate::{
     api::TOKEN_TYPES,
@@ -49,7 +50,7 @@ impl Skip {
 
 /// Returns the Secrets by namespace and name. Each Secret that it leaves out is reported.
 pub fn replaceable_secrets<'a>(
-    renders: &Renders<'a>,
+    renders: &'a Renders,
     conversion: &Conversion,
     options: &Options,
     report: &mut Report,
@@ -70,20 +71,25 @@ pub fn replaceable_secrets<'a>(
     secrets
 }
 
-fn read_keys<'a>(object: &'a Object, renders: &Renders<'a>, options: &Options) -> Result<Vec<SecretKey<'a>>, Skip> {
-    let counterpart = renders.counterpart(object).ok_or(Skip::Problem("is not in the second render"))?;
-    check_replaceable(object, counterpart, options)?;
+fn read_keys<'a>(object: &'a Object, renders: &'a Renders, options: &Options) -> Result<Vec<SecretKey<'a>>, Skip> {
+    let versions = renders.versions(object).ok_or(Skip::Problem("is not in every render"))?;
+    let all_entries: Vec<_> = versions.into_iter().map(secret::entries).collect();
+    let entries = secret::entries(object);
+    check_replaceable(object, options)?;
+    if all_entries.iter().any(|other| !other.keys().eq(entries.keys())) {
+        return Err(Skip::Problem("has other keys in another render"));
+    }
 
     let plugin = VaultPlugin::for_object(object);
-    let second_entries = secret::entries(counterpart).into_values();
     let mut keys = Vec::new();
-    for ((name, entry), second_entry) in secret::entries(object).into_iter().zip(second_entries) {
+    for (name, entry) in entries {
+        let versions: Vec<_> = all_entries.iter().filter_map(|entries| entries.get(name)).collect();
         let mode = options.mode(object, name);
         let has_placeholder = plugin.has_placeholder(entry.text);
-        if has_placeholder && entry.text != second_entry.text {
+        if has_placeholder && versions.iter().any(|version| version.text != entry.text) {
             return Err(Skip::at(&entry.field, "holds a placeholder and also differs between the renders"));
         }
-        let value = if has_placeholder { ValuePair::default() } else { read_value(&entry, &second_entry, mode)? };
+        let value = if has_placeholder { Draws::default() } else { read_value(&entry, &versions, mode)? };
         keys.push(SecretKey {
             name,
             entry,
@@ -99,7 +105,7 @@ fn read_keys<'a>(object: &'a Object, renders: &Renders<'a>, options: &Options) -
 }
 
 /// Makes the checks that concern the Secret as a whole.
-fn check_replaceable(object: &Object, counterpart: &Object, options: &Options) -> Result<(), Skip> {
+fn check_replaceable(object: &Object, options: &Options) -> Result<(), Skip> {
     if let Some(path) = secret::malformed_field(object) {
         return Err(Skip::at(&path, "is not as a Secret has it"));
     }
@@ -108,9 +114,6 @@ fn check_replaceable(object: &Object, counterpart: &Object, options: &Options) -
         return Err(Skip::at("sops", why));
     }
     let entries = secret::entries(object);
-    if !entries.keys().eq(secret::entries(counterpart).keys()) {
-        return Err(Skip::Problem("has other keys in the second render"));
-    }
     if entries.iter().all(|(key, entry)| entry.text.is_empty() && options.mode(object, key) != Mode::Generate) {
         return Err(Skip::Empty);
     }
@@ -127,18 +130,18 @@ fn check_replaceable(object: &Object, counterpart: &Object, options: &Options) -
 }
 
 /// Decodes the value of a key that has no placeholder.
-fn read_value(entry: &Entry, second_entry: &Entry, mode: Mode) -> Result<ValuePair, Skip> {
-    let (Some(first), Some(second)) = (entry.value(), second_entry.value()) else {
+fn read_value(entry: &Entry, versions: &[&Entry], mode: Mode) -> Result<Draws, Skip> {
+    let Some(value) = versions.iter().map(|version| version.value()).collect::<Option<Vec<_>>>().map(Draws::new) else {
         let why = if looks_like_placeholder(entry.text.as_bytes()) { STRAY_PLACEHOLDER } else { "is not base64" };
         return Err(Skip::at(&entry.field, why));
     };
-    if mode == Mode::Auto && looks_like_placeholder(&first) {
+    if mode == Mode::Auto && looks_like_placeholder(&value.first) {
         return Err(Skip::at(&entry.field, STRAY_PLACEHOLDER));
     }
-    if first.starts_with(b"ENC[AES256_GCM,") {
+    if value.first.starts_with(b"ENC[AES256_GCM,") {
         return Err(Skip::at(&entry.field, "is still encrypted by SOPS (render with the values decrypted)"));
     }
-    Ok(ValuePair { first, second })
+    Ok(value)
 }
 
 /// Whether the whole value has the form `<name>`.

@@ -11,6 +11,7 @@ use crate::manifests::emit::yaml;
 pub const HEADER: &str = "# Written by `secretsource migrate`, which replaces this file when it runs again.\n";
 pub const KUSTOMIZATION: &str = "kustomization.yaml";
 pub const SOURCES: &str = "secretsources.yaml";
+pub const DUMMY_VALUES: &str = "dummy-values.yaml";
 pub const HELM_PLUGIN: &str = "helm/plugin.yaml";
 pub const POST_RENDERER: &str = "helm/post-render";
 
@@ -49,32 +50,43 @@ impl ComponentFile {
 }
 
 impl Migration<'_> {
-    /// Whether no Secret could be replaced.
+    /// Whether the Component would do nothing.
     pub fn is_empty(&self) -> bool {
-        self.manifests.is_empty()
+        self.manifests.is_empty() && self.patches.is_empty() && self.field_patches.is_empty()
     }
 
     pub fn files(&self) -> Result<Vec<ComponentFile>, SerializeError> {
         let secret_sources = self.manifests.iter().map(yaml).collect::<Result<Vec<_>, _>>()?;
-        Ok(vec![
+        let mut files = vec![
             ComponentFile::yaml(KUSTOMIZATION, &self.kustomization()?),
             ComponentFile::yaml(SOURCES, &secret_sources.join("---\n")),
             ComponentFile::yaml(HELM_PLUGIN, HELM_PLUGIN_MANIFEST),
             ComponentFile { path: POST_RENDERER, text: POST_RENDERER_SCRIPT.into(), is_executable: true },
-        ])
+        ];
+        if let Some(sops) = self.sops {
+            files.push(ComponentFile::yaml(DUMMY_VALUES, &yaml(&sops.dummy_values(0))?));
+        }
+        Ok(files)
     }
 
     fn kustomization(&self) -> Result<String, SerializeError> {
-        let mut patches: Vec<_> = self.patches.iter().collect();
-        patches.sort_by_key(|patch| patch.object.id());
         let mut entries = Vec::new();
+        // These go first, because they count on the order of lists, which a strategic merge may change.
+        let mut field_patches: Vec<_> = self.field_patches.iter().collect();
+        field_patches.sort_by_key(|patch| (patch.object.id(), &patch.path));
+        for patch in field_patches {
+            entries.push(json!({"target": patch.target(), "patch": yaml(&json!(patch.operations()))?}));
+        }
+        let mut patches: Vec<_> = self.patches.iter().collect();
+        patches.sort_by_key(|patch| (patch.object.id(), patch.deletes_object()));
         for patch in patches {
             entries.push(json!({"patch": yaml(&with_object_name(patch))?}));
         }
+        let resources = if self.manifests.is_empty() { json!([]) } else { json!([SOURCES]) };
         yaml(&json!({
             "apiVersion": "kustomize.config.k8s.io/v1alpha1",
             "kind": "Component",
-            "resources": [SOURCES],
+            "resources": resources,
             "patches": entries,
         }))
     }

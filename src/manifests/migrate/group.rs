@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     names::{SourceNames, name_sources, previous_owner_name},
-    recipe::{Recipe, Reference},
+    recipe::{Recipe, Reference, is_piece_field},
     recognise::{Recognised, Target},
     secrets::{Secret, SecretKey},
     sources::{SourceId, Sources},
@@ -50,6 +50,18 @@ impl<'a> Group<'a> {
         self.sources[reference.source].is_generated()
     }
 
+    /// Whether the reference is to the key's own text in Vault: all of it, or a piece between its other parts.
+    pub fn stores_text_of(&self, key: &SecretKey, reference: &Reference) -> bool {
+        let is_whole = key.recipe.as_ref().and_then(Recipe::copied_field).is_some();
+        self.sources[reference.source].to_store.contains_key(&reference.field)
+            && (is_whole || is_piece_field(&reference.field, key.name))
+    }
+
+    /// Returns the paths in Vault that its sources read.
+    pub fn vault_paths(&self) -> impl Iterator<Item = &'a str> {
+        self.source_names.iter().filter_map(|(source, _name)| self.sources[source].vault_path())
+    }
+
     /// Returns the values that Vault must hold for this group, by path.
     pub fn values_to_store(&self) -> BTreeMap<String, Fields> {
         let mut values = BTreeMap::new();
@@ -72,13 +84,18 @@ pub fn group_secrets<'a>(
     previous: Option<&Component>,
 ) -> Vec<Group<'a>> {
     let sources = &recognised.sources;
+    let mut targets_by_source = BTreeMap::<_, Vec<_>>::new();
+    for (index, target) in recognised.targets.iter().enumerate() {
+        targets_by_source.entry(target.source).or_default().push(index);
+    }
     let mut groups = Vec::new();
-    for Linked { secrets, .. } in linked_sets(secrets, sources, previous) {
+    for secrets in linked_sets(secrets, sources, previous) {
         let Some(first) = secrets.first() else { continue };
         let name = previous_owner_name(&secrets, previous).unwrap_or(first.name()).to_owned();
         let source_names = name_sources(&name, &secrets, sources, previous);
-        let targets =
-            recognised.targets.iter().filter(|target| source_names.contains(target.source)).copied().collect();
+        let indices: BTreeSet<_> =
+            source_names.iter().filter_map(|(id, _)| targets_by_source.get(&id)).flatten().collect();
+        let targets = indices.into_iter().map(|index| recognised.targets[*index]).collect();
         groups.push(Group { name, namespace: first.namespace, secrets, targets, sources, source_names });
     }
     groups.sort_by_key(|group| (group.namespace, group.name.clone()));
@@ -96,23 +113,31 @@ enum Link {
     },
 }
 
-/// Secrets that are linked to each other, directly or through others, and all their links.
-struct Linked<'a> {
-    secrets: Vec<&'a Secret<'a>>,
-    links: BTreeSet<Link>,
-}
-
-fn linked_sets<'a>(secrets: &'a [Secret<'a>], sources: &Sources, previous: Option<&Component>) -> Vec<Linked<'a>> {
-    let mut sets: Vec<Linked> = Vec::new();
-    for secret in secrets {
-        let mut merged = Linked { secrets: vec![secret], links: links_of(secret, sources, previous) };
-        let overlapping: Vec<_> = sets.extract_if(.., |set| !set.links.is_disjoint(&merged.links)).collect();
-        for set in overlapping {
-            merged.secrets.extend(set.secrets);
-            merged.links.extend(set.links);
+/// Returns the sets of Secrets that are linked to each other, directly or through others.
+fn linked_sets<'a>(
+    secrets: &'a [Secret<'a>],
+    sources: &Sources,
+    previous: Option<&Component>,
+) -> Vec<Vec<&'a Secret<'a>>> {
+    let links: Vec<_> = secrets.iter().map(|secret| links_of(secret, sources, previous)).collect();
+    let mut holders = BTreeMap::<_, Vec<_>>::new();
+    for (index, links) in links.iter().enumerate() {
+        links.iter().for_each(|link| holders.entry(link).or_default().push(index));
+    }
+    let mut is_taken = vec![false; secrets.len()];
+    let mut sets = Vec::new();
+    for start in 0..secrets.len() {
+        let mut set = BTreeSet::new();
+        let mut pending = vec![start];
+        while let Some(index) = pending.pop() {
+            if !std::mem::replace(&mut is_taken[index], true) {
+                set.insert(index);
+                pending.extend(links[index].iter().filter_map(|link| holders.remove(link)).flatten());
+            }
         }
-        merged.secrets.sort_by_key(|secret| (secret.namespace, secret.name()));
-        sets.push(merged);
+        if !set.is_empty() {
+            sets.push(set.into_iter().map(|index| &secrets[index]).collect());
+        }
     }
     sets
 }

@@ -1,105 +1,89 @@
 //! Reports what is still wrong with a render after the patches: secret material outside Secrets, copies of replaced
 //! values, and fields that vary.
 
-use crate::manifests::patch::Patch;
-use crate::manifests::report::Report;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
+    fields::field_name,
+    needles::{Leak, Needles},
+    options::{Options, keep_flag},
     renders::Renders,
-    secret_heuristics::{SHORTEST_SEARCHED_VALUE, is_sensitive},
-    secrets::{Secret, SecretKey},
-    sources::Sources,
+    stray_secrets,
 };
 use crate::manifests::{
     Object,
     check::find_secret_material,
     convert::Conversion,
-    encoding::plain_and_decoded,
+    finding::Rule,
+    json_patch::FieldPatch,
     node::{Node, ROOT_PATH},
-    pem,
-    search::contains_word,
+    object::ObjectId,
+    patch::Patch,
+    report::Report,
+    shell::shell_quote,
     sops,
 };
 
-/// An environment variable whose name ends like this probably holds a secret.
-const SECRET_VARIABLE_ENDINGS: [&str; 4] = ["PASSWORD", "_SECRET", "_TOKEN", "API_KEY"];
-const PEM_LINE_LENGTH: usize = 64;
+/// What the Component does to the objects of the render.
+#[derive(Default)]
+pub struct Patched<'a> {
+    /// The objects that it deletes, or whose fate a converter has reported.
+    gone: BTreeSet<ObjectId<'a>>,
+    /// The paths of the fields that it removes or replaces.
+    paths: BTreeMap<ObjectId<'a>, BTreeSet<String>>,
+}
+
+impl<'a> Patched<'a> {
+    pub fn new(patches: &[Patch<'a>], field_patches: &[FieldPatch<'a>], conversion: &Conversion<'a>) -> Self {
+        let mut patched = Self { gone: conversion.claimed.clone(), ..Default::default() };
+        for patch in patches {
+            if patch.deletes_object() {
+                patched.gone.insert(patch.object.id());
+            }
+            patched.paths.entry(patch.object.id()).or_default().extend(patch.fields.iter().cloned());
+        }
+        for FieldPatch { object, path, .. } in field_patches {
+            patched.paths.entry(object.id()).or_default().extend([path.clone(), format!("{path}.value")]);
+        }
+        patched
+    }
+
+    pub fn is_gone(&self, object: &Object) -> bool {
+        self.gone.contains(&object.id())
+    }
+}
 
 pub fn report_leftovers(
     renders: &Renders,
-    patches: &[Patch],
-    conversion: &Conversion,
-    replaced: &[&Secret],
-    sources: &Sources,
+    patched: &Patched,
+    needles: &Needles,
+    options: &Options,
     report: &mut Report,
 ) {
-    let mut needles = Vec::new();
-    for secret in replaced {
-        for key in &secret.keys {
-            needles.extend(needles_for(secret, key, sources));
-        }
-    }
     let with_problems: BTreeSet<_> = report.problems.iter().filter_map(|problem| problem.object.clone()).collect();
-
-    for object in renders.first {
-        let patches: Vec<_> = patches.iter().filter(|patch| patch.is_for(object)).collect();
-        let is_gone = patches.iter().any(|patch| patch.deletes_object()) || conversion.has_claimed(object);
+    let object_names: BTreeSet<_> = renders.first.iter().map(Object::name).collect();
+    for object in &renders.first {
         // The user has been told why such a Secret stays.
-        if is_gone || (object.is_secret() && with_problems.contains(&object.to_string())) {
+        if patched.is_gone(object) || (object.is_secret() && with_problems.contains(&object.to_string())) {
             continue;
         }
         if sops::is_encrypted(object, object.kind()) {
             report.problem_at(object, sops::METADATA_KEY, "is still encrypted; decrypt it before migrate reads it");
             continue;
         }
-        let handled_paths = patches.iter().flat_map(|patch| &patch.fields).cloned().collect();
-        let mut inspection = Inspection { object, handled_paths, report };
+        let handled_paths = patched.paths.get(&object.id()).cloned().unwrap_or_default();
+        let mut inspection = Inspection { object, handled_paths, object_names: &object_names, options, report };
         inspection.report_secret_material();
-        object.root.walk(&mut |path, node| {
-            inspection.report_secret_variable(path, node);
-            inspection.report_copy(path, node, &needles);
-        });
+        // The schema of a CRD is long, and a chart puts none of its values there.
+        if object.kind() != "CustomResourceDefinition" {
+            object.root.walk(&mut |path, node| inspection.report_copy(path, node, needles));
+            object.root.walk(&mut |path, node| inspection.report_stray_secret(path, node));
+        }
         inspection.report_differences(renders);
     }
-    for object in renders.only_in_second() {
-        if !object.is_helm_test() {
-            report.problem(object, "is not in the first render");
-        }
+    for object in renders.not_in_first().iter().filter(|object| !object.is_helm_test()) {
+        report.problem(object, "is not in the first render");
     }
-}
-
-/// A replaced value, or a distinctive part of one, to search for in other objects.
-struct Needle<'a> {
-    text: &'a [u8],
-    /// The key that holds the value, as `SECRET/KEY`.
-    key: String,
-    is_generated: bool,
-}
-
-fn needles_for<'a>(secret: &Secret, key: &'a SecretKey, sources: &Sources) -> Vec<Needle<'a>> {
-    let Some(recipe) = &key.recipe else { return Vec::new() };
-    let is_literal = recipe.references().next().is_none();
-    if is_literal {
-        return Vec::new();
-    }
-    let is_generated = recipe.references().any(|reference| sources[reference.source].is_generated());
-    let value = key.value.first.as_slice();
-    let needle = |text| Needle { text, key: format!("{}/{}", secret.name(), key.name), is_generated };
-
-    let mut needles = Vec::new();
-    if is_generated {
-        // A copy of a PEM block may be indented, so only its last full line is searched for. No other block has it.
-        for block in pem::blocks(value) {
-            if let Some(line) = block.text.lines().rfind(|line| line.len() >= PEM_LINE_LENGTH) {
-                needles.push(needle(line.as_bytes()));
-            }
-        }
-    }
-    if is_sensitive(key) || (is_generated && value.len() >= SHORTEST_SEARCHED_VALUE) {
-        needles.push(needle(value));
-    }
-    needles
 }
 
 /// Looks through one object that stays in the render.
@@ -107,6 +91,9 @@ struct Inspection<'a> {
     object: &'a Object,
     /// The fields that a patch removes or that have a problem already. They get no further problem.
     handled_paths: BTreeSet<String>,
+    /// A value that is the name of an object refers to that, and is no secret.
+    object_names: &'a BTreeSet<&'a str>,
+    options: &'a Options,
     report: &'a mut Report,
 }
 
@@ -114,61 +101,67 @@ impl Inspection<'_> {
     fn report_secret_material(&mut self) {
         for mut finding in find_secret_material(self.object) {
             let path = finding.field.as_deref().unwrap_or(ROOT_PATH);
-            if self.handled_paths.insert(path.into()) {
+            // A Secret that stays without a problem holds only configuration.
+            let is_configuration = self.object.is_secret() && finding.rule == Rule::SecretData;
+            if !is_configuration && self.handled_paths.insert(path.into()) {
                 finding.message += "; it is left, since only Secrets can be replaced";
                 self.report.problems.push(finding);
             }
         }
     }
 
-    /// Notes an environment variable that is named like a secret and has its value in the manifest.
-    fn report_secret_variable(&mut self, path: &str, node: &Node) {
-        let (Some(name), Some(value)) = (node.get("name").text(), node.get("value").text()) else { return };
-        let is_named_like_secret = SECRET_VARIABLE_ENDINGS.iter().any(|ending| name.ends_with(ending));
-        // These characters start a file's path, another variable and a placeholder.
-        let points_elsewhere = value.starts_with(['/', '$', '<']);
-        if path.contains(".env[") && is_named_like_secret && value.len() >= SHORTEST_SEARCHED_VALUE && !points_elsewhere
-        {
-            let message = "may be a secret outside a Secret, to judge by its name";
-            self.report.note_at(self.object, &format!("{path}.value"), message);
+    /// Reports a field that holds a replaced value.
+    fn report_copy(&mut self, path: &str, node: &Node, needles: &Needles) {
+        let Some(text) = node.text().filter(|_| !self.handled_paths.contains(path)) else { return };
+        let Some(found) = needles.find_in(text, self.object_names) else { return };
+        let origin = found.origin;
+        match found.leak {
+            Leak::WillNotFollow => self.problem(
+                path,
+                format!("holds {origin}, and will not follow it; have the chart read it from the Secret"),
+            ),
+            Leak::Certain => self.problem_unless_kept(path, &format!("holds {origin} outside a Secret")),
+            Leak::Possible => self.report.note_at(self.object, path, format!("has the same text as {origin}")),
         }
     }
 
-    /// Reports a field that holds a replaced value.
-    fn report_copy(&mut self, path: &str, node: &Node, needles: &[Needle]) {
-        let Some(text) = node.text() else { return };
-        // The schema of a CRD is long, and a chart puts none of its values there.
-        if self.handled_paths.contains(path) || path.contains(".openAPIV3Schema.") {
-            return;
+    /// Reports a field that seems to hold a secret which is in no Secret.
+    fn report_stray_secret(&mut self, path: &str, node: &Node) {
+        if let Some(stray) = stray_secrets::find(self.object, path, node, self.object_names)
+            && !self.handled_paths.contains(&stray.path)
+        {
+            self.problem_unless_kept(&stray.path, &stray.message);
         }
-        let forms = plain_and_decoded(text.as_bytes());
-        let found = needles.iter().find(|needle| forms.iter().any(|form| contains_word(form, needle.text)));
-        let Some(Needle { key, is_generated, .. }) = found else { return };
-        if *is_generated {
-            let message = format!(
-                "holds the generated value of {key}, and will not follow it; have the chart read it from the Secret"
-            );
-            self.report.problem_at(self.object, path, message);
-            self.handled_paths.insert(path.into());
-        } else {
-            self.report.note_at(self.object, path, format!("holds the value of {key} outside a Secret"));
+    }
+
+    fn problem_unless_kept(&mut self, path: &str, message: &str) {
+        if !self.options.keeps(self.object, path) {
+            let flag = keep_flag(self.object, path);
+            let advice = format!("have the chart read it from a Secret, or if it is no secret, give {flag}");
+            self.problem(path, format!("{message}; {advice}"));
         }
+    }
+
+    fn problem(&mut self, path: &str, message: String) {
+        self.report.problem_at(self.object, path, message);
+        self.handled_paths.insert(path.into());
     }
 
     fn report_differences(&mut self, renders: &Renders) {
         let object = self.object;
-        let Some(counterpart) = renders.counterpart(object) else {
+        if renders.versions(object).is_none() {
             if object.is_helm_test() {
                 self.report.note(object, "is a Helm test with a random name; render with --skip-tests");
             } else {
-                self.report.problem(object, "is not in the second render");
+                self.report.problem(object, "is not in every render; give it a fixed name in the chart's values");
             }
             return;
-        };
-        for path in object.root.differences(&counterpart.root) {
-            if !self.handled_paths.contains(&path) {
-                self.report.problem_at(object, &path, "still differs between the renders");
-            }
+        }
+        for path in renders.varying_paths(object).difference(&self.handled_paths) {
+            let flag = shell_quote(&format!("{}=VALUE", field_name(object, path)));
+            let advice =
+                format!("set it in the chart's values, or give --fix {flag} (without =VALUE, that removes it)");
+            self.report.problem_at(object, path, format!("still differs between the renders; {advice}"));
         }
     }
 }

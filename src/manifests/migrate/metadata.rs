@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 
 use super::{
     renders::Renders,
-    secret_heuristics::reveals_secret,
     secrets::Secret,
+    sensitive::SensitiveValues,
     sync_order::{ARGO_CD_HOOK, SYNC_WAVE},
+    times::is_recent_time,
 };
 use crate::{
     api::SecretSpec,
@@ -60,7 +61,8 @@ pub fn secret_spec_without_keys(secret: &Secret, renders: &Renders, report: &mut
 /// Returns the labels or the annotations, depending on `path`, that are safe to write to git.
 fn entries_to_keep(path: &str, secret: &Secret, renders: &Renders, report: &mut Report) -> BTreeMap<String, String> {
     let object = secret.object;
-    let in_second_render = renders.counterpart(object).unwrap_or(object).root.at(path);
+    let varying_paths = renders.varying_paths(object);
+    let sensitive = SensitiveValues::of(&secret.keys);
     let mut kept = BTreeMap::new();
     for (key, node) in object.root.at(path).entries() {
         if DEPLOY_TOOL_PREFIXES.iter().any(|prefix| key.starts_with(prefix)) {
@@ -70,11 +72,11 @@ fn entries_to_keep(path: &str, secret: &Secret, renders: &Renders, report: &mut 
         let mut drop_because = |why| {
             report.note_at(object, &format!("{path}.{key}"), format!("{why}, so it is not carried over"));
         };
-        if node.text() != in_second_render.get(key).text() {
+        if varying_paths.contains(&format!("{path}.{key}")) || is_recent_time(value) {
             drop_because("differs between the renders");
         } else if VaultPlugin::for_object(object).has_placeholder(value) {
             drop_because("holds a placeholder");
-        } else if key.contains("checksum") || holds_digest(value) || reveals_secret(value, &secret.keys) {
+        } else if key.contains("checksum") || holds_digest(value) || sensitive.is_revealed_by(value) {
             drop_because("may give a value away");
         } else {
             kept.insert(key.into(), value.into());

@@ -8,13 +8,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     previous::PreviousKey,
     recipe::{Recipe, Reference},
+    recognise::password_length,
     secrets::{Secret, SecretKey},
     sources::{Draft, SourceId, Sources},
 };
 use crate::{
-    api::{Encoding, SecretSourceSpec, Source},
+    api::{SecretSourceSpec, Source},
     manifests::Component,
-    material::PasswordShape,
 };
 
 /// This leaves room for the prefix and the number that a name may need.
@@ -114,7 +114,7 @@ impl Namer<'_> {
             without_repeats(sources.filter(|id| self.sources[*id].is_generated() && !self.names.contains(*id)));
 
         let is_as_long = |(source, name): (&SourceId, &&str)| {
-            password_length(&self.sources[*source].source) == previous.sources.get(*name).and_then(password_length)
+            length_of_values(&self.sources[*source].source) == previous.sources.get(*name).and_then(length_of_values)
         };
         if sources.len() == names.len() && sources.iter().zip(&names).all(is_as_long) {
             for (source, name) in sources.into_iter().zip(names) {
@@ -167,14 +167,9 @@ fn without_repeats<T: Copy + Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
     items.filter(|item| seen.insert(*item)).collect()
 }
 
-/// Returns how long the values of a password source are, once they are encoded.
-fn password_length(source: &Source) -> Option<u32> {
+fn length_of_values(source: &Source) -> Option<usize> {
     let Source::Password(settings) = source else { return None };
-    Some(match settings.shape() {
-        PasswordShape::Characters { length, .. } | PasswordShape::Bytes { encoding: Encoding::Raw, length } => length,
-        PasswordShape::Bytes { encoding: Encoding::Base64, length } => length.div_ceil(3).saturating_mul(4),
-        PasswordShape::Bytes { encoding: Encoding::Hex, length } => length.saturating_mul(2),
-    })
+    Some(password_length(settings))
 }
 
 /// Drops the leading words that a Secret's name shares with the owner's: `shop-db` under `shop-app` gives `db`.

@@ -1,12 +1,18 @@
 //! Holds what the user asked for, and checks it against the render.
 
+use super::{
+    fields::{field_name, find_field},
+    tool::Tool,
+};
 use crate::manifests::{
     Object,
     pem::holds_private_key,
     placeholder::VaultPlugin,
     secret::{self, Entry},
+    shell::shell_quote,
 };
 
+#[derive(Default)]
 pub struct Options {
     /// The release's namespace.
     pub namespace: String,
@@ -18,6 +24,15 @@ pub struct Options {
     pub generate: Vec<String>,
     /// The keys that `--literal` names, each as `SECRET/KEY`.
     pub literal: Vec<String>,
+    /// The fields that `--fix` sets or removes, each as `KIND/NAME:PATH=VALUE` or `KIND/NAME:PATH`.
+    pub fix: Vec<String>,
+    /// The fields that `--keep` names, each as `KIND/NAME:PATH`.
+    pub keep: Vec<String>,
+    /// The command stores the fixed values in Vault, and fails if Vault has others.
+    pub push: bool,
+    /// The renders have dummies for the values of a SOPS file.
+    pub has_sops_file: bool,
+    pub tool: Option<Tool>,
 }
 
 /// What the user said about one key.
@@ -41,6 +56,18 @@ impl Options {
         } else {
             Mode::Auto
         }
+    }
+
+    /// Whether the user has said that a field is right as it is.
+    pub(super) fn keeps(&self, object: &Object, path: &str) -> bool {
+        self.keep.contains(&field_name(object, path))
+    }
+
+    pub(super) fn check_kept_fields(&self, render: &[Object]) -> Result<(), String> {
+        for name in &self.keep {
+            find_field(name, render).map_err(|why| format!("--keep {name}: {why}"))?;
+        }
+        Ok(())
     }
 
     /// Returns the folder in Vault for the fixed values of a namespace. It ends with a slash.
@@ -73,6 +100,11 @@ impl Options {
         }
         Ok(())
     }
+}
+
+/// Returns the flag that keeps a field, as the user can paste it.
+pub fn keep_flag(object: &Object, path: &str) -> String {
+    format!("--keep {}", shell_quote(&field_name(object, path)))
 }
 
 fn check_generate(name: &str, secrets: &[&Object]) -> Result<(), String> {

@@ -1,10 +1,10 @@
-//! Makes the patches that take out of a render whatever the SecretSources now provide.
+//! Makes the patches that take out of a render the trust bundles that the SecretSources now provide.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{checksums::annotation_path, group::Group, renders::Renders, secrets::Secret, workloads::Workload};
+use super::{group::Group, renders::Renders};
 use crate::{
     api::{TargetShape, annotations::ALLOW},
     manifests::{
@@ -14,37 +14,27 @@ use crate::{
     },
 };
 
-/// Makes one patch for each replaced Secret.
-pub fn delete_secrets<'a>(replaced: &[&Secret], renders: &Renders<'a>) -> Vec<Patch<'a>> {
-    let mut patches = Vec::new();
-    for object in renders.first {
-        if replaced.iter().any(|secret| std::ptr::eq(secret.object, object)) {
-            patches.push(Patch::delete(object));
-        }
-    }
-    patches
-}
-
 /// Makes one patch for each object that has a bundle which one of the groups keeps up to date.
-pub fn remove_bundles<'a>(groups: &[Group], renders: &Renders<'a>) -> Vec<Patch<'a>> {
-    renders.first.iter().filter_map(|object| remove_bundles_from(object, groups, renders)).collect()
-}
-
-fn remove_bundles_from<'a>(object: &'a Object, groups: &[Group], renders: &Renders) -> Option<Patch<'a>> {
-    let mut bundles = Vec::new();
-    let mut grants = BTreeSet::new();
+pub fn remove_bundles<'a>(groups: &[Group], renders: &'a Renders) -> Vec<Patch<'a>> {
+    let mut by_object = BTreeMap::<_, Vec<_>>::new();
     for group in groups {
-        for target in group.targets.iter().filter(|target| std::ptr::eq(target.bundle.object, object)) {
-            bundles.push(target.bundle);
-            if let Some(grant) = needed_grant(target.bundle, group, renders) {
-                grants.insert(grant);
-            }
+        for target in &group.targets {
+            by_object.entry(target.bundle.object.id()).or_default().push(KeptBundle { bundle: target.bundle, group });
         }
     }
-    if bundles.is_empty() {
-        return None;
-    }
+    let with_bundles = renders.first.iter().filter_map(|object| Some((object, by_object.get(&object.id())?)));
+    with_bundles.map(|(object, kept)| remove_bundles_from(object, kept, renders)).collect()
+}
 
+/// A bundle, and the group that keeps it up to date.
+struct KeptBundle<'a> {
+    bundle: &'a Bundle<'a>,
+    group: &'a Group<'a>,
+}
+
+fn remove_bundles_from<'a>(object: &'a Object, kept: &[KeptBundle], renders: &Renders) -> Patch<'a> {
+    let bundles: Vec<_> = kept.iter().map(|kept| kept.bundle).collect();
+    let grants: BTreeSet<_> = kept.iter().filter_map(|kept| needed_grant(kept.bundle, kept.group, renders)).collect();
     let mut body = removal_patch(&bundles);
     body["metadata"] = json!({"annotations": {SYNC_OPTIONS: with_server_side_apply(object)}});
     if !grants.is_empty() {
@@ -54,7 +44,7 @@ fn remove_bundles_from<'a>(object: &'a Object, groups: &[Group], renders: &Rende
         }
         body["metadata"]["annotations"][ALLOW] = grants.join(",").into();
     }
-    Some(Patch { object, body, fields: bundles.iter().map(|bundle| bundle.field.clone()).collect() })
+    Patch { object, body, fields: bundles.iter().map(|bundle| bundle.field.clone()).collect() }
 }
 
 /// A SecretSource may write a bundle that belongs to its own namespace. For any other bundle, the object must name the
@@ -71,22 +61,4 @@ fn needed_grant(bundle: &Bundle, group: &Group, renders: &Renders) -> Option<Str
         Some(entry) => format!("{}/{}:{entry}", group.namespace, group.name),
         None => format!("{}/{}", group.namespace, group.name),
     })
-}
-
-/// Makes one patch for each workload that has a checksum of a replaced Secret.
-pub fn remove_checksums<'a>(workloads: &[Workload<'a>], replaced: &[&Secret]) -> Vec<Patch<'a>> {
-    let mut patches = Vec::new();
-    for workload in workloads {
-        let keys = workload.checksum_annotations_of(replaced);
-        if keys.is_empty() {
-            continue;
-        }
-        let annotations: Value = keys.iter().map(|key| (*key, Value::Null)).collect();
-        patches.push(Patch {
-            object: workload.object,
-            body: json!({"spec": {"template": {"metadata": {"annotations": annotations}}}}),
-            fields: keys.into_iter().map(annotation_path).collect(),
-        });
-    }
-    patches
 }

@@ -2,8 +2,23 @@
 
 use std::fmt;
 
+use serde_json::Value;
+
 use super::{names::SourceNames, sources::SourceId};
-use crate::api::{Decode, KeySpec};
+use crate::{
+    api::{Decode, KeySpec},
+    manifests::json_patch::pointer,
+};
+
+/// Names the field in Vault for the text between the other parts of a key. The numbers start at 1.
+pub fn piece_field(key: &str, number: usize) -> String {
+    format!("{key}.{number}")
+}
+
+pub fn is_piece_field(field: &str, key: &str) -> bool {
+    let number = field.rsplit_once('.').and_then(|(_, number)| number.parse().ok());
+    number.is_some_and(|number| piece_field(key, number) == field)
+}
 
 /// The value is the pieces, joined. A recipe without pieces makes an empty value.
 #[derive(Clone, Default)]
@@ -18,6 +33,8 @@ pub enum Piece {
     /// Text that is written into the SecretSource, and so ends up in git.
     Text(String),
     Reference(Reference),
+    /// The base64 of these pieces, joined.
+    Base64(Vec<Piece>),
 }
 
 /// One field of a source, passed through any number of template filters.
@@ -25,6 +42,8 @@ pub enum Piece {
 pub struct Reference {
     pub source: SourceId,
     pub field: String,
+    /// The keys and indices that lead to a value inside the field, if that is a document.
+    pub steps: Vec<Value>,
     pub filters: Vec<Filter>,
 }
 
@@ -34,6 +53,7 @@ pub enum Filter {
     Base64Decode,
     UrlEncode,
     Bcrypt,
+    Sha256,
     /// The width is kept as the digits that the placeholder has.
     Indent(String),
 }
@@ -45,6 +65,7 @@ impl fmt::Display for Filter {
             Self::Base64Decode => f.write_str("b64decode"),
             Self::UrlEncode => f.write_str("urlencode"),
             Self::Bcrypt => f.write_str("bcrypt"),
+            Self::Sha256 => f.write_str("sha256"),
             Self::Indent(width) => write!(f, "indent({width})"),
         }
     }
@@ -52,7 +73,7 @@ impl fmt::Display for Filter {
 
 impl Reference {
     pub fn new(source: SourceId, field: &str) -> Self {
-        Self { source, field: field.into(), filters: Vec::new() }
+        Self { source, field: field.into(), steps: Vec::new(), filters: Vec::new() }
     }
 
     pub fn with_filter(&self, filter: Filter) -> Self {
@@ -61,14 +82,51 @@ impl Reference {
         filtered
     }
 
-    /// Writes it as a template tag, such as `{{ db.password | urlencode }}`.
-    fn to_tag(&self, source_name: &str) -> String {
-        let field = self.field.as_str();
-        let is_identifier = field.starts_with(|c: char| c.is_ascii_alphabetic())
-            && field.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        let access = if is_identifier { format!(".{field}") } else { format!("[{}]", serde_json::Value::from(field)) };
+    /// Writes it as the inside of a template's tag, such as `db.password | urlencode`.
+    fn to_expression(&self, names: &SourceNames) -> String {
+        let field = Value::from(self.field.as_str());
+        let access: String = std::iter::once(&field).chain(&self.steps).map(access).collect();
         let filters: String = self.filters.iter().map(|filter| format!(" | {filter}")).collect();
-        format!("{{{{ {source_name}{access}{filters} }}}}")
+        format!("{}{access}{filters}", names.name_of(self.source))
+    }
+
+    pub fn to_pointer(&self) -> String {
+        let steps: Vec<_> =
+            self.steps.iter().map(|step| step.as_str().map_or(step.to_string(), String::from)).collect();
+        pointer(std::iter::once(&self.field).chain(&steps).map(String::as_str))
+    }
+}
+
+/// Writes one step into a value, as `.name`, `["tls.crt"]` or `[0]`.
+fn access(step: &Value) -> String {
+    let is_identifier = |name: &&str| {
+        name.starts_with(|c: char| c.is_ascii_alphabetic())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    match step.as_str().filter(is_identifier) {
+        Some(name) => format!(".{name}"),
+        None => format!("[{step}]"),
+    }
+}
+
+impl Piece {
+    pub fn references(&self) -> Vec<&Reference> {
+        match self {
+            Self::Text(_) => Vec::new(),
+            Self::Reference(reference) => vec![reference],
+            Self::Base64(pieces) => pieces.iter().flat_map(Self::references).collect(),
+        }
+    }
+
+    fn to_expression(&self, names: &SourceNames) -> String {
+        match self {
+            Self::Text(text) => Value::from(text.as_str()).to_string(),
+            Self::Reference(reference) => reference.to_expression(names),
+            Self::Base64(pieces) => {
+                let joined: Vec<_> = pieces.iter().map(|piece| piece.to_expression(names)).collect();
+                format!("({}) | {}", joined.join(" ~ "), Filter::Base64Encode)
+            }
+        }
     }
 }
 
@@ -86,13 +144,10 @@ impl Recipe {
     }
 
     pub fn references(&self) -> impl Iterator<Item = &Reference> {
-        self.pieces.iter().filter_map(|piece| match piece {
-            Piece::Reference(reference) => Some(reference),
-            Piece::Text(_) => None,
-        })
+        self.pieces.iter().flat_map(Piece::references)
     }
 
-    /// Returns the field that the value is an exact copy of. The controller adopts live values only from such keys.
+    /// Returns the field that the value is an exact copy of.
     pub fn copied_field(&self) -> Option<&Reference> {
         if self.decode.is_some() { None } else { self.sole_unfiltered_reference() }
     }
@@ -105,7 +160,7 @@ impl Recipe {
     }
 
     /// Returns the value of a recipe that refers to no source.
-    fn literal_text(&self) -> Option<String> {
+    pub fn literal_text(&self) -> Option<String> {
         let mut literal = String::new();
         for piece in &self.pieces {
             let Piece::Text(text) = piece else { return None };
@@ -119,7 +174,11 @@ impl Recipe {
         let mut spec = KeySpec { decode: self.decode, ..Default::default() };
         if let Some(reference) = self.sole_unfiltered_reference() {
             spec.from = Some(names.name_of(reference.source).into());
-            spec.field = Some(reference.field.clone());
+            if reference.steps.is_empty() {
+                spec.field = Some(reference.field.clone());
+            } else {
+                spec.pointer = Some(reference.to_pointer());
+            }
         } else if let Some(text) = self.literal_text() {
             spec.value = Some(text);
         } else {
@@ -133,7 +192,7 @@ impl Recipe {
         for piece in &self.pieces {
             template += &match piece {
                 Piece::Text(text) => escape_braces(text),
-                Piece::Reference(reference) => reference.to_tag(names.name_of(reference.source)),
+                Piece::Reference(_) | Piece::Base64(_) => format!("{{{{ {} }}}}", piece.to_expression(names)),
             };
         }
         template

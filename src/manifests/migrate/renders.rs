@@ -1,43 +1,79 @@
-//! Pairs the objects of the two renders.
+//! Holds the renders of one chart, and finds the same object in each of them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::manifests::{Object, object::ObjectId};
+use crate::manifests::{Object, object::OwnedId};
 
-pub struct Renders<'a> {
-    pub first: &'a [Object],
-    second: Option<BTreeMap<ObjectId<'a>, &'a Object>>,
+pub struct Renders {
+    pub first: Vec<Object>,
+    later: Vec<LaterRender>,
     /// The namespace of the objects that do not name one.
-    default_namespace: &'a str,
+    default_namespace: String,
 }
 
-impl<'a> Renders<'a> {
-    pub fn new(first: &'a [Object], second: Option<&'a [Object]>, default_namespace: &'a str) -> Self {
-        let second = second.map(|objects| objects.iter().map(|object| (object.id(), object)).collect());
-        Self { first, second, default_namespace }
+/// Only what differs from the first render is kept, so that many renders of a large chart fit into memory.
+#[derive(Default)]
+struct LaterRender {
+    changed: BTreeMap<OwnedId, Object>,
+    missing: BTreeSet<OwnedId>,
+    added: Vec<Object>,
+}
+
+impl Renders {
+    pub fn new(first: Vec<Object>, default_namespace: &str) -> Self {
+        Self { first, later: Vec::new(), default_namespace: default_namespace.into() }
     }
 
-    /// Returns the same object in the second render, or `None` if that render lacks it. If there is only one render,
-    /// each object is its own counterpart, so that nothing varies.
-    pub fn counterpart(&self, object: &'a Object) -> Option<&'a Object> {
-        match &self.second {
-            Some(second) => second.get(&object.id()).copied(),
-            None => Some(object),
+    pub fn add(&mut self, objects: Vec<Object>) {
+        let originals: BTreeMap<_, _> = self.first.iter().map(|object| (OwnedId::from(object.id()), object)).collect();
+        let mut render = LaterRender { missing: originals.keys().cloned().collect(), ..Default::default() };
+        for object in objects {
+            let id = OwnedId::from(object.id());
+            render.missing.remove(&id);
+            match originals.get(&id) {
+                None => render.added.push(object),
+                Some(original) if original.root.differences(&object.root).is_empty() => {}
+                Some(_) => drop(render.changed.insert(id, object)),
+            }
         }
+        self.later.push(render);
     }
 
-    pub fn only_in_second(&self) -> Vec<&'a Object> {
-        let Some(second) = &self.second else { return Vec::new() };
-        let in_first: BTreeSet<_> = self.first.iter().map(Object::id).collect();
-        second.values().copied().filter(|object| !in_first.contains(&object.id())).collect()
+    pub fn count(&self) -> usize {
+        1 + self.later.len()
     }
 
-    pub fn namespace_of(&self, object: &'a Object) -> &'a str {
-        object.namespace().unwrap_or(self.default_namespace)
+    /// Returns an object of the first render as each render has it, or `None` if a render lacks it.
+    pub fn versions<'a>(&'a self, object: &'a Object) -> Option<Vec<&'a Object>> {
+        let id = OwnedId::from(object.id());
+        let mut versions = vec![object];
+        for render in &self.later {
+            if render.missing.contains(&id) {
+                return None;
+            }
+            versions.push(render.changed.get(&id).unwrap_or(object));
+        }
+        Some(versions)
+    }
+
+    /// Returns the paths of the fields that differ between the renders which have the object.
+    pub fn varying_paths(&self, object: &Object) -> BTreeSet<String> {
+        let id = OwnedId::from(object.id());
+        let changed = self.later.iter().filter_map(|render| render.changed.get(&id));
+        changed.flat_map(|version| object.root.differences(&version.root)).collect()
+    }
+
+    /// Returns the objects that the first render lacks, from the earliest render that has any.
+    pub fn not_in_first(&self) -> &[Object] {
+        self.later.iter().map(|render| render.added.as_slice()).find(|added| !added.is_empty()).unwrap_or_default()
+    }
+
+    pub fn namespace_of<'a>(&'a self, object: &'a Object) -> &'a str {
+        object.namespace().unwrap_or(&self.default_namespace)
     }
 
     /// Returns the Secrets of the first render by namespace and name, so that the render's own order changes nothing.
-    pub fn secrets(&self) -> Vec<&'a Object> {
+    pub fn secrets(&self) -> Vec<&Object> {
         let mut secrets: Vec<_> = self.first.iter().filter(|object| object.is_secret()).collect();
         secrets.sort_by_key(|secret| (self.namespace_of(secret), secret.name()));
         secrets

@@ -1,8 +1,8 @@
 //! Defines the Secrets and keys that the steps of a migration fill in and read.
 
-use std::ops::Range;
+use std::collections::BTreeSet;
 
-use super::{options::Mode, previous::PreviousKey, recipe::Recipe};
+use super::{draws::Draws, options::Mode, previous::PreviousKey, recipe::Recipe};
 use crate::manifests::{Object, secret::Entry};
 
 /// A Secret of the first render that a SecretSource may replace.
@@ -30,7 +30,7 @@ pub struct SecretKey<'a> {
     /// The key as the first render has it.
     pub entry: Entry<'a>,
     /// The decoded value. It is empty if the key has a placeholder, because then only Vault knows the value.
-    pub value: ValuePair,
+    pub value: Draws,
     pub has_placeholder: bool,
     pub mode: Mode,
     pub previous: Option<PreviousKey>,
@@ -40,39 +40,22 @@ pub struct SecretKey<'a> {
     pub recipe: Option<Recipe>,
 }
 
-/// A value, or a part of one, as each render has it. It is secret, so it has no `Debug`.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct ValuePair {
-    pub first: Vec<u8>,
-    pub second: Vec<u8>,
+impl SecretKey<'_> {
+    /// Whether its value comes from a source, and not from text in the SecretSource.
+    pub fn has_source(&self) -> bool {
+        self.recipe.as_ref().is_some_and(|recipe| recipe.references().next().is_some())
+    }
 }
 
-impl ValuePair {
-    pub fn new(first: impl Into<Vec<u8>>, second: impl Into<Vec<u8>>) -> Self {
-        Self { first: first.into(), second: second.into() }
+/// The Secrets that the Component replaces, by namespace and name.
+pub struct ReplacedSecrets<'a>(BTreeSet<(&'a str, &'a str)>);
+
+impl<'a> ReplacedSecrets<'a> {
+    pub fn new(secrets: &[&Secret<'a>]) -> Self {
+        Self(secrets.iter().map(|secret| (secret.namespace, secret.name())).collect())
     }
 
-    /// Makes a value that is the same in both renders.
-    pub fn fixed(value: &[u8]) -> Self {
-        Self::new(value, value)
-    }
-
-    pub fn varies(&self) -> bool {
-        self.first != self.second
-    }
-
-    /// Whether it is empty in both renders.
-    pub fn is_empty(&self) -> bool {
-        self.first.is_empty() && self.second.is_empty()
-    }
-
-    /// Returns the bytes of both renders, one render after the other.
-    pub fn all_bytes(&self) -> impl Iterator<Item = &u8> {
-        self.first.iter().chain(&self.second)
-    }
-
-    /// Takes the same range from both renders.
-    pub fn slice(&self, range: Range<usize>) -> Option<Self> {
-        Some(Self::new(self.first.get(range.clone())?, self.second.get(range)?))
+    pub fn contains(&self, namespace: &str, name: &str) -> bool {
+        self.0.contains(&(namespace, name))
     }
 }

@@ -4,14 +4,16 @@
 //! recipes refer to it by its [`SourceId`].
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     ops::{Index, IndexMut},
 };
 
 use super::{
+    draws::Draws,
+    known::{KnownValue, KnownValues, Origin},
     options::Options,
     recipe::Reference,
-    secrets::{Secret, ValuePair},
+    secrets::Secret,
 };
 use crate::{
     api::{Source, VaultSource},
@@ -41,7 +43,8 @@ impl Draft {
         self.source.is_made_here()
     }
 
-    /// Whether it takes over a value from the chart. The other drafts read a path that a placeholder names.
+    /// Whether it takes over a value from the chart. The other drafts read a SOPS file, or a path that a
+    /// placeholder names.
     pub fn replaces_chart_value(&self) -> bool {
         self.is_generated() || !self.to_store.is_empty()
     }
@@ -54,45 +57,28 @@ impl Draft {
     }
 }
 
-/// A value that already has a source. Wherever else the value appears, a recipe can refer to that source.
-pub struct KnownValue {
-    pub value: ValuePair,
-    pub reference: Reference,
-    origin: Origin,
-}
-
-enum Origin {
-    Generated,
-    /// The value goes to this namespace's folder in Vault, which other namespaces may not be able to read.
-    Stored {
-        namespace: String,
-    },
-}
-
-impl KnownValue {
-    pub fn is_generated(&self) -> bool {
-        matches!(self.origin, Origin::Generated)
-    }
-
-    pub fn is_visible_in(&self, namespace: &str) -> bool {
-        match &self.origin {
-            Origin::Generated => true,
-            Origin::Stored { namespace: home } => home == namespace,
-        }
-    }
-}
-
 pub struct Sources<'a> {
     options: &'a Options,
     drafts: Vec<Draft>,
-    known_values: Vec<KnownValue>,
-    /// The stored values that hold a hash whose salt differs in each render.
-    salted: Vec<Reference>,
+    /// The drafts that read Vault, by their path and version.
+    in_vault: BTreeMap<(String, Option<u32>), SourceId>,
+    pub known: KnownValues,
+    /// More renders could change the alphabet of a password, or show how a value is made.
+    pub needs_more_renders: bool,
+    /// The stored values that hold a salted hash or a time, and so differ in each run.
+    salted: BTreeSet<(SourceId, String)>,
 }
 
 impl<'a> Sources<'a> {
     pub fn new(options: &'a Options) -> Self {
-        Self { options, drafts: Vec::new(), known_values: Vec::new(), salted: Vec::new() }
+        Self {
+            options,
+            drafts: Vec::new(),
+            in_vault: BTreeMap::new(),
+            known: KnownValues::default(),
+            needs_more_renders: false,
+            salted: BTreeSet::new(),
+        }
     }
 
     pub fn add(&mut self, source: Source, name_hint: &str) -> SourceId {
@@ -103,11 +89,12 @@ impl<'a> Sources<'a> {
 
     /// Returns the source that reads this path and version, and drafts it if there is none yet.
     pub fn vault_source(&mut self, path: String, version: Option<u32>, name_hint: &str) -> SourceId {
-        let source = Source::Vault(VaultSource { path, version, optional: None });
-        match self.drafts.iter().position(|draft| draft.source == source) {
-            Some(index) => SourceId(index),
-            None => self.add(source, name_hint),
+        if let Some(source) = self.in_vault.get(&(path.clone(), version)) {
+            return *source;
         }
+        let source = self.add(Source::Vault(VaultSource { path: path.clone(), version, optional: None }), name_hint);
+        self.in_vault.insert((path, version), source);
+        source
     }
 
     /// Gives a value a field at the Secret's own path in Vault.
@@ -127,30 +114,29 @@ impl<'a> Sources<'a> {
         self.options.vault_folder(secret.namespace) + secret.name()
     }
 
-    pub fn remember_generated(&mut self, value: ValuePair, reference: Reference) {
-        self.known_values.push(KnownValue { value, reference, origin: Origin::Generated });
+    pub fn remember_generated(&mut self, value: Draws, reference: Reference, secret: &Secret) {
+        self.known.add(KnownValue { value, reference, origin: Origin::Replaced }, Some(secret.name()));
     }
 
-    pub fn remember_stored(&mut self, value: ValuePair, reference: Reference, namespace: &str) {
-        let origin = Origin::Stored { namespace: namespace.into() };
-        self.known_values.push(KnownValue { value, reference, origin });
-    }
-
-    /// Returns the known values in the order in which they were found.
-    pub fn known_values(&self) -> &[KnownValue] {
-        &self.known_values
+    pub fn remember_stored(&mut self, value: Draws, reference: Reference, secret: &Secret) {
+        let origin = Origin::Stored { namespace: secret.namespace.into() };
+        self.known.add(KnownValue { value, reference, origin }, Some(secret.name()));
     }
 
     pub fn mark_salted(&mut self, reference: Reference) {
-        self.salted.push(reference);
+        self.salted.insert((reference.source, reference.field));
+    }
+
+    pub fn is_salted(&self, reference: &Reference) -> bool {
+        self.salted.contains(&(reference.source, reference.field.clone()))
     }
 
     /// Returns the Vault path and the field of each value that was marked as salted.
     pub fn salted_fields(&self) -> BTreeSet<(String, String)> {
         let mut fields = BTreeSet::new();
-        for reference in &self.salted {
-            if let Some(path) = self[reference.source].vault_path() {
-                fields.insert((path.into(), reference.field.clone()));
+        for (source, field) in &self.salted {
+            if let Some(path) = self[*source].vault_path() {
+                fields.insert((path.into(), field.clone()));
             }
         }
         fields

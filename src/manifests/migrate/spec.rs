@@ -11,7 +11,7 @@ use super::{
     renders::Renders,
     secrets::{Secret, SecretKey},
     sources::SourceId,
-    workloads::Workload,
+    workloads::{Workload, Workloads},
 };
 use crate::{
     api::{
@@ -27,7 +27,7 @@ const CERTIFICATE_FIELDS: [&str; 3] = [TLS_CRT, TLS_KEY, CA_CRT];
 /// It adds only notes to `report`.
 pub fn build_spec(
     group: &Group,
-    workloads: &[Workload],
+    workloads: &Workloads,
     renders: &Renders,
     options: &Options,
     report: &mut Report,
@@ -51,7 +51,11 @@ pub fn build_spec(
         sources,
         secrets: Some(secrets),
         ca_bundles: target_specs(group, renders),
-        restart: workloads.iter().filter_map(|workload| restart_spec(workload, group, report)).collect(),
+        restart: workloads
+            .related_to(&group.secrets)
+            .into_iter()
+            .filter_map(|workload| restart_spec(workload, group, report))
+            .collect(),
         adopt: Some(adopt),
         ..Default::default()
     }
@@ -88,8 +92,8 @@ fn key_specs(secret: &Secret, group: &Group, sources: &BTreeMap<String, Source>)
     specs
 }
 
-/// Two kinds of key have text in the spec that a render drew at random: a literal that varies, and a UUID, whose
-/// template has the digit for its variant. That text is live, so it is taken from the previous Component.
+/// Two kinds of key have text in the spec that a render drew at random: a literal that varies, and a UUID in groups,
+/// whose template has the digit for its variant. That text is live, so it is taken from the previous Component.
 fn with_previous_draw(mut spec: KeySpec, key: &SecretKey) -> KeySpec {
     let previous = key.previous.as_ref().and_then(|previous| previous.definition.spec.as_ref());
     let Some(previous) = previous.filter(|_| key.value.varies()) else { return spec };
@@ -117,10 +121,10 @@ fn include_whole_certificates(secret: &mut SecretSpec, sources: &BTreeMap<String
     }
 }
 
-/// A workload is restarted if the chart restarted it through a checksum, or if it uses a certificate that the
+/// A workload is restarted if the chart restarted it when the Secret changed, or if it uses a certificate that the
 /// controller will renew.
 fn restart_spec(workload: &Workload, group: &Group, report: &mut Report) -> Option<RestartSpec> {
-    if let Some(spec) = workload.restart_in_place_of_checksums(&group.secrets) {
+    if let Some(spec) = workload.restart_in_place_of_chart(&group.secrets) {
         return Some(spec);
     }
     if !uses_renewed_certificate(workload, group) {
@@ -149,7 +153,7 @@ struct TargetKey<'a> {
 }
 
 impl<'a> TargetKey<'a> {
-    fn of(Target { bundle, source }: Target<'a>, group: &Group, renders: &Renders<'a>) -> Self {
+    fn of(Target { bundle, source }: Target<'a>, group: &Group, renders: &'a Renders) -> Self {
         let root = group.sources.root_of(source);
         let mut key = Self { kind: bundle.kind, namespace: None, name: bundle.object.name(), data_key: None, root };
         if bundle.kind.shape() == TargetShape::Keys {

@@ -1,94 +1,247 @@
-//! Writes the instructions that tell the user how to deploy the Component with each tool.
+//! Writes the steps that deploy the Component with the tool in use.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
 
 use super::{
-    Migration, Patch,
-    files::{POST_RENDERER, SOURCES},
+    Migration, Tool, VaultReads,
+    files::{DUMMY_VALUES, POST_RENDERER, SOURCES},
 };
 use crate::{
     api::annotations::ALLOW,
-    manifests::{bundles::target_kind, shell::shell_quote},
+    manifests::{
+        bundles::target_kind,
+        convert::{Stage, Step},
+        patch::Patch,
+        shell::shell_quote,
+    },
 };
 
 /// The labels in which charts record the name of their release.
 const RELEASE_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "release"];
 
-const CONSENT_ADVICE: &str = "
-   The objects that `kubectl annotate` names above need that annotation one commit earlier, or they lose their
-   caBundle for a moment.";
+const THREE_WAY_MERGE_WARNING: &str = "Helm 3 deletes a caBundle once when it leaves the manifests, and admissions can \
+    fail until the controller has repaired it. The Pin policy prevents that.";
 
-const THREE_WAY_MERGE_WARNING: &str = "
+/// How the user named the things that the commands need.
+pub struct Invocation<'a> {
+    /// The Component's folder.
+    pub out: &'a str,
+    pub release: Option<&'a str>,
+    /// The chart and its options, as arguments of `helm`. Without them, the commands say `CHART`.
+    pub chart_arguments: Vec<String>,
+    /// The user gave values that `chart_arguments` leaves out, because they may be secret.
+    pub hides_values: bool,
+}
 
-   A three-way merge (Helm 3, also inside Flux; client-side `kubectl apply`) deletes a caBundle once when it leaves
-   the manifests. The Pin policy prevents that, and so does kubectl's --server-side. Without either, admissions can
-   fail until the controller has repaired it.";
+/// A sentence or two, and the commands or the YAML that go with them.
+struct Instruction {
+    text: String,
+    lines: Vec<String>,
+}
 
-impl Migration<'_> {
-    /// `out` is the Component's folder, as the user named it.
-    pub fn next_steps(&self, out: &str) -> String {
-        let out = out.trim_end_matches('/');
-        let namespace = &self.options.namespace;
-        let release = shell_quote(self.release_name().unwrap_or("RELEASE"));
-        let explicit_path = if out.starts_with(['/', '.']) { out.into() } else { format!("./{out}") };
-        let shell_folder = shell_quote(&explicit_path);
-        let yaml_folder = serde_json::Value::from(out);
-        let sources = shell_quote(&format!("{out}/{SOURCES}"));
-        let script = shell_quote(&format!("{explicit_path}/{POST_RENDERER}"));
-        let upgrade = format!("helm upgrade --install {release} CHART -n {namespace} --take-ownership --post-renderer");
-
-        let hand_over: String = self.hand_over.iter().map(|step| format!("\n{step}\n")).collect();
-        let consents: String = self.patches.iter().filter_map(|patch| consent_command(patch, namespace)).collect();
-        let consent_advice = if consents.is_empty() { "" } else { CONSENT_ADVICE };
-        let removes_bundle = self.patches.iter().any(|patch| target_kind(patch.object).is_some());
-        let merge_warning = if removes_bundle { THREE_WAY_MERGE_WARNING } else { "" };
-        format!(
-            "Next steps
-{hand_over}
-1. If the release is running, have its Secrets adopted first. The upgrade would delete any that are not.{consents}
-     kubectl apply --server-side --field-manager=helm -f {sources}
-     kubectl wait --for=condition=Ready -f {sources}
-
-   With only git, under Argo CD: install the health check for SecretSources (packaging/argocd-cm.yaml), and go to
-   step 2. One commit is then enough, because the sync waits for the adoption. Without the health check it does not
-   wait, and prunes the Secrets if the controller is slow.{consent_advice}
-
-2. Deploy the chart through the Component.
-
-   Argo CD: a Component cannot attach to a `chart:` source. Point the Application at a folder with this
-   kustomization.yaml, and set `kustomize.buildOptions: --enable-helm` in argocd-cm.
-     helmCharts:
-       - {{name: CHART, repo: URL, version: VERSION, releaseName: {release}, namespace: {namespace}, valuesFile: values.yaml, includeCRDs: true}}
-     components:
-       - {yaml_folder}  # relative to that folder
-
-   Flux: add {SOURCES} to the Kustomization that holds the HelmRelease (for a running release, one
-   commit earlier: that is step 1). Then copy the list `patches` of kustomization.yaml to the HelmRelease.
-     spec:
-       postRenderers:
-         - kustomize:
-             patches: [...]
-
-   Helm 4:
-     HELM_PLUGINS={shell_folder} {upgrade} secretsource
-   Helm 3.17 or later:
-     {upgrade} {script}{merge_warning}
-
-3. In CI, catch what a newer chart adds.
-     helm template {release} CHART -n {namespace} | secretsource check - --component {shell_folder}
-"
-        )
-    }
-
-    fn release_name(&self) -> Option<&str> {
-        self.first.iter().find_map(|object| RELEASE_LABELS.iter().find_map(|key| object.label(key)))
+impl Instruction {
+    fn new<const N: usize>(text: &str, lines: [String; N]) -> Self {
+        Self { text: text.into(), lines: lines.into() }
     }
 }
 
-/// Returns a line with the command that lets the controller take a bundle over before the patch removes it. That is
-/// `None` for an object that needs no grant.
+impl From<&Step> for Instruction {
+    fn from(step: &Step) -> Self {
+        Self { text: step.explanation.clone(), lines: step.commands.clone() }
+    }
+}
+
+struct Steps<'a> {
+    migration: &'a Migration<'a>,
+    out: &'a str,
+    /// These four are quoted for a shell.
+    folder: String,
+    sources: String,
+    release: String,
+    chart: String,
+}
+
+impl Migration<'_> {
+    pub fn next_steps(&self, invocation: &Invocation) -> String {
+        let mut text = String::from("Next steps\n");
+        for (index, Instruction { text: explanation, lines }) in Steps::new(self, invocation).all().iter().enumerate() {
+            text += &format!("\n{}. {}\n", index + 1, wrap(explanation));
+            text.extend(lines.iter().map(|line| format!("     {line}\n")));
+        }
+        if invocation.hides_values {
+            text += "\nAdd your `--set` flags and piped values to the Helm commands. They may be secret, so they are not shown.\n";
+        }
+        if self.options.tool.is_none() && self.tool == Tool::Helm {
+            text += "\nThese are the steps for Helm. If Argo CD or Flux deploys this, run it again with --tool.\n";
+        }
+        text
+    }
+}
+
+impl<'a> Steps<'a> {
+    fn new(migration: &'a Migration<'a>, invocation: &Invocation<'a>) -> Self {
+        let out = invocation.out.trim_end_matches('/');
+        let folder = if out.starts_with(['/', '.']) { out.into() } else { format!("./{out}") };
+        let labelled =
+            || migration.first.iter().find_map(|object| RELEASE_LABELS.iter().find_map(|key| object.label(key)));
+        let mut arguments: Vec<_> = invocation.chart_arguments.iter().map(|argument| shell_quote(argument)).collect();
+        if arguments.is_empty() {
+            arguments.push("CHART".into());
+        }
+        if migration.sops.is_some() {
+            arguments.push(format!("-f {}", shell_quote(&format!("{out}/{DUMMY_VALUES}"))));
+        }
+        Self {
+            migration,
+            out,
+            folder: shell_quote(&folder),
+            sources: shell_quote(&format!("{out}/{SOURCES}")),
+            release: shell_quote(invocation.release.or_else(labelled).unwrap_or("RELEASE")),
+            chart: format!("{} -n {}", arguments.join(" "), migration.options.namespace),
+        }
+    }
+
+    fn all(&self) -> Vec<Instruction> {
+        let of_stage =
+            |stage| self.migration.hand_over.iter().filter(move |step| step.stage == stage).map(Instruction::from);
+        let mut steps = Vec::from_iter(self.vault_policy());
+        steps.extend(of_stage(Stage::Preparation));
+        steps.extend(of_stage(Stage::BeforeAdoption));
+        steps.extend(self.consents());
+        if !self.migration.manifests.is_empty() {
+            steps.push(self.adoption());
+        }
+        steps.extend(of_stage(Stage::AfterAdoption));
+        steps.extend(self.deployment());
+        let check =
+            format!("helm template {} {} | secretsource check - --component {}", self.release, self.chart, self.folder);
+        steps.push(Instruction::new("In CI, catch what a newer chart adds or changes.", [check]));
+        steps
+    }
+
+    fn vault_policy(&self) -> Option<Instruction> {
+        let mut lines = Vec::new();
+        for (namespace, VaultReads { first_reader, paths }) in &self.migration.vault_reads {
+            let rules: BTreeSet<_> = paths.iter().map(|path| shell_quote(&read_rule(path))).collect();
+            let policy = shell_quote(&format!("secretsource-{namespace}-{first_reader}"));
+            let (rules, namespace) = (Vec::from_iter(rules).join(" "), shell_quote(namespace));
+            lines.push(format!("printf '%s\\n' {rules} | vault policy write {policy} -"));
+            lines.push(format!(
+                "vault write auth/kubernetes/role/{namespace} audience=vault token_period=24h token_policies={policy} \
+                 bound_service_account_namespaces={namespace} bound_service_account_names=default"
+            ));
+        }
+        let text = "Let the controller read these paths, unless its role in Vault may already. The policy is for KV \
+                    version 2; for version 1, take `data/` out. If the role exists, add the policy to it instead of running \
+                    the second command. The cluster also needs a VaultConnection named `default`.";
+        (!lines.is_empty()).then(|| Instruction { text: text.into(), lines })
+    }
+
+    fn consents(&self) -> Option<Instruction> {
+        let namespace = &self.migration.options.namespace;
+        let lines: Vec<_> =
+            self.migration.patches.iter().filter_map(|patch| consent_command(patch, namespace)).collect();
+        let text = "If the release is running, let the controller take these bundles over. With only git, commit the \
+                    annotations first. Without them, the objects lose their bundle for a moment.";
+        (!lines.is_empty()).then(|| Instruction { text: text.into(), lines })
+    }
+
+    fn adoption(&self) -> Instruction {
+        let sources = &self.sources;
+        let by_kubectl = |manager| {
+            [
+                format!("kubectl apply --server-side --field-manager={manager} -f {sources}"),
+                format!("kubectl wait --for=condition=Ready -f {sources}"),
+            ]
+        };
+        let must_wait_for_adoption = self.migration.hand_over.iter().any(|step| step.stage != Stage::Preparation);
+        match self.migration.tool {
+            Tool::Helm => Instruction::new(
+                "If the release is running, have its Secrets adopted. The upgrade would delete any that are not.",
+                by_kubectl("helm"),
+            ),
+            Tool::ArgoCd if must_wait_for_adoption => Instruction::new(
+                "If the release is running, have its Secrets adopted.",
+                by_kubectl("argocd-controller"),
+            ),
+            Tool::ArgoCd => Instruction::new(
+                "Install the health check for SecretSources (packaging/argocd-cm.yaml). One commit is then enough for a \
+                 running release, because the sync waits for the adoption. Without the health check it does not wait, and \
+                 prunes the Secrets if the controller is slow.",
+                [],
+            ),
+            Tool::Flux => Instruction::new(
+                &format!(
+                    "Add {SOURCES} to the Kustomization that holds the HelmRelease. If the release is running, commit \
+                     that by itself and wait, because the upgrade would delete any Secret that is not adopted."
+                ),
+                [format!("kubectl wait --for=condition=Ready -f {sources}")],
+            ),
+        }
+    }
+
+    fn deployment(&self) -> Vec<Instruction> {
+        let Self { release, chart, folder, .. } = self;
+        let mut steps = Vec::new();
+        if self.migration.sops.is_some() {
+            let text = format!(
+                "From now on, give the chart {}/{DUMMY_VALUES} in place of the SOPS file. After you edit that file, run \
+                 this command again.",
+                self.out
+            );
+            steps.push(Instruction::new(&text, []));
+        }
+        let removes_bundle = self.migration.patches.iter().any(|patch| target_kind(patch.object).is_some());
+        let with_warning =
+            |text: &str| if removes_bundle { format!("{text} {THREE_WAY_MERGE_WARNING}") } else { text.to_owned() };
+        let upgrade = format!("helm upgrade --install {release} {chart} --take-ownership --post-renderer");
+        let namespace = &self.migration.options.namespace;
+        steps.push(match self.migration.tool {
+            Tool::Helm => Instruction::new(
+                &with_warning("Deploy the chart through the Component: first is Helm 4, second Helm 3.17 or later."),
+                [format!("HELM_PLUGINS={folder} {upgrade} secretsource"), format!("{upgrade} {folder}/{POST_RENDERER}")],
+            ),
+            Tool::ArgoCd => Instruction::new(
+                "A Component cannot attach to a `chart:` source. So set `kustomize.buildOptions: --enable-helm` in \
+                 argocd-cm, and point the Application at a folder with this kustomization.yaml.",
+                [
+                    "helmCharts:".into(),
+                    format!(
+                        "  - {{name: CHART, repo: URL, version: VERSION, releaseName: {release}, namespace: {namespace}, \
+                         valuesFile: values.yaml, includeCRDs: true}}"
+                    ),
+                    "components:".into(),
+                    format!("  - {}  # relative to that folder", Value::from(self.out)),
+                ],
+            ),
+            Tool::Flux => Instruction::new(
+                &with_warning("Copy the list `patches` of kustomization.yaml to the HelmRelease."),
+                ["spec:", "  postRenderers:", "    - kustomize:", "        patches: [...]"].map(String::from),
+            ),
+        });
+        steps
+    }
+}
+
+/// Returns the rule of a Vault policy that lets a KV path be read. Its first segment is taken for the mount.
+fn read_rule(path: &str) -> String {
+    let (mount, name) = path.split_once('/').unwrap_or((path, ""));
+    format!(r#"path {} {{ capabilities = ["read"] }}"#, Value::from(format!("{mount}/data/{name}")))
+}
+
+/// Returns the command that lets the controller take a bundle over before the patch removes it. That is `None` for an
+/// object that needs no grant.
 fn consent_command(patch: &Patch, release_namespace: &str) -> Option<String> {
     let object = patch.object;
     let annotation = shell_quote(&format!("{ALLOW}={}", patch.grants()?));
     let namespace = shell_quote(object.namespace().unwrap_or(release_namespace));
     let (kind, name) = (object.kind(), shell_quote(object.name()));
-    Some(format!("\n     kubectl annotate --overwrite -n {namespace} {kind} {name} {annotation}"))
+    Some(format!("kubectl annotate --overwrite -n {namespace} {kind} {name} {annotation}"))
+}
+
+/// Breaks a text after each sentence, and indents the later lines to stand under the first.
+fn wrap(text: &str) -> String {
+    text.replace(". ", ".\n   ")
 }

@@ -1,17 +1,19 @@
 //! Finds the workloads of a render, the Secrets that they use, and the restarts that they need.
 
-use crate::manifests::report::Report;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     checksums::{Checksum, ChecksumFinder},
     renders::Renders,
-    secrets::Secret,
+    rollers::{MetadataEntry, POD_ANNOTATIONS, find_rollers, removal},
+    secrets::{ReplacedSecrets, Secret},
+    sensitive::SensitiveValues,
+    variables::Variable,
 };
 use crate::{
     api::{RestartSpec, WorkloadKind},
     cluster::workloads::descriptor,
-    manifests::{Object, node::Node},
+    manifests::{Object, json_patch::FieldPatch, node::Node, patch::Patch, report::Report},
 };
 
 /// A field whose path ends like this holds the name of a Secret.
@@ -22,23 +24,100 @@ pub struct Workload<'a> {
     pub object: &'a Object,
     kind: WorkloadKind,
     namespace: &'a str,
-    /// The names of the Secrets that its pod template refers to.
+    /// The names of the Secrets that its pod template refers to, once it is patched.
     used_secrets: BTreeSet<&'a str>,
+    /// The names of the Secrets for whose change the chart replaced its Pods.
+    watched_secrets: BTreeSet<&'a str>,
     checksums: Vec<Checksum<'a>>,
 }
 
-/// Returns the workloads in the order of their kinds, namespaces and names.
-pub fn find_workloads<'a>(renders: &Renders<'a>, secrets: &[Secret<'a>], report: &mut Report) -> Vec<Workload<'a>> {
-    let checksum_finder = ChecksumFinder::new(renders, secrets);
-    let mut workloads = Vec::new();
-    for object in renders.first {
-        let Some(kind) = workload_kind(object) else { continue };
-        let used_secrets = referenced_secrets(object.root.at("spec.template.spec"));
-        let checksums = checksum_finder.find(object, &used_secrets, report);
-        workloads.push(Workload { object, kind, namespace: renders.namespace_of(object), used_secrets, checksums });
+pub struct Workloads<'a> {
+    /// They are in the order of their kinds, namespaces and names.
+    all: Vec<Workload<'a>>,
+    /// The indices of the workloads that use or watch a Secret, by its namespace and name.
+    by_secret: BTreeMap<(&'a str, &'a str), Vec<usize>>,
+}
+
+impl<'a> Workloads<'a> {
+    pub fn find(
+        renders: &'a Renders,
+        secrets: &[Secret<'a>],
+        variables: &[Variable<'a>],
+        sensitive: &SensitiveValues,
+        report: &mut Report,
+    ) -> Self {
+        let mut patched_in = BTreeMap::<_, BTreeSet<_>>::new();
+        for variable in variables {
+            patched_in.entry(variable.object.id()).or_default().insert(variable.secret_name);
+        }
+        let checksum_finder = ChecksumFinder::new(renders, secrets);
+        let mut all = Vec::new();
+        for object in &renders.first {
+            let Some(kind) = workload_kind(object) else { continue };
+            let mut used_secrets = referenced_secrets(object.root.at("spec.template.spec"));
+            let checksums = checksum_finder.find(object, &used_secrets, report);
+            let mut watched_secrets = patched_in.remove(&object.id()).unwrap_or_default();
+            used_secrets.extend(&watched_secrets);
+            watched_secrets.extend(checksums.iter().flat_map(|checksum| &checksum.secrets));
+            let rollers = find_rollers(object, renders, sensitive);
+            if rollers.iter().any(|roller| roller.mapping.starts_with("spec.") && !is_checksum(roller, &checksums)) {
+                watched_secrets.extend(&used_secrets);
+            }
+            let namespace = renders.namespace_of(object);
+            all.push(Workload { object, kind, namespace, used_secrets, watched_secrets, checksums });
+        }
+        all.sort_by_key(|workload| workload.object.id());
+
+        let mut by_secret = BTreeMap::<_, Vec<_>>::new();
+        for (index, workload) in all.iter().enumerate() {
+            for name in workload.used_secrets.union(&workload.watched_secrets) {
+                by_secret.entry((workload.namespace, *name)).or_default().push(index);
+            }
+        }
+        Self { all, by_secret }
     }
-    workloads.sort_by_key(|workload| workload.object.id());
-    workloads
+
+    /// Returns the workloads that use or watch any of the Secrets.
+    pub fn related_to(&self, secrets: &[&Secret]) -> Vec<&Workload<'a>> {
+        let lists = secrets.iter().filter_map(|secret| self.by_secret.get(&(secret.namespace, secret.name())));
+        BTreeSet::from_iter(lists.flatten()).into_iter().map(|index| &self.all[*index]).collect()
+    }
+
+    /// Makes one patch for each object that has a roller, or a checksum of a replaced Secret. A checksum of Secrets that
+    /// all stay does stay too.
+    pub fn remove_checksums_and_rollers(
+        &self,
+        renders: &'a Renders,
+        replaced: &ReplacedSecrets,
+        sensitive: &SensitiveValues,
+        fixes: &[FieldPatch],
+        report: &mut Report,
+    ) -> Vec<Patch<'a>> {
+        let checksums: BTreeMap<_, _> = self.all.iter().map(|w| (w.object.id(), w.checksums.as_slice())).collect();
+        let mut patches = Vec::new();
+        for object in renders.first.iter().filter(|object| !object.is_secret() && !object.is_helm_test()) {
+            let checksums = checksums.get(&object.id()).copied().unwrap_or_default();
+            let mut entries = find_rollers(object, renders, sensitive);
+            let is_fixed = |path: String| fixes.iter().any(|fix| fix.object.id() == object.id() && fix.path == path);
+            entries.retain(|roller| !is_checksum(roller, checksums) && !is_fixed(roller.path()));
+            for roller in &entries {
+                let message =
+                    "differs in each render, so it is removed; an upgrade no longer replaces Pods because of it";
+                report.note_at(object, &roller.path(), message);
+            }
+            let is_replaced = |name: &&str| replaced.contains(renders.namespace_of(object), name);
+            let of_replaced = checksums.iter().filter(|checksum| checksum.secrets.iter().any(is_replaced));
+            entries.extend(
+                of_replaced.map(|checksum| MetadataEntry { mapping: POD_ANNOTATIONS, key: checksum.annotation }),
+            );
+            patches.extend(removal(object, &entries));
+        }
+        patches
+    }
+}
+
+fn is_checksum(roller: &MetadataEntry, checksums: &[Checksum]) -> bool {
+    roller.mapping == POD_ANNOTATIONS && checksums.iter().any(|checksum| checksum.annotation == roller.key)
 }
 
 fn workload_kind(object: &Object) -> Option<WorkloadKind> {
@@ -58,30 +137,23 @@ pub fn referenced_secrets(spec: &Node) -> BTreeSet<&str> {
     names
 }
 
-impl<'a> Workload<'a> {
+impl Workload<'_> {
     pub fn uses(&self, secret: &Secret) -> bool {
         secret.namespace == self.namespace && self.used_secrets.contains(secret.name())
     }
 
-    /// Returns the keys of the annotations that are a checksum of any of these Secrets.
-    pub fn checksum_annotations_of(&self, secrets: &[&Secret]) -> Vec<&'a str> {
-        let names = self.names_in_own_namespace(secrets);
-        let checksums = self.checksums.iter().filter(|checksum| !checksum.secrets.is_disjoint(&names));
-        checksums.map(|checksum| checksum.annotation).collect()
-    }
-
-    /// Returns the entry of `restart` that does what the workload's checksums of these Secrets did, if it has any.
-    pub fn restart_in_place_of_checksums(&self, secrets: &[&Secret]) -> Option<RestartSpec> {
-        let names = self.names_in_own_namespace(secrets);
-        let checksummed: BTreeSet<_> = names.iter().copied().filter(|name| self.has_checksum_of(name)).collect();
-        if checksummed.is_empty() {
+    /// Returns the entry of `restart` that replaces the Pods when the chart did, if it did for any of these Secrets.
+    pub fn restart_in_place_of_chart(&self, secrets: &[&Secret]) -> Option<RestartSpec> {
+        let in_namespace = secrets.iter().filter(|secret| secret.namespace == self.namespace);
+        let names: BTreeSet<_> = in_namespace.map(|secret| secret.name()).collect();
+        let watched: BTreeSet<_> = names.iter().copied().filter(|name| self.watched_secrets.contains(name)).collect();
+        if watched.is_empty() {
             return None;
         }
         let mut spec = self.default_restart();
         // A list of Secrets replaces the default, so it must also have those that the pod template refers to.
-        if !checksummed.is_subset(&self.used_secrets) {
-            let listed =
-                names.into_iter().filter(|name| checksummed.contains(name) || self.used_secrets.contains(name));
+        if !watched.is_subset(&self.used_secrets) {
+            let listed = names.into_iter().filter(|name| watched.contains(name) || self.used_secrets.contains(name));
             spec.secrets = Some(listed.map(String::from).collect());
         }
         Some(spec)
@@ -90,13 +162,5 @@ impl<'a> Workload<'a> {
     /// Returns the entry that restarts the workload when a Secret changes that its pod template refers to.
     pub fn default_restart(&self) -> RestartSpec {
         RestartSpec { kind: Some(self.kind), name: Some(self.object.name().into()), selector: None, secrets: None }
-    }
-
-    fn has_checksum_of(&self, secret_name: &str) -> bool {
-        self.checksums.iter().any(|checksum| checksum.secrets.contains(secret_name))
-    }
-
-    fn names_in_own_namespace<'s>(&self, secrets: &[&Secret<'s>]) -> BTreeSet<&'s str> {
-        secrets.iter().filter(|secret| secret.namespace == self.namespace).map(|secret| secret.name()).collect()
     }
 }

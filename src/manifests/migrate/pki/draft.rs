@@ -8,8 +8,8 @@ use super::{
 use crate::{
     api::{PRIVATE, TLS_CRT, TLS_KEY},
     manifests::migrate::{
+        draws::Draws,
         recipe::Reference,
-        secrets::ValuePair,
         sources::{SourceId, Sources},
     },
     material::Certificate,
@@ -121,7 +121,7 @@ impl Drafter<'_, '_> {
         let source = self.sources.vault_source(path, None, &name);
         for (field, pem) in [(TLS_CRT, certificate_pem), (TLS_KEY, key_pem)] {
             let reference = self.sources.store_in(source, field, pem.as_bytes());
-            self.sources.remember_stored(ValuePair::fixed(pem.as_bytes()), reference, secret.namespace);
+            self.sources.remember_stored(Draws::fixed(pem.as_bytes()), reference, secret);
         }
         Ok(source)
     }

@@ -69,10 +69,10 @@ impl<'a> Inventory<'a> {
     }
 
     fn add_blocks(&mut self, secret: &'a Secret<'a>, key: &'a SecretKey<'a>) {
-        let second_blocks = pem::blocks(&key.value.second);
+        let last_blocks = pem::blocks(key.value.of_render(key.value.count() - 1));
         for block in pem::blocks(&key.value.first) {
             let location = Location { secret, key, pem: block.text };
-            let is_fixed = second_blocks.iter().any(|second| second.text == block.text);
+            let is_fixed = last_blocks.iter().any(|last| last.text == block.text);
             let is_generated = !is_fixed || location.is_named_by_generate();
             if let Some(private_key) = block.private_key() {
                 self.keys.push(FoundKey { private_key, location, is_generated });
@@ -84,9 +84,10 @@ impl<'a> Inventory<'a> {
     }
 
     fn add_bundle(&mut self, bundle: &Bundle, renders: &Renders) {
-        let second_bundles = renders.counterpart(bundle.object).map(find_bundles).unwrap_or_default();
+        let last_bundles =
+            renders.versions(bundle.object).and_then(|mut all| all.pop()).map(find_bundles).unwrap_or_default();
         for certificate in bundle.certificates.iter().cloned() {
-            let is_fixed = second_bundles.iter().any(|second| second.certificates.contains(&certificate));
+            let is_fixed = last_bundles.iter().any(|last| last.certificates.contains(&certificate));
             self.certificates.push(FoundCertificate { certificate, location: None, is_generated: !is_fixed });
         }
     }

@@ -10,12 +10,13 @@ use crate::{
     api::SecretSourceSpec,
     manifests::{
         Component,
-        convert::CONVERTED_FROM,
+        convert::{CONVERTED_FROM, Conversion},
         migrate::{
             group::Group,
             options::Mode,
+            recipe::is_piece_field,
             renders::Renders,
-            secrets::{Secret, SecretKey},
+            secrets::{ReplacedSecrets, SecretKey},
         },
         secret,
     },
@@ -49,10 +50,16 @@ pub fn compare_keys(group: &Group, spec: &SecretSourceSpec, moved: &mut MovedVal
 }
 
 /// Reports the Secrets that the previous Component replaces, and that the new one would hand back to the chart.
-pub fn find_unreplaced(renders: &Renders, replaced: &[&Secret], previous: &Component, report: &mut Report) {
-    let replaced: BTreeSet<_> = replaced.iter().map(|secret| secret.object.id()).collect();
+pub fn find_unreplaced(
+    renders: &Renders,
+    replaced: &ReplacedSecrets,
+    conversion: &Conversion,
+    previous: &Component,
+    report: &mut Report,
+) {
     for object in renders.secrets() {
-        if !replaced.contains(&object.id()) && previous.output_for(object).is_some() {
+        let is_taken = replaced.contains(renders.namespace_of(object), object.name()) || conversion.has_claimed(object);
+        if !is_taken && previous.output_for(object).is_some() {
             report.conflict(object, "would no longer be replaced, so the chart would write it again");
         }
     }
@@ -137,9 +144,7 @@ impl<'a> Comparison<'a> {
 
     /// Whether the input is the key's own text in Vault: all of it, or a piece between its other parts.
     fn is_own_text(&self, input: &Input) -> bool {
-        let piece_number = input.field.strip_prefix(self.key.name).and_then(|rest| rest.strip_prefix('.'));
-        let is_piece = piece_number.is_some_and(|number| number.parse::<u32>().is_ok());
-        input.vault_field().is_some() && (is_piece || !self.old.is_template())
+        input.vault_field().is_some() && (is_piece_field(&input.field, self.key.name) || !self.old.is_template())
     }
 
     fn match_in_order(&self) -> Result<Vec<Move<'a>>, Changes> {

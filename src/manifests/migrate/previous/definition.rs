@@ -2,7 +2,11 @@
 
 use std::fmt;
 
-use crate::api::{CA_CRT, KeySpec, SecretSourceSpec, SecretSpec, Source, VALUE};
+use super::tags::field_uses;
+use crate::{
+    api::{CA_CRT, KeySpec, PasswordSource, SecretSourceSpec, SecretSpec, Source},
+    manifests::migrate::recognise::password_length,
+};
 
 /// How a SecretSource makes one key.
 pub struct Definition {
@@ -20,6 +24,8 @@ pub struct Input {
     pub field: String,
     /// The text after the field in a template's tag, such as `| urlencode`.
     pub filters: String,
+    /// The settings of the source, if it is a password.
+    pub password: Option<PasswordSource>,
 }
 
 /// What decides the value of a source.
@@ -31,6 +37,8 @@ enum Origin {
         kind: &'static str,
     },
     Fetched(Box<Source>),
+    /// The SOPS file, whichever version of it the source holds.
+    SopsFile,
 }
 
 impl Origin {
@@ -56,11 +64,13 @@ impl Definition {
         };
         let mut inputs = Vec::new();
         if let Some(name) = &key_spec.from {
-            let field = key_spec.field.as_deref().or(spec.sources.get(name)?.default_field());
+            let named = key_spec.field.as_deref().or(key_spec.pointer.as_deref());
+            let field = named.or(spec.sources.get(name)?.default_field());
             inputs.extend(Input::new(spec, name, field.unwrap_or_default(), ""));
         }
         if let Some(template) = &key_spec.template {
-            inputs.extend(template.split("{{").skip(1).filter_map(|tag| input_in_tag(spec, tag)));
+            let uses = field_uses(template).into_iter();
+            inputs.extend(uses.filter_map(|used| Input::new(spec, used.source, &used.field, &used.filters)));
         }
         Some(Self { spec: Some(key_spec.clone()), inputs })
     }
@@ -83,6 +93,14 @@ impl Definition {
         self.inputs.first().filter(|_| !self.is_template())
     }
 
+    /// Whether it is a template that has passwords of these lengths, in this order and without filters. It may have
+    /// others between them.
+    pub fn has_plain_passwords_of(&self, lengths: &[usize]) -> bool {
+        let plain = self.inputs.iter().filter(|input| input.filters.is_empty());
+        let mut own_lengths = plain.filter_map(|input| input.password.as_ref()).map(password_length);
+        self.is_template() && lengths.iter().all(|length| own_lengths.any(|own| own == *length))
+    }
+
     pub fn has_generated_input(&self) -> bool {
         self.inputs.iter().any(Input::is_generated)
     }
@@ -95,11 +113,17 @@ impl Input {
             let source = spec.sources.get(name)?;
             lineage.push(if source.is_made_here() {
                 Origin::Generated { name: name.into(), kind: source.kind_name() }
+            } else if matches!(source, Source::Sops(_)) {
+                Origin::SopsFile
             } else {
                 Origin::Fetched(Box::new(source.clone()))
             });
         }
-        Some(Self { source_name: source_name.into(), lineage, field: field.into(), filters: filters.into() })
+        let password = match spec.sources.get(source_name) {
+            Some(Source::Password(settings)) => Some(settings.clone()),
+            _ => None,
+        };
+        Some(Self { source_name: source_name.into(), lineage, field: field.into(), filters: filters.into(), password })
     }
 
     pub fn is_generated(&self) -> bool {
@@ -108,10 +132,6 @@ impl Input {
 
     pub fn vault_field(&self) -> Option<VaultField<'_>> {
         Some(VaultField { path: self.lineage.first()?.vault_path()?, field: &self.field })
-    }
-
-    pub fn is_password(&self) -> bool {
-        self.is_generated() && self.field == VALUE
     }
 
     /// Whether both give the same text, provided that they are in the same SecretSource.
@@ -148,27 +168,4 @@ fn included_input(spec: &SecretSourceSpec, secret: &SecretSpec, key: &str) -> Op
         let known = known_keys.iter().find(|known| known.key == key)?;
         Input::new(spec, inclusion.source, known.field, "")
     })
-}
-
-/// Reads the text after a `{{`. `migrate` writes a tag as `{{ db.password | urlencode }}` or `{{ db["tls.crt"] }}`.
-fn input_in_tag(spec: &SecretSourceSpec, tag: &str) -> Option<Input> {
-    let (source_name, rest) = split_identifier(tag.trim_start());
-    let (field, rest) = match rest.strip_prefix('[') {
-        Some(index) => {
-            let mut strings = serde_json::Deserializer::from_str(index).into_iter::<String>();
-            let field = strings.next()?.ok()?;
-            (field, index.get(strings.byte_offset()..)?.strip_prefix(']')?)
-        }
-        None => {
-            let (field, rest) = split_identifier(rest.strip_prefix('.')?);
-            (field.into(), rest)
-        }
-    };
-    let (filters, _) = rest.split_once("}}")?;
-    Input::new(spec, source_name, &field, filters.trim())
-}
-
-fn split_identifier(text: &str) -> (&str, &str) {
-    let end = text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    text.split_at(end.unwrap_or(text.len()))
 }

@@ -4,32 +4,38 @@
 
 pub mod continuity;
 mod definition;
+mod tags;
 
-use self::definition::Input;
 pub use self::definition::{Definition, VaultField};
 use super::{
     options::{Mode, Options},
     secrets::{Secret, SecretKey},
 };
+use crate::api::PasswordSource;
 use crate::manifests::report::Report;
-use crate::manifests::{Component, component::Output};
+use crate::manifests::{
+    Component,
+    component::{Output, TextDigest},
+};
 
 /// A key as the previous Component has it.
 pub struct PreviousKey {
     /// The name of its SecretSource.
     pub owner: String,
     pub definition: Definition,
+    pub text_digest: Option<TextDigest>,
 }
 
 impl PreviousKey {
     fn read(output: &Output, key: &str) -> Option<Self> {
         let definition = Definition::read(output.spec(), output.secret(), key)
             .or_else(|| output.is_unowned(key).then(Definition::empty))?;
-        Some(Self { owner: output.owner_name().into(), definition })
+        Some(Self { owner: output.owner_name().into(), definition, text_digest: output.text_digest(key) })
     }
 
-    pub fn is_one_password(&self) -> bool {
-        self.definition.copied().is_some_and(Input::is_password)
+    /// Returns the settings of the password that was all of the key's value, if there was one.
+    pub fn whole_password(&self) -> Option<&PasswordSource> {
+        self.definition.copied()?.password.as_ref()
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! [`placeholders`] handles the keys that have a placeholder, and [`value`] all others.
 
+mod alphabet;
 mod compose;
 mod parts;
 mod password;
@@ -10,17 +11,24 @@ mod random;
 mod substitute;
 mod value;
 
-pub use self::random::is_uuid;
 use self::value::RecipeFinder;
+pub use self::{password::password_length, random::is_uuid};
 use super::{
     options::{Mode, Options},
     pki::Pki,
     renders::Renders,
     secrets::{Secret, SecretKey},
+    sensitive::SensitiveValues,
     sources::{SourceId, Sources},
 };
 use crate::manifests::report::Report;
-use crate::{manifests::bundles::Bundle, material::find_bcrypt};
+use crate::{
+    manifests::{bundles::Bundle, encoding::looks_like_digest},
+    material::find_bcrypt,
+};
+
+/// With fewer draws, a value may look like no password by chance.
+const DRAWS_BEFORE_GIVING_UP: usize = 16;
 
 pub struct Recognised<'a> {
     /// The sources that the recipes refer to.
@@ -40,23 +48,36 @@ pub fn find_recipes<'a>(
     secrets: &mut [Secret],
     bundles: &'a [Bundle<'a>],
     renders: &Renders,
-    options: &'a Options,
+    sensitive: &SensitiveValues,
+    mut sources: Sources<'a>,
+    options: &Options,
     report: &mut Report,
 ) -> Recognised<'a> {
-    let mut sources = Sources::new(options);
     let pki = Pki::draft(secrets, bundles, renders, &mut sources);
     for position in processing_order(secrets) {
         let secret = &secrets[position.secret];
         let key = &secret.keys[position.key];
         let found = if key.has_placeholder {
-            placeholders::find_recipe(secret, key, secrets, &mut sources, report)
+            placeholders::find_recipe(secret, key, sensitive, &mut sources, report)
         } else {
-            let mut finder = RecipeFinder { secret, key, options, pki: &pki, sources: &mut sources, report };
+            let mut finder = RecipeFinder {
+                secret,
+                key,
+                options,
+                pki: &pki,
+                sources: &mut sources,
+                sensitive,
+                report,
+                keeps_first_draw: false,
+            };
             finder.find_recipe().map_err(String::from)
         };
         match found {
             Ok(recipe) => secrets[position.secret].keys[position.key].recipe = Some(recipe),
-            Err(why) => report.problem_at(secret.object, &key.entry.field, why),
+            Err(why) => {
+                sources.needs_more_renders |= key.value.varies() && key.value.count() < DRAWS_BEFORE_GIVING_UP;
+                report.problem_at(secret.object, &key.entry.field, why);
+            }
         }
     }
     let targets = bundles.iter().filter_map(|bundle| as_target(bundle, &pki, &sources)).collect();
@@ -82,12 +103,16 @@ struct Rank {
 impl Rank {
     fn of(key: &SecretKey) -> Self {
         Self {
-            has_hash: !find_bcrypt(&key.value.first).is_empty(),
+            has_hash: !find_bcrypt(&key.value.first).is_empty() || (key.value.varies() && has_digest(&key.value.first)),
             is_literal: key.mode == Mode::Literal,
             is_fixed: !key.value.varies() && key.mode != Mode::Generate,
             length: key.value.first.len(),
         }
     }
+}
+
+fn has_digest(value: &[u8]) -> bool {
+    String::from_utf8_lossy(value).split(|c: char| !c.is_ascii_hexdigit()).any(looks_like_digest)
 }
 
 fn processing_order(secrets: &[Secret]) -> Vec<KeyPosition> {

@@ -8,9 +8,9 @@ use crate::{
         encoding::text_from_base64,
         migrate::{
             options::Mode,
-            recipe::{Filter, Piece, Recipe, Reference},
-            secret_heuristics::reveals_secret,
+            recipe::{Filter, Piece, Recipe, Reference, piece_field},
             secrets::{Secret, SecretKey},
+            sensitive::SensitiveValues,
             sources::Sources,
         },
         placeholder::{Placeholder, Segment, VaultPlugin},
@@ -30,7 +30,7 @@ enum Written {
 pub fn find_recipe(
     secret: &Secret,
     key: &SecretKey,
-    all_secrets: &[Secret],
+    sensitive: &SensitiveValues,
     sources: &mut Sources,
     report: &mut Report,
 ) -> Result<Recipe, String> {
@@ -45,13 +45,12 @@ pub fn find_recipe(
     let mut pieces = Vec::new();
     let mut has_stored_text = false;
     for (index, segment) in segments.into_iter().enumerate() {
-        let all_keys = all_secrets.iter().flat_map(|secret| &secret.keys);
         pieces.push(match segment {
             Segment::Placeholder(placeholder) => Piece::Reference(to_reference(&placeholder, sources)?),
             // Values that were decrypted for the render can stand beside a placeholder.
-            Segment::Text(text) if !is_literal && reveals_secret(text, all_keys) => {
+            Segment::Text(text) if !is_literal && sensitive.is_revealed_by(text) => {
                 has_stored_text = true;
-                Piece::Reference(sources.store(secret, &format!("{}.{}", key.name, index + 1), text.as_bytes()))
+                Piece::Reference(sources.store(secret, &piece_field(key.name, index + 1), text.as_bytes()))
             }
             Segment::Text(text) => Piece::Text(text.into()),
         });
@@ -131,7 +130,7 @@ fn to_reference(placeholder: &Placeholder, sources: &mut Sources) -> Result<Refe
         None => last_segment.into(),
     };
     let source = sources.vault_source(path.clone(), version, &name_hint);
-    Ok(Reference { source, field: key.to_string(), filters })
+    Ok(Reference { filters, ..Reference::new(source, key) })
 }
 
 /// Whether the text between two angle brackets is an XML or HTML tag, such as `</a>`, `<?xml ...>` or `<a b="c">`.

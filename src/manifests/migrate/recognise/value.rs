@@ -5,25 +5,30 @@
 //! Vault. For the rest, [`super::compose`] builds a template.
 
 use super::{
+    alphabet,
+    compose::is_base64_of_text,
     parts::{Part, Parts},
     password, random,
-    substitute::Salt,
 };
-use crate::manifests::report::Report;
 use crate::{
     api::{PasswordSource, Source, VALUE},
     manifests::{
-        encoding::to_base64,
+        encoding::{from_base64, to_base64},
+        heuristics::{is_distinctive, is_trivial, name_suggests_secret},
         migrate::{
+            configuration,
+            draws::Draws,
             options::{Mode, Options},
             pki::Pki,
             previous::{PreviousKey, VaultField},
             recipe::{Recipe, Reference},
-            secret_heuristics::name_suggests_secret,
-            secrets::{Secret, SecretKey, ValuePair},
-            sources::{KnownValue, SourceId, Sources, VAULT_NAME_HINT},
+            secrets::{Secret, SecretKey},
+            sensitive::SensitiveValues,
+            sources::{SourceId, Sources, VAULT_NAME_HINT},
+            times::has_recent_time,
         },
         pem,
+        report::Report,
         search::contains_word,
     },
     material::Hidden,
@@ -42,7 +47,10 @@ pub struct RecipeFinder<'a, 'options> {
     pub options: &'a Options,
     pub pki: &'a Pki,
     pub sources: &'a mut Sources<'options>,
+    pub sensitive: &'a SensitiveValues,
     pub report: &'a mut Report,
+    /// The value has a salted hash or a time from the first render, so another run would store another value.
+    pub keeps_first_draw: bool,
 }
 
 impl RecipeFinder<'_, '_> {
@@ -54,43 +62,63 @@ impl RecipeFinder<'_, '_> {
         if value.is_empty() && self.key.mode != Mode::Generate {
             return Ok(Recipe::default());
         }
+        if configuration::goes_to_git(self.key, self.sensitive, self.options) {
+            return Ok(literal(&value.first));
+        }
         if let Some(reference) = self.shared_source().or_else(|| self.pki.public_key_reference(&value.first)) {
             return Ok(self.copy_of(reference));
         }
+        if let Some(reference) = self.source_in_base64() {
+            return Ok(Recipe::reference(reference).decoded_from_base64());
+        }
 
-        let mut parts = Parts::new(value.clone());
-        self.substitute_pem_blocks(&mut parts)?;
-        let salt = self.substitute_bcrypt_hashes(&mut parts);
-        self.substitute_known_values(&mut parts);
+        let parts = self.substitute(value)?;
         self.note_kept_copies(&parts);
-
         let recipe = self.recipe_for(parts)?;
-        if salt == Salt::KeptFromFirstRender {
+        if self.keeps_first_draw {
             self.mark_salted(&recipe);
         }
         Ok(recipe)
     }
 
     /// Returns a source that exists already and can stand for the whole value.
-    fn shared_source(&mut self) -> Option<Reference> {
+    fn shared_source(&self) -> Option<Reference> {
         let SecretKey { name, value, mode, .. } = self.key;
         if value.first.is_empty() || (*mode == Mode::Literal && !value.varies()) {
             return None;
         }
-        // Two fixed values may be equal by chance, as when a user name and a password are both `postgres`. If one of
-        // them is to be generated, the other follows only if it looks like a secret too.
-        let follows_generated = value.varies() || *mode == Mode::Generate || name_suggests_secret(name);
-        if follows_generated && let Some(known) = self.equal_values().find(|known| known.is_generated()) {
+        // Two fixed values may be equal by chance, as when a user name and a password are both `postgres`. So one
+        // follows the other only if both look like a secret, or if the value is too distinctive for chance.
+        let looks_secret = name_suggests_secret(name) && !is_trivial(&value.first);
+        let equal = self.sources.known.equal_to(value, self.secret);
+        if (value.varies() || *mode == Mode::Generate || looks_secret)
+            && let Some(known) = equal.iter().find(|known| known.is_replaced())
+        {
             return Some(known.reference.clone());
         }
-        if *mode == Mode::Generate {
-            return None;
-        }
-        self.equal_values().find(|known| !known.is_generated()).map(|known| known.reference.clone())
+        let known = equal.iter().find(|known| !known.is_replaced() && *mode != Mode::Generate)?;
+        let is_related = is_distinctive(&value.first) || (looks_secret && name_suggests_secret(&known.reference.field));
+        is_related.then(|| known.reference.clone())
     }
 
-    fn equal_values(&self) -> impl Iterator<Item = &KnownValue> {
-        self.visible_values().filter(|known| known.value == self.key.value)
+    /// A chart may put a value straight into `data`, where it must be base64 already. This returns its source.
+    fn source_in_base64(&self) -> Option<Reference> {
+        let encoded = self.key.value.map(to_base64);
+        let known = *self.sources.known.equal_to(&encoded, self.secret).first()?;
+        (encoded.varies() && from_base64(&known.value.first).is_some()).then(|| known.reference.clone())
+    }
+
+    /// With a SOPS file, the text that is not from that file is in the chart or in plain values.
+    pub(super) fn may_write_to_git(&self, text: &str) -> bool {
+        let had_text_in_vault = self
+            .key
+            .previous
+            .as_ref()
+            .is_some_and(|previous| previous.definition.inputs.iter().any(|input| input.vault_field().is_some()));
+        self.options.has_sops_file
+            && !had_text_in_vault
+            && !self.keeps_first_draw
+            && !self.sensitive.is_revealed_by(text)
     }
 
     /// Keeps a fixed value at the Vault field that the previous Component gave it. By a later run the chart's values
@@ -109,7 +137,10 @@ impl RecipeFinder<'_, '_> {
             self.note("is empty now, and keeps its value in Vault; if it is meant to be empty, name it with --literal");
         } else {
             self.store_again(field, source);
-            self.sources.remember_stored(value.clone(), reference.clone(), self.secret.namespace);
+            self.sources.remember_stored(value.clone(), reference.clone(), self.secret);
+        }
+        if has_recent_time(&value.first) {
+            self.sources.mark_salted(reference.clone());
         }
         Some(Recipe { decode: definition.spec.as_ref().and_then(|spec| spec.decode), ..Recipe::reference(reference) })
     }
@@ -134,9 +165,11 @@ impl RecipeFinder<'_, '_> {
     /// A fixed value that `--generate` replaces is substituted only where it is used as a password. This tells the
     /// user if it is still there somewhere else.
     fn note_kept_copies(&mut self, parts: &Parts) {
-        let is_kept = self
-            .visible_values()
-            .filter(|known| known.is_generated() && !known.value.varies() && !known.value.is_empty())
+        let found = self.sources.known.found_in(&self.key.value.first, self.secret);
+        let is_kept = found
+            .iter()
+            .map(|occurrence| occurrence.known)
+            .filter(|known| known.is_replaced() && !known.value.varies())
             .any(|known| parts.unresolved().any(|text| contains_word(&text.first, &known.value.first)));
         if is_kept {
             self.note(
@@ -153,20 +186,20 @@ impl RecipeFinder<'_, '_> {
             _ => return self.compose_template(parts),
         };
         let value = &self.key.value;
-        let was_one_password = self.key.previous.as_ref().is_some_and(PreviousKey::is_one_password);
+        let previous_password = self.key.previous.as_ref().and_then(PreviousKey::whole_password);
         match self.key.mode {
             Mode::Generate => self.generate_whole_value(),
             // For text around random parts, `--literal` is about the text. The random parts stay secret.
             Mode::Literal if !random::is_text_around_random_parts(value) => Ok(literal(&value.first)),
             _ if !remainder.varies() => Ok(self.store_whole_value(remainder)),
-            _ if (self.options.existing || was_one_password) && random::is_uuid(&value.first) => {
-                // A template could make a UUID, but the controller cannot adopt a live value through a template.
-                self.note("is a UUID; the live one is kept, but a rotation would not make another");
-                Ok(Recipe::reference(self.draft_password(PasswordSource::default(), value)))
-            }
             // A template would add to the live value, which is the whole of it already.
-            _ if was_one_password && !random::is_one_random_part(value) => self.generate_whole_value(),
-            _ => self.compose_template(parts),
+            _ => match previous_password {
+                Some(_) if random::is_one_random_part(value) && !is_base64_of_text(value) => {
+                    self.compose_template(parts)
+                }
+                Some(settings) => Ok(Recipe::reference(self.draft_password(settings.clone(), value))),
+                None => self.compose_template(parts),
+            },
         }
     }
 
@@ -180,15 +213,15 @@ impl RecipeFinder<'_, '_> {
         Ok(Recipe::reference(self.draft_password(settings, value)))
     }
 
-    fn store_whole_value(&mut self, value: &ValuePair) -> Recipe {
+    fn store_whole_value(&mut self, value: &Draws) -> Recipe {
         let reference = self.sources.store(self.secret, self.key.name, storable_text(&value.first).as_bytes());
-        self.sources.remember_stored(value.clone(), reference.clone(), self.secret.namespace);
+        self.sources.remember_stored(value.clone(), reference.clone(), self.secret);
         self.copy_of(reference)
     }
 
     /// Returns the recipe that copies a field to this key. It undoes [`storable_text`] for a field in Vault.
     fn copy_of(&self, reference: Reference) -> Recipe {
-        let is_stored = !self.sources[reference.source].is_generated();
+        let is_stored = self.sources[reference.source].vault_path().is_some();
         let is_binary = str::from_utf8(&self.key.value.first).is_err();
         let recipe = Recipe::reference(reference);
         if is_stored && is_binary { recipe.decoded_from_base64() } else { recipe }
@@ -204,16 +237,12 @@ impl RecipeFinder<'_, '_> {
     }
 
     /// Drafts a password source that takes the place of `value`.
-    pub(super) fn draft_password(&mut self, settings: PasswordSource, value: &ValuePair) -> Reference {
+    pub(super) fn draft_password(&mut self, settings: PasswordSource, value: &Draws) -> Reference {
         let source = self.sources.add(Source::Password(settings), self.key.name);
         let reference = Reference::new(source, VALUE);
-        self.sources.remember_generated(value.clone(), reference.clone());
+        self.sources.remember_generated(value.clone(), reference.clone(), self.secret);
+        self.sources.needs_more_renders |= value.varies() && alphabet::needs_more_draws(value);
         reference
-    }
-
-    /// Returns the known values that this Secret may refer to.
-    pub(super) fn visible_values(&self) -> impl Iterator<Item = &KnownValue> {
-        self.sources.known_values().iter().filter(|known| known.is_visible_in(self.secret.namespace))
     }
 
     pub(super) fn note(&mut self, message: &str) {

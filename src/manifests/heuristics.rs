@@ -1,49 +1,48 @@
-//! Guesses whether a text is a secret, or reveals one, from names and from what stands around it.
+//! Guesses whether a text is a secret, or holds one, from names and from what stands around it.
 
-use super::secrets::SecretKey;
-use crate::manifests::{
-    encoding::{hex_digests, plain_and_decoded, to_base64},
-    pem::holds_private_key,
-    search::{contains, contains_word},
-};
+use super::pem::holds_private_key;
 
-/// A shorter value may appear inside another text by chance, so it is not searched for.
-pub const SHORTEST_SEARCHED_VALUE: usize = 6;
-/// Charts truncate digests, and a shorter run of hex may match one by chance.
-pub const SHORTEST_DIGEST_PREFIX: usize = 8;
 /// In `user:password@host`, the `@` is looked for only this far after the colon.
 const LONGEST_URL_PASSWORD: usize = 256;
 const SECRET_WORDS: [&str; 8] = ["password", "passwd", "pass", "pwd", "secret", "token", "key", "credential"];
+/// A shorter value may well be a word that other things are named after too.
+const SHORTEST_DISTINCTIVE_VALUE: usize = 8;
 
+/// Whether a name has a word such as `password` anywhere, as `passwordFile` and `keycloak` do. It rarely misses a secret.
 pub fn name_suggests_secret(name: &str) -> bool {
     let name = name.to_lowercase();
     SECRET_WORDS.iter().any(|word| name.contains(word))
 }
 
-/// Whether a copy of this key's value elsewhere would be a leak. Secrets also hold host names and user names, and
-/// those appear in many places.
-pub fn is_sensitive(key: &SecretKey) -> bool {
-    let value = &key.value;
-    value.first.len() >= SHORTEST_SEARCHED_VALUE
-        && (value.varies() || name_suggests_secret(key.name) || has_password(&value.first))
+/// Whether a name ends with such a word, as `DB_PASSWORD` does. It rarely names anything but a secret.
+pub fn is_name_of_secret(name: &str) -> bool {
+    ends_with_secret_word(name.trim_end_matches(['s', 'S']).as_bytes()) || ends_with_secret_word(name.as_bytes())
 }
 
-/// Whether `text` holds a private key, something that looks like a password, or the value of a sensitive one of
-/// `keys`. That value may be there as it is, in base64 or as a digest.
-pub fn reveals_secret<'a>(text: &str, keys: impl IntoIterator<Item = &'a SecretKey<'a>>) -> bool {
-    let bytes = text.as_bytes();
-    if holds_private_key(bytes) || has_password(bytes) {
-        return true;
-    }
-    let forms = plain_and_decoded(bytes);
-    let hex_runs: Vec<_> =
-        text.split(|c: char| !c.is_ascii_hexdigit()).filter(|run| run.len() >= SHORTEST_DIGEST_PREFIX).collect();
-    keys.into_iter().filter(|key| is_sensitive(key)).any(|key| {
-        let value = &key.value.first;
-        forms.iter().any(|form| contains_word(form, value))
-            || contains(bytes, to_base64(value).as_bytes())
-            || hex_runs.iter().any(|run| hex_digests(value).iter().any(|digest| digest.starts_with(run)))
-    })
+/// Whether two places are unlikely to have this value by chance, as they may have `postgres` or `false`.
+pub fn is_distinctive(value: &[u8]) -> bool {
+    value.len() >= SHORTEST_DISTINCTIVE_VALUE && !value.iter().all(u8::is_ascii_lowercase)
+}
+
+/// Whether the value is a switch or a small number.
+pub fn is_trivial(value: &[u8]) -> bool {
+    const SWITCHES: [&str; 6] = ["true", "false", "yes", "no", "on", "off"];
+    let is_small_number = (1..=5).contains(&value.len()) && value.iter().all(u8::is_ascii_digit);
+    is_small_number || SWITCHES.iter().any(|word| value.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+/// Whether `text` holds a private key, or something that stands where a password does.
+pub fn holds_credential(text: &[u8]) -> bool {
+    holds_private_key(text) || has_password(text)
+}
+
+/// Returns a line as far as the first `:` or `=` that gives a value to a password or a user, or all of it.
+pub fn before_credential(line: &[u8]) -> &[u8] {
+    let names_credential = |position: &usize| {
+        let name = trim_padding_end(&line[..*position]).to_ascii_lowercase();
+        ends_with_secret_word(&name) || name.ends_with(b"user") || name.ends_with(b"username")
+    };
+    &line[..memchr::memchr2_iter(b':', b'=', line).find(names_credential).unwrap_or(line.len())]
 }
 
 /// Returns the first position at which `value` is used as a password. A password that a person chose, such as
@@ -55,7 +54,7 @@ pub fn find_as_password(text: &[u8], value: &[u8]) -> Option<usize> {
     })
 }
 
-fn has_password(text: &[u8]) -> bool {
+pub fn has_password(text: &[u8]) -> bool {
     password_positions(text).next().is_some()
 }
 

@@ -1,0 +1,144 @@
+//! Tells from the draws of a random part which characters it is drawn from, and whether there are draws enough to tell.
+//!
+//! The answer must not depend on chance. A narrower alphabet only gives values that the chart could give too, so a
+//! symbol that is too rare to be seen for certain is always left out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::manifests::{encoding::from_base64, migrate::draws::Draws};
+
+pub const DIGITS: &str = "0123456789";
+pub const HEX: &str = "0123456789abcdef";
+pub const LOWER: &str = "abcdefghijklmnopqrstuvwxyz";
+pub const UPPER: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+/// The alphabets that are narrower than all letters and digits, in the order in which they are tried.
+const NARROW_ALPHABETS: [&[&str]; 9] = [
+    &[DIGITS],
+    &[HEX],
+    &[DIGITS, "ABCDEF"],
+    &[LOWER],
+    &[UPPER],
+    &[UPPER, "234567"],
+    &[LOWER, DIGITS],
+    &[UPPER, DIGITS],
+    &[LOWER, UPPER],
+];
+const ALPHANUMERIC_COUNT: f64 = 62.0;
+const SYMBOL_COUNT: usize = 32;
+/// A narrow alphabet is believed only if letters and digits would fit into it by chance less often than this.
+const MAX_CHANCE_OF_NARROW_FIT: f64 = 0.01;
+
+/// In this many draws, a position that can have a digit lacks one less than once in ten million times.
+pub const ENOUGH_DRAWS: usize = 96;
+/// A frequent symbol agrees by chance in this many draws less than once in ten million times.
+const ENOUGH_DRAWS_FOR_SYMBOLS: usize = 16;
+/// This many printable characters lack one of the symbols by chance a few times in a million.
+const ENOUGH_CHARACTERS_FOR_ALL_SYMBOLS: usize = 1500;
+/// Symbols are a third of `randAscii`, and a thirtieth of base64. Below this share they are left out.
+const MIN_SHARE_OF_SYMBOLS: f64 = 0.15;
+/// A symbol with this share has been put in the place of others.
+const SHARE_OF_FREQUENT_SYMBOL: f64 = 0.08;
+
+/// The kinds of character that some bytes have.
+#[derive(PartialEq, Eq)]
+pub struct Classes {
+    digit: bool,
+    lower: bool,
+    upper: bool,
+    symbol: bool,
+}
+
+impl Classes {
+    pub fn of(bytes: impl Iterator<Item = u8>) -> Self {
+        let bytes: Vec<_> = bytes.collect();
+        let symbols = bytes.iter().filter(|byte| !byte.is_ascii_alphanumeric()).count();
+        Self {
+            digit: bytes.iter().any(u8::is_ascii_digit),
+            lower: bytes.iter().any(u8::is_ascii_lowercase),
+            upper: bytes.iter().any(u8::is_ascii_uppercase),
+            symbol: symbols as f64 >= MIN_SHARE_OF_SYMBOLS * bytes.len() as f64,
+        }
+    }
+}
+
+/// The symbols of an alphabet. A space is never one of them, because too many programs trim it.
+pub enum Symbols {
+    Only(String),
+    All,
+}
+
+pub fn symbols_of(value: &Draws) -> Symbols {
+    if !Classes::of(value.all_bytes()).symbol {
+        return Symbols::Only(String::new());
+    }
+    if let Some(frequent) = frequent_symbols(value) {
+        return Symbols::Only(frequent);
+    }
+    let seen = seen_symbols(value);
+    let has_seen_all_there_are =
+        value.count() >= ENOUGH_DRAWS || value.all_bytes().count() >= ENOUGH_CHARACTERS_FOR_ALL_SYMBOLS;
+    if has_seen_all_there_are && seen.len() < SYMBOL_COUNT {
+        Symbols::Only(String::from_iter(seen))
+    } else {
+        Symbols::All
+    }
+}
+
+fn seen_symbols(value: &Draws) -> BTreeSet<char> {
+    value.all_bytes().filter(u8::is_ascii_punctuation).map(char::from).collect()
+}
+
+/// Returns the few symbols that make up nearly all of a value's symbols, if there are such.
+fn frequent_symbols(value: &Draws) -> Option<String> {
+    let mut counts = BTreeMap::<char, usize>::new();
+    for byte in value.all_bytes().filter(u8::is_ascii_punctuation) {
+        *counts.entry(byte.into()).or_default() += 1;
+    }
+    let all_symbols: usize = counts.values().sum();
+    let least = SHARE_OF_FREQUENT_SYMBOL * value.all_bytes().count() as f64;
+    counts.retain(|_, count| *count as f64 >= least && *count > 2);
+    (!counts.is_empty() && 4 * counts.values().sum::<usize>() >= 3 * all_symbols).then(|| counts.into_keys().collect())
+}
+
+/// Returns the letters and digits of a value's alphabet, or `None` if it has all of them.
+pub fn narrow_letters_and_digits(value: &Draws) -> Option<String> {
+    let seen: Vec<_> = value.all_bytes().filter(u8::is_ascii_alphanumeric).collect();
+    if seen.is_empty() {
+        return Some(String::new());
+    }
+    NARROW_ALPHABETS.iter().map(|alphabet| alphabet.concat()).find(|characters| {
+        let chance_of_fit = (characters.len() as f64 / ALPHANUMERIC_COUNT).powf(seen.len() as f64);
+        seen.iter().all(|byte| characters.as_bytes().contains(byte)) && chance_of_fit < MAX_CHANCE_OF_NARROW_FIT
+    })
+}
+
+pub fn is_printable(byte: u8) -> bool {
+    (b' '..=b'~').contains(&byte)
+}
+
+/// Returns the number of bytes that the value encodes, if every draw is base64 with padding.
+///
+/// Base64 without padding is taken for letters and digits. A password of those is valid base64 too.
+pub fn padded_base64_length(value: &Draws) -> Option<usize> {
+    let is_padded = value.iter().all(|draw| draw.ends_with(b"=") && !draw.iter().any(u8::is_ascii_whitespace));
+    let decoded = value.try_map(from_base64).filter(|decoded| is_padded && decoded.has_one_length())?;
+    Some(decoded.first.len())
+}
+
+/// Whether more draws could show that a random part has another alphabet than it seems to have.
+pub fn needs_more_draws(value: &Draws) -> bool {
+    let (draws, characters) = (value.count(), value.all_bytes().count());
+    if draws >= ENOUGH_DRAWS || value.iter().all(super::is_uuid) {
+        return false;
+    }
+    if padded_base64_length(value).is_some() || !value.all_bytes().all(is_printable) {
+        return draws < ENOUGH_DRAWS_FOR_SYMBOLS;
+    }
+    let classes = Classes::of(value.all_bytes());
+    let is_uniform = (0..value.first.len()).all(|position| Classes::of(value.column(position)) == classes);
+    let may_lack_a_symbol = matches!(symbols_of(value), Symbols::All) && seen_symbols(value).len() < SYMBOL_COUNT;
+    !is_uniform
+        || may_lack_a_symbol
+        || characters < ENOUGH_DRAWS
+        || (classes.symbol && draws < ENOUGH_DRAWS_FOR_SYMBOLS)
+}
