@@ -1157,11 +1157,12 @@ spec:
                           minLength: 2
                           type: string
                         encoding:
-                          description: "How the bytes are written: base64 (default), hex or raw."
+                          description: "How the bytes are written: base64 (default), hex, raw, or uuid for a version 4 UUID, which needs 16 bytes."
                           enum:
                           - base64
                           - hex
                           - raw
+                          - uuid
                           type: string
                         length:
                           description: "How many characters. Default: 32."
@@ -1193,6 +1194,8 @@ spec:
                         rule: "!has(self.bytes) || !(has(self.length) || has(self.alphabet) || has(self.characters))"
                       - message: encoding needs bytes
                         rule: "!has(self.encoding) || has(self.bytes)"
+                      - message: "encoding uuid needs bytes: 16"
+                        rule: "!has(self.encoding) || self.encoding != 'uuid' || (has(self.bytes) && self.bytes == 16)"
                     publicRoots:
                       additionalProperties: false
                       description: "The roots that the system of the controller's Pod trusts. Field: ca.crt."

@@ -9,7 +9,7 @@ use super::{Error, Hidden, because};
 const COST: u32 = 10;
 /// Candidates are tenant input, and each step in cost doubles the time that checking one takes.
 const CANDIDATE_COSTS: RangeInclusive<u32> = 4..=12;
-const HASH_BYTES: usize = 60;
+pub const BCRYPT_HASH_BYTES: usize = 60;
 const MAX_INPUT_BYTES: usize = 72;
 const MAX_FOUND_HASHES: usize = 16;
 
@@ -38,13 +38,13 @@ pub fn bcrypt(input: &Hidden, candidates: &[Hidden]) -> Result<Hidden, Error> {
 
 /// The bcrypt hashes that stand anywhere in `text`; at most 16.
 pub fn find_bcrypt(text: &[u8]) -> Vec<Hidden> {
-    text.windows(HASH_BYTES).filter_map(usable_hash).take(MAX_FOUND_HASHES).map(Hidden::new).collect()
+    text.windows(BCRYPT_HASH_BYTES).filter_map(usable_hash).take(MAX_FOUND_HASHES).map(Hidden::new).collect()
 }
 
 /// The bytes as text, if they are a bcrypt hash that is cheap enough to check.
 fn usable_hash(bytes: &[u8]) -> Option<&str> {
     let has_known_prefix = matches!(bytes, [b'$', b'2', b'a' | b'b' | b'y', b'$', ..]);
-    if !has_known_prefix || bytes.len() != HASH_BYTES || !bytes.is_ascii() {
+    if !has_known_prefix || bytes.len() != BCRYPT_HASH_BYTES || !bytes.is_ascii() {
         return None;
     }
     let text = str::from_utf8(bytes).ok()?;

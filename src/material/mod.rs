@@ -23,10 +23,10 @@ pub use armor::tidy as tidy_pem;
 pub use bytes::{Fields, Hidden, decode_base64, encode_base64, hex, keyed_digest, public_digest, random, sha256};
 pub use certificate::{Certificate, Constraints, Profile, Usage};
 pub use expiry::{credential_end, leaf_end};
-pub use hashes::{bcrypt, check_bcrypt_input, find_bcrypt};
+pub use hashes::{BCRYPT_HASH_BYTES, bcrypt, check_bcrypt_input, find_bcrypt};
 pub use host::{Host, canonical_dns_name};
 pub use key::{Algorithm, KeyFormat, PrivateKey};
-pub use passwords::{Alphabet, Encoding, LONGEST_PASSWORD, PasswordShape, password};
+pub use passwords::{Alphabet, Encoding, LONGEST_PASSWORD, PasswordLength, PasswordShape, UUID_BYTES, password};
 pub use signing::{BACKDATE, issue, issue_for_request, signing_request};
 pub use subject::Subject;
 

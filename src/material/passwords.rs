@@ -1,9 +1,10 @@
 //! Random passwords.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::RangeInclusive};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
 
 use super::{Error, Hidden, encode_base64, hex, random};
 
@@ -34,7 +35,11 @@ pub enum Encoding {
     Base64,
     Hex,
     Raw,
+    Uuid,
 }
+
+/// How many bytes a UUID is made from.
+pub const UUID_BYTES: u32 = 16;
 
 /// The most characters, or random bytes, in a password.
 pub const LONGEST_PASSWORD: u32 = 4096;
@@ -52,6 +57,48 @@ pub enum PasswordShape {
     },
 }
 
+/// How long the passwords of one shape are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PasswordLength {
+    Bytes(usize),
+    /// For an alphabet in which some characters take several bytes.
+    Characters(usize),
+}
+
+impl PasswordShape {
+    pub fn length(&self) -> PasswordLength {
+        match *self {
+            Self::Characters { ref alphabet, length } if alphabet.iter().all(char::is_ascii) => {
+                PasswordLength::Bytes(length as usize)
+            }
+            Self::Characters { length, .. } => PasswordLength::Characters(length as usize),
+            Self::Bytes { encoding, length } => PasswordLength::Bytes(match encoding {
+                Encoding::Base64 => (length as usize).div_ceil(3) * 4,
+                Encoding::Hex => length as usize * 2,
+                Encoding::Raw => length as usize,
+                Encoding::Uuid => 36,
+            }),
+        }
+    }
+}
+
+impl PasswordLength {
+    pub fn fits(self, password: &[u8]) -> bool {
+        match self {
+            Self::Bytes(count) => password.len() == count,
+            Self::Characters(count) => str::from_utf8(password).is_ok_and(|text| text.chars().count() == count),
+        }
+    }
+
+    /// How many bytes such a password can take.
+    pub fn sizes(self) -> RangeInclusive<usize> {
+        match self {
+            Self::Bytes(count) => count..=count,
+            Self::Characters(count) => count..=count * char::MAX.len_utf8(),
+        }
+    }
+}
+
 pub fn password(shape: &PasswordShape) -> Result<Hidden, Error> {
     let (PasswordShape::Characters { length, .. } | PasswordShape::Bytes { length, .. }) = *shape;
     if !(1..=LONGEST_PASSWORD).contains(&length) {
@@ -66,9 +113,21 @@ pub fn password(shape: &PasswordShape) -> Result<Hidden, Error> {
                 Encoding::Base64 => Hidden::new(encode_base64(bytes.expose())),
                 Encoding::Hex => Hidden::new(hex(bytes.expose())),
                 Encoding::Raw => bytes,
+                Encoding::Uuid => uuid(&bytes)?,
             })
         }
     }
+}
+
+/// A version 4 UUID as RFC 9562 defines it, in which six of the random bits give way to the version and the variant.
+fn uuid(random: &Hidden) -> Result<Hidden, Error> {
+    let Ok(mut bytes) = <[u8; UUID_BYTES as usize]>::try_from(random.expose()).map(Zeroizing::new) else {
+        return Err(Error(format!("a UUID needs {UUID_BYTES} bytes")));
+    };
+    bytes[6] = (bytes[6] & 0x0f) | 0x40;
+    bytes[8] = (bytes[8] & 0x3f) | 0x80;
+    let digits = Zeroizing::new(hex(&*bytes));
+    Ok(Hidden::new([&digits[..8], &digits[8..12], &digits[12..16], &digits[16..20], &digits[20..]].join("-")))
 }
 
 fn random_characters(alphabet: &BTreeSet<char>, length: usize) -> Result<Hidden, Error> {

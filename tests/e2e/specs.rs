@@ -20,6 +20,7 @@ fn the_api_server_rejects_an_invalid_spec_and_names_the_field() {
         ("{db: {password: {lenght: 3}}}", "spec.sources.db.password.lenght"),
         ("{db: {password: {length: 4097}}}", "spec.sources.db.password.length"),
         ("{db: {password: {length: 8, bytes: 8}}}", "bytes"),
+        ("{db: {password: {bytes: 8, encoding: uuid}}}", "uuid needs bytes: 16"),
         ("{db: {key: {algorithm: RSA-1024}}}", "spec.sources.db.key.algorithm"),
         ("{db: {key: {algorithm: Ed25519, format: PKCS1}}}", "format"),
         ("{tls: {certificate: {}}}", "spec.sources[tls].certificate"),

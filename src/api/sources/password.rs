@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Generated, Role, SourceKind};
 use crate::{
     api::{SecretSourceSpec, Span, crds::rule, limits, validate::Checker},
-    material::{Alphabet, Encoding, PasswordShape},
+    material::{Alphabet, Encoding, PasswordShape, UUID_BYTES},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -17,6 +17,7 @@ use crate::{
     rule("!(has(self.alphabet) && has(self.characters))", "alphabet and characters exclude each other"),
     rule("!has(self.bytes) || !(has(self.length) || has(self.alphabet) || has(self.characters))", "bytes excludes length, alphabet and characters"),
     rule("!has(self.encoding) || has(self.bytes)", "encoding needs bytes"),
+    rule("!has(self.encoding) || self.encoding != 'uuid' || (has(self.bytes) && self.bytes == 16)", "encoding uuid needs bytes: 16"),
 ]))]
 pub struct PasswordSource {
     /// How many characters. Default: 32.
@@ -30,7 +31,7 @@ pub struct PasswordSource {
     /// How many random bytes, in place of length.
     #[schemars(range(min = 1, max = limits::PASSWORD_LENGTH))]
     pub bytes: Option<u32>,
-    /// How the bytes are written: base64 (default), hex or raw.
+    /// How the bytes are written: base64 (default), hex, raw, or uuid for a version 4 UUID, which needs 16 bytes.
     pub encoding: Option<Encoding>,
     /// A KV v2 path that keeps the value, so that it outlives the cluster.
     #[schemars(length(min = 1, max = limits::PATH_BYTES))]
@@ -74,6 +75,8 @@ impl SourceKind for PasswordSource {
         let as_text = length.is_some() || alphabet.is_some() || characters.is_some();
         check.need(bytes.is_none() || !as_text, at, "bytes excludes length, alphabet and characters");
         check.need(encoding.is_none() || bytes.is_some(), at, "encoding needs bytes");
+        let is_uuid = *encoding == Some(Encoding::Uuid);
+        check.need(!is_uuid || *bytes == Some(UUID_BYTES), at, "encoding uuid needs bytes: 16");
         for (field, size) in [("length", length), ("bytes", bytes)] {
             let fits = size.is_none_or(|size| (1..=limits::PASSWORD_LENGTH).contains(&size));
             check.need(fits, format_args!("{at}.{field}"), format_args!("must be 1 to {}", limits::PASSWORD_LENGTH));
@@ -94,11 +97,11 @@ pub(super) fn validate_period(check: &mut Checker, period: Option<Span>, at: &st
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeMap;
+    use std::collections::{BTreeMap, BTreeSet};
 
     use serde_json::{Value, json};
 
-    use super::PasswordSource;
+    use super::{PasswordSource, SecretSourceSpec};
     use crate::material::{Error, decode_base64, password};
 
     fn generate(settings: Value) -> Result<Vec<u8>, Error> {
@@ -127,6 +130,36 @@ mod tests {
             assert_eq!(counts.keys().collect::<String>(), alphabet);
             // Eight standard deviations. Taking a remainder would be off by 860 for 62 characters.
             assert!(counts.values().all(|count| (count - 4096.0).abs() < 512.0), "{counts:?}");
+        }
+    }
+
+    #[test]
+    fn a_uuid_has_version_4_and_needs_16_bytes() {
+        let uuids: BTreeSet<_> =
+            (0..200).map(|_| generate(json!({"bytes": 16, "encoding": "uuid"})).unwrap()).collect();
+        assert_eq!(uuids.len(), 200);
+        for uuid in uuids {
+            let groups: Vec<_> = str::from_utf8(&uuid).unwrap().split('-').collect();
+            assert_eq!(groups.iter().map(|group| group.len()).collect::<Vec<_>>(), [8, 4, 4, 4, 12]);
+            assert!(groups.concat().chars().all(|digit| matches!(digit, '0'..='9' | 'a'..='f')));
+            assert!(groups[2].starts_with('4') && groups[3].starts_with(['8', '9', 'a', 'b']));
+        }
+        for (bytes, is_valid) in [(16, true), (15, false), (32, false)] {
+            let settings = json!({"bytes": bytes, "encoding": "uuid"});
+            let spec: SecretSourceSpec =
+                serde_json::from_value(json!({"sources": {"id": {"password": settings}}})).unwrap();
+            assert_eq!([spec.check("web").is_ok(), generate(settings).is_ok()], [is_valid; 2], "{bytes}");
+        }
+    }
+
+    #[test]
+    fn a_password_has_the_length_that_its_shape_tells() {
+        let mut all = vec![json!({}), json!({"characters": "aé🔑"})];
+        all.extend(["base64", "hex", "raw", "uuid"].map(|encoding| json!({"bytes": 16, "encoding": encoding})));
+        for settings in all {
+            let length = serde_json::from_value::<PasswordSource>(settings.clone()).unwrap().shape().length();
+            let value = generate(settings.clone()).unwrap();
+            assert!(length.fits(&value) && length.sizes().contains(&value.len()), "{settings}");
         }
     }
 

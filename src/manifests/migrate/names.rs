@@ -174,6 +174,7 @@ fn password_length(source: &Source) -> Option<u32> {
         PasswordShape::Characters { length, .. } | PasswordShape::Bytes { encoding: Encoding::Raw, length } => length,
         PasswordShape::Bytes { encoding: Encoding::Base64, length } => length.div_ceil(3).saturating_mul(4),
         PasswordShape::Bytes { encoding: Encoding::Hex, length } => length.saturating_mul(2),
+        PasswordShape::Bytes { encoding: Encoding::Uuid, .. } => 36,
     })
 }
 

@@ -2,19 +2,22 @@
 
 use crate::{
     api::{PREVIOUS, VALUE},
-    material::{Fields, Hidden, PasswordShape, encode_base64},
+    material::{Encoding, Fields, Hidden, PasswordShape, encode_base64},
     model::{Fault, Observed, Stored},
     preview::stand_ins::ThrowawayCa,
 };
 
 /// Any number of these is also valid base64.
 const FAKE: &str = "FAKE";
+/// It has the form of a version 4 UUID.
+const FAKE_UUID: &str = "00000000-0000-4000-8000-000000000000";
 /// Something shorter could be there by chance.
 const SHORTEST_MASKED: usize = 8;
 
 pub fn password(source: &str, shape: &PasswordShape) -> Fields {
     let text = |suffix: &str| match *shape {
         PasswordShape::Characters { .. } => format!("fake-{source}{suffix}"),
+        PasswordShape::Bytes { encoding: Encoding::Uuid, .. } => FAKE_UUID.into(),
         // A spec may decode these.
         PasswordShape::Bytes { length, .. } => FAKE.repeat(length.div_ceil(3) as usize),
     };

@@ -36,6 +36,13 @@ async fn every_kind_of_source_gives_values_without_a_server() {
 }
 
 #[tokio::test]
+async fn a_fake_uuid_has_the_form_of_one() {
+    let spec = "sources: {id: {password: {bytes: 16, encoding: uuid}}}";
+    let Rendering { secrets, .. } = rendered("SecretSource", spec, "").await;
+    assert_eq!(secrets[0].data["id"], "00000000-0000-4000-8000-000000000000");
+}
+
+#[tokio::test]
 async fn every_kind_of_issuer_gives_a_pair_that_is_shown_masked() {
     let issuers = [
         "ca: {}",
