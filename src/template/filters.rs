@@ -20,7 +20,7 @@ pub const MAX_ITEMS: usize = 10_000;
 const MAX_INDENT: usize = 1024;
 const BYTES_PER_STEP: usize = 64;
 /// Everything but the unreserved characters of RFC 3986.
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+pub const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 type Table = LazyLock<Vec<(&'static str, Value)>>;
 

@@ -42,6 +42,7 @@ mod formats;
 mod hints;
 mod key_case;
 mod outline;
+mod pieces;
 mod rules;
 mod tags;
 #[cfg(test)]
@@ -56,6 +57,7 @@ use self::engine::{Budget, Typing};
 pub use self::formats::compact_json;
 pub use self::key_case::KeyCase;
 use self::outline::Outline;
+pub use self::pieces::{FieldTag, Filter, Piece, pieces};
 use self::tags::Tags;
 use crate::material::{Error, Fields, Hidden};
 
