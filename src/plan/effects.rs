@@ -35,6 +35,8 @@ pub struct Problems {
     pub blocked: BTreeMap<String, Fault>,
     /// What kept a source from being read, made or renewed.
     pub failed: BTreeMap<String, Fault>,
+    /// Why a lost password cannot be read from the keys that templates have made of it.
+    pub unreadable: BTreeMap<String, Fault>,
 }
 
 /// What only the status needs to know.
@@ -78,6 +80,7 @@ impl Effects {
         self.events.extend(events);
         self.wake = [self.wake, wake].into_iter().flatten().min();
         self.problems.blocked.extend(problems.blocked);
+        self.problems.unreadable.extend(problems.unreadable);
         for (source, fault) in problems.failed {
             self.source_failed(&source, fault);
         }

@@ -108,6 +108,7 @@ fn run_steps(input: &Input, allowance: Allowance, mut effects: Effects) -> Resul
     // What each source holds.
     if input.mode != Mode::Frozen {
         effects.add(takeover::run(input, &mut state));
+        effects.add(takeover::read_templates(input, &mut state, &effects.problems)?);
         effects.add(requests::accept(input, &mut state));
         effects.add(sources::generated::run(input, &mut state, &effects.problems));
         effects.add(pki::roots::run(input, &mut state, &effects.problems));

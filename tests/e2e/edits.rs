@@ -164,8 +164,9 @@ secrets: [{{data: {{config: {{template: '{{{{ db.user }}}}{{{{ tls[\"ca.crt\"] }
 #[test]
 fn a_lost_password_is_found_again_by_naming_a_secret_that_has_it() {
     let t = Sandbox::new();
+    // No password is read back through `trim`.
     let spec = |source| {
-        format!("sources: {{db: {source}}}\nsecrets: [{{data: {{url: {{template: 'x:{{{{ db.value }}}}'}}}}}}]")
+        format!("sources: {{db: {source}}}\nsecrets: [{{data: {{url: {{template: 'x:{{{{ db.value | trim }}}}'}}}}}}]")
     };
     t.source("web", &spec("{password: {}}"));
     let before = t.secret("web");

@@ -165,7 +165,7 @@ fn a_lost_value_that_cannot_be_read_back_stalls_until_it_is_rotated_or_the_state
         "web",
         "
 sources: {admin: {password: {}}, db: {password: {}}}
-secrets: [{include: [admin], data: {url: {template: 'postgres://u:{{ db.value }}@db'}}}]",
+secrets: [{include: [admin], data: {url: {template: 'postgres://u:{{ db.value | sha256 }}@db'}}}]",
     );
     let before = t.secret("web");
     t.ready("web");

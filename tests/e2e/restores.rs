@@ -13,7 +13,7 @@ sources:
   root: {ca: {}}
   middle: {ca: {issuer: root}}
   tls: {certificate: {issuer: middle, dnsNames: [web.example.com]}}
-secrets: [{include: [admin, tls], data: {url: {template: 'postgres://u:{{ db.value }}@db'}}}]";
+secrets: [{include: [admin, tls], data: {url: {template: 'postgres://u:{{ db.value | sha256 }}@db'}}}]";
 
 /// An object as a backup tool or a replicator carries it to another place.
 pub fn copy_of(t: &Sandbox, kind: &str, name: &str) -> Value {

@@ -16,6 +16,7 @@ use super::{
     limits,
 };
 pub use crate::template::KeyCase;
+use crate::template::{self, Piece};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -121,6 +122,14 @@ impl KeySpec {
     /// Whether making it takes work that grows with its sources, whatever the size of the result.
     pub fn is_computed(&self) -> bool {
         self.template.is_some() || self.pointer.is_some()
+    }
+
+    /// The pieces of its template, if that is simple and its output is published as it is.
+    pub fn pieces(&self) -> Option<Vec<Piece>> {
+        if self.decode.is_some() {
+            return None;
+        }
+        template::pieces(self.template.as_ref()?)
     }
 
     /// The one way that a valid spec sets.

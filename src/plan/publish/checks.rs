@@ -1,13 +1,16 @@
 //! What the data of a Secret must pass before it is published.
 
+use std::collections::BTreeSet;
+
 use crate::{
-    api::{Adopt, TLS_CRT, TLS_KEY, limits},
+    api::{Adopt, KeySpec, Source, TLS_CRT, TLS_KEY, limits},
     material::{Certificate, Fields, PrivateKey},
     model::{Fault, Reason},
     plan::{
         encodings::Access,
         input::{Input, Output},
     },
+    template::Piece,
 };
 
 pub fn size(data: &Fields) -> Result<(), Fault> {
@@ -38,7 +41,46 @@ pub fn adoption_changes_nothing(input: &Input, output: &Output, data: &Fields) -
             return Err(Fault::stalled(Reason::AdoptionFailed, message));
         }
     }
+    if input.spec.adopt() == Adopt::Required {
+        templates_keep_their_passwords(input, output, data)?;
+    }
     Ok(())
+}
+
+/// A key that a simple template makes of a password must stay as it is, unless somebody has asked for a new password.
+fn templates_keep_their_passwords(input: &Input, output: &Output, data: &Fields) -> Result<(), Fault> {
+    let was_asked_for = |password: &String| input.stored.is_some_and(|stored| stored.handled.contains_key(password));
+    for (key, spec) in &output.spec.data {
+        let used = output.uses.iter().find(|used| used.key.as_ref() == Some(key));
+        let published = used.and_then(|used| input.adoptable_value(output, used));
+        if published.is_none() || published == data.get(key) {
+            continue;
+        }
+        let passwords = passwords_in_simple_template(input, spec);
+        if let Some(source) = passwords.first()
+            && !passwords.iter().any(was_asked_for)
+        {
+            let message = format!(
+                "key {key} is not what its template makes of the value that source {source} has already; correct the \
+                 template, or remove that key"
+            );
+            return Err(Fault::stalled(Reason::AdoptionFailed, message));
+        }
+    }
+    Ok(())
+}
+
+/// The passwords that a key's template uses, even if only as a hash. A template that is not simple gives none.
+fn passwords_in_simple_template(input: &Input, spec: &KeySpec) -> BTreeSet<String> {
+    let mut passwords = BTreeSet::new();
+    for piece in spec.pieces().unwrap_or_default() {
+        if let Piece::Field(tag) = piece
+            && matches!(input.spec.sources.get(&tag.source), Some(Source::Password(_)))
+        {
+            passwords.insert(tag.source);
+        }
+    }
+    passwords
 }
 
 /// Checks that a `tls.crt` and a `tls.key` belong together, unless we made them as a pair.

@@ -126,6 +126,6 @@ fn add_source_faults(input: &Input, state: &State, problems: &Problems, notes: &
         faults.degraded.push(fault);
     }
     for name in state.lost.iter().filter(|name| input.spec.sources.contains_key(*name)) {
-        faults.degraded.push(sources::lost(name).at_source(name));
+        faults.degraded.push(sources::lost(problems, name).at_source(name));
     }
 }

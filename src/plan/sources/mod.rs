@@ -38,7 +38,7 @@ pub fn resolve(input: &Input, state: &mut State, problems: &Problems) -> WithEff
             continue;
         }
         let mut result = match source.role() {
-            _ if state.lost.contains(name) => Err(lost(name)),
+            _ if state.lost.contains(name) => Err(lost(problems, name)),
             // A fetched source that holds a root is published from the state, in step with its rotation.
             Role::Fetched(from) if input.spec.root_of(name).is_none() => {
                 let result = fetched::read(input, &mut effects, name, from);
@@ -123,7 +123,10 @@ pub fn has_material(input: &Input, state: &State, name: &str) -> bool {
 }
 
 /// The fault of a source that is in `State::lost`.
-pub fn lost(source: &str) -> Fault {
+pub fn lost(problems: &Problems, source: &str) -> Fault {
+    if let Some(fault) = problems.unreadable.get(source) {
+        return fault.clone();
+    }
     let advice = format!("restore the state, or set secretsource.dev/rotate.{source} to make a new one");
     Fault::stalled(Reason::ValueLost, format!("its value was published but cannot be read back; {advice}"))
 }

@@ -9,9 +9,10 @@ mod lost;
 mod moved;
 mod read_back;
 mod recovery;
+mod templates;
 mod values;
 
-pub use self::lost::confirm_lost;
+pub use self::{lost::confirm_lost, templates::read_templates};
 use super::{effects::Effects, input::Input, sources::has_material};
 use crate::{
     api::{Adopt, Role},
@@ -100,7 +101,7 @@ mod tests {
     fn a_published_password_is_taken_over_blocked_or_lost_and_never_replaced() {
         const AHEAD: Option<&str> = Some("state=other revision=7 keys=pw whole=true");
         const NEWER: Option<&str> = Some("state=other revision=8 keys=pw whole=true");
-        let (copy, template) = (json!({"from": "pw"}), json!({"template": "x{{ pw.value }}"}));
+        let (copy, template) = (json!({"from": "pw"}), json!({"template": "x{{ pw.value | upper }}"}));
         // The columns: `adopt`, how the Secrets `a` and `b` hold the password, those that exist, and the outcome.
         let cases = [
             ("Never", &copy, vec![], "to be made"),

@@ -3,6 +3,7 @@
 use super::{Takeover, read_back::read_back};
 use crate::{
     api::{Generated, PREVIOUS, VALUE},
+    material::Fields,
     model::{
         Fault,
         state::{Persistence, State},
@@ -17,8 +18,19 @@ pub(super) fn take_over(
     kind: Generated,
     persist_path: Option<&str>,
 ) -> Result<Takeover, Fault> {
-    let published = read_back(input, name)?.fields;
-    let Some(mut fields) = complete(kind, &published)? else { return Ok(Takeover::NothingPublished) };
+    store(input, state, name, kind, persist_path, &read_back(input, name)?.fields)
+}
+
+/// Puts the fields that are published into the state, if the main one is among them.
+pub(super) fn store(
+    input: &Input,
+    state: &mut State,
+    name: &str,
+    kind: Generated,
+    persist_path: Option<&str>,
+    published: &Fields,
+) -> Result<Takeover, Fault> {
+    let Some(mut fields) = complete(kind, published)? else { return Ok(Takeover::NothingPublished) };
 
     // A stored value that agrees is kept, since it knows the fields that are not published.
     let stored = state.generated(kind).get(name);

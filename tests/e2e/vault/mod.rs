@@ -3,6 +3,7 @@
 mod front;
 mod stored;
 
+mod adoption;
 mod copies;
 mod ends;
 mod folders;
