@@ -2,7 +2,7 @@
 
 use crate::{
     api::{CaSource, CertificateSource, KeySource, Source, Span, Usage},
-    material::{Certificate, PrivateKey},
+    material::{Certificate, PrivateKey, Subject},
 };
 
 const MAX_DAYS: i64 = 36_500;
@@ -28,6 +28,7 @@ pub fn certificate_source(
     let format = model_key.map(PrivateKey::format).and_then(unless_default);
     let common_name = if_valid_subject_name(profile.common_name);
     let organization = profile.organization.and_then(if_valid_subject_name);
+    let subject = unless_default(valid_part_of(profile.subject));
     let mut dns_names: Vec<String> = profile.dns_names.iter().map(|name| name.trim_end_matches('.').into()).collect();
     dns_names.dedup();
 
@@ -35,6 +36,7 @@ pub fn certificate_source(
         return Source::Ca(CaSource {
             common_name,
             organization,
+            subject,
             dns_names,
             duration: (lifetime != CaSource::DEFAULT_DURATION).then_some(lifetime),
             algorithm,
@@ -56,6 +58,7 @@ pub fn certificate_source(
         uris: profile.uris.into_iter().collect(),
         common_name,
         organization,
+        subject,
         usages,
         duration: (lifetime != CertificateSource::DEFAULT_DURATION).then_some(lifetime),
         algorithm,
@@ -96,7 +99,60 @@ fn if_valid_subject_name(name: String) -> Option<String> {
     (1..=LONGEST_SUBJECT_NAME).contains(&name.chars().count()).then_some(name)
 }
 
+/// Leaves out the values that a spec may not have, such as a country that is spelt out.
+fn valid_part_of(subject: Subject) -> Subject {
+    let Subject { organizational_units, mut countries, provinces, localities } = subject;
+    countries.retain(|code| code.len() == 2 && code.bytes().all(|byte| byte.is_ascii_uppercase()));
+    Subject {
+        organizational_units: valid_values(organizational_units, Subject::LONGEST_UNIT),
+        countries: valid_values(countries, 2),
+        provinces: valid_values(provinces, Subject::LONGEST_PLACE),
+        localities: valid_values(localities, Subject::LONGEST_PLACE),
+    }
+}
+
+fn valid_values(mut values: Vec<String>, longest: usize) -> Vec<String> {
+    values.retain(|value| (1..=longest).contains(&value.chars().count()) && !value.contains(char::is_control));
+    values.truncate(Subject::MOST_VALUES);
+    values
+}
+
 /// A spec is easier to read without the settings that have their default.
 fn unless_default<T: Default + PartialEq>(value: T) -> Option<T> {
     (value != T::default()).then_some(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::{SignedDuration, Timestamp};
+
+    use super::*;
+    use crate::material::{Algorithm, Profile, issue};
+
+    fn carried_over(is_ca: bool, subject: &Subject) -> Option<Subject> {
+        let profile = Profile { is_ca, common_name: "web".into(), subject: subject.clone(), ..Profile::default() };
+        let (key, now) = (PrivateKey::generate(Algorithm::EcdsaP256).unwrap(), Timestamp::now());
+        let certificate = issue(&profile, &key, now, now + SignedDuration::from_hours(48), None).unwrap();
+        match certificate_source(&certificate, Some(&key), None) {
+            Source::Ca(CaSource { subject, .. }) | Source::Certificate(CertificateSource { subject, .. }) => subject,
+            other => panic!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn a_subject_is_carried_over_as_far_as_a_spec_can_hold_it() {
+        let valid = Subject {
+            organizational_units: vec!["payments".into(), "batch".into()],
+            countries: vec!["DE".into()],
+            provinces: vec!["Hessen".into()],
+            localities: vec!["Kassel".into()],
+        };
+        let mut wider = valid.clone();
+        wider.countries.push("Germany".into());
+        wider.organizational_units.push("x".repeat(Subject::LONGEST_UNIT + 1));
+        for is_ca in [false, true] {
+            assert_eq!(carried_over(is_ca, &wider).as_ref(), Some(&valid));
+            assert_eq!(carried_over(is_ca, &Subject::default()), None);
+        }
+    }
 }
