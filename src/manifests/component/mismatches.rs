@@ -41,6 +41,7 @@ impl Component {
             replaced_certificates.extend(certificates_with_new_root(secret, &output));
         }
         findings.extend(self.stale_bundles(render, &replaced_certificates));
+        findings.extend(crate::manifests::convert::find_stale_conversions(self, &self.patches, render));
         findings
     }
 

@@ -2,15 +2,30 @@
 //!
 //! Each operator has a folder with one function, which adds to a [`Conversion`]. An object that cannot be converted
 //! exactly stays as it is, and is reported.
+//!
+//! [`continuity`] and [`staleness`] serve every converter. They know a converted object by [`CONVERTED_FROM`].
+
+mod cert_manager;
+mod continuity;
+mod obstacle;
+mod place;
+mod resource;
+mod staleness;
+#[cfg(test)]
+mod tests;
+mod trust_manager;
 
 use std::{collections::BTreeSet, fmt};
 
 use serde_json::Value;
 
+pub use self::staleness::find_stale_conversions;
 use super::{Component, Object, object::ObjectId, patch::Patch, report::Report};
 
 /// This annotation of a converted object names what it was made from, as `Kind/name`.
 pub const CONVERTED_FROM: &str = "migrate.secretsource.dev/converted-from";
+/// This annotation of a converted object holds [`Estate::namespace`], so that `check` can convert a render again.
+const RELEASE_NAMESPACE: &str = "migrate.secretsource.dev/release-namespace";
 
 /// The objects to convert, from a render or from `kubectl get -o yaml`.
 pub struct Estate<'a, 'previous> {
@@ -69,6 +84,14 @@ impl fmt::Display for Step {
 }
 
 pub fn convert<'a>(estate: &Estate<'a, '_>) -> Conversion<'a> {
-    let _ = estate;
-    Conversion::default()
+    let mut conversion = Conversion::default();
+    let certificate_secrets = cert_manager::convert(estate, &mut conversion);
+    trust_manager::convert(estate, &certificate_secrets, &mut conversion);
+
+    for resource in &mut conversion.resources {
+        resource["metadata"]["annotations"][RELEASE_NAMESPACE] = estate.namespace.into();
+    }
+    resource::report_name_clashes(estate, &mut conversion);
+    continuity::find_conflicts(estate, &mut conversion);
+    conversion
 }
