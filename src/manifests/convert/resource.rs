@@ -38,17 +38,12 @@ impl<'a> ResourceId<'a> {
 
     /// Returns the manifest of one of our own kinds.
     pub fn manifest(self, origin: &Object, wave: i32, spec: Value) -> Value {
-        let metadata = self.metadata(origin, wave);
-        json!({"apiVersion": "secretsource.dev/v1", "kind": self.kind, "metadata": metadata, "spec": spec})
-    }
-
-    pub fn metadata(self, origin: &Object, wave: i32) -> Value {
         let annotations = json!({CONVERTED_FROM: origin_name(origin), SYNC_WAVE: wave.to_string()});
         let mut metadata = json!({"name": self.name, "annotations": annotations});
         if let Some(namespace) = self.namespace {
             metadata["namespace"] = namespace.into();
         }
-        metadata
+        json!({"apiVersion": "secretsource.dev/v1", "kind": self.kind, "metadata": metadata, "spec": spec})
     }
 }
 
@@ -76,21 +71,21 @@ pub fn validate(name: &str, spec: &Value) -> Result<(), Obstacle> {
 }
 
 /// Finds the input object that a resource was made from.
-pub struct Origins<'a>(BTreeMap<String, Vec<&'a Object>>);
+pub struct Origins<'a>(BTreeMap<String, BTreeMap<Option<&'a str>, &'a Object>>);
 
 impl<'a> Origins<'a> {
     pub fn among(objects: &'a [Object]) -> Self {
-        let mut origins = BTreeMap::<_, Vec<_>>::new();
+        let mut origins = BTreeMap::<_, BTreeMap<_, _>>::new();
         for object in objects {
-            origins.entry(origin_name(object)).or_default().push(object);
+            origins.entry(origin_name(object)).or_default().insert(object.namespace(), object);
         }
         Self(origins)
     }
 
     pub fn of(&self, resource: &Value) -> Option<&'a Object> {
-        let candidates = self.0.get(resource["metadata"]["annotations"][CONVERTED_FROM].as_str()?)?;
+        let by_namespace = self.0.get(resource["metadata"]["annotations"][CONVERTED_FROM].as_str()?)?;
         let namespace = ResourceId::of_value(resource).namespace;
-        candidates.iter().find(|object| object.namespace() == namespace).or(candidates.first()).copied()
+        by_namespace.get(&namespace).or(by_namespace.values().next()).copied()
     }
 }
 

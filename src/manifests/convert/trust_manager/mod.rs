@@ -14,10 +14,11 @@ use super::{
     Conversion, Estate, Stage, Step,
     cert_manager::CertificateSecrets,
     obstacle::{Obstacle, read_spec},
+    place::Place,
     resource::{ResourceId, validate, wave_before},
 };
 use crate::{
-    api::LabelSelector,
+    api::{CA_CRT, LabelSelector},
     manifests::{Object, emit::prune, patch::Patch, report::Report},
 };
 
@@ -87,11 +88,9 @@ fn convert_bundle(bundle: &Object, readable: &Readable, report: &mut Report) -> 
 
     let mut resources = Vec::new();
     if !inline.is_empty() {
-        let name = format!("{name}-inline");
-        let metadata = ResourceId { kind: "ConfigMap", namespace: Some(home), name: &name }.metadata(bundle, wave);
-        let data = json!({"roots.pem": inline.join("\n")});
-        resources.push(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}));
-        objects.push(json!({"configMap": {"name": name}}));
+        let place = Place { namespace: home, name: &format!("{name}-inline") };
+        resources.push(publish_inline_roots(bundle, place, &inline, wave)?);
+        objects.push(json!({"secret": {"name": place.name}}));
     }
     // The first source's roots are kept in the state, so the many public ones come last.
     if has_public {
@@ -113,6 +112,19 @@ fn convert_bundle(bundle: &Object, readable: &Readable, report: &mut Report) -> 
         report.note_at(bundle, "spec.sources", message);
     }
     Ok(resources)
+}
+
+/// No source takes a text, so a SecretSource publishes it for a `secret` source to read. Unlike a ConfigMap, that has a
+/// condition for which a deployment can wait.
+fn publish_inline_roots(bundle: &Object, place: Place, texts: &[String], wave: i32) -> Result<Value, Obstacle> {
+    let spec = json!({
+        // A spec needs a source. One that no key uses is never published.
+        "sources": {"unused": {"password": {}}},
+        "secrets": [{"data": {CA_CRT: {"value": texts.join("\n")}}}],
+    });
+    validate(place.name, &spec)?;
+    let id = ResourceId { kind: "SecretSource", namespace: Some(place.namespace), name: place.name };
+    Ok(id.manifest(bundle, wave, spec))
 }
 
 fn cluster_source_spec(bundle: &Object, home: &str, sources: Vec<Value>, target: Target) -> Result<Value, Obstacle> {

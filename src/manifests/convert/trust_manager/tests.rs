@@ -33,17 +33,15 @@ home: ops
 namespaces: {selector: {matchLabels: {a: b}}}
 adopt: IfPresent
 rotation: {settle: 0s, overlap: 0s}
-sources: {roots1: {configMap: {name: partner}}, roots2: {configMap: {name: trust-bundle-inline}}, roots3: {publicRoots: {}}}
+sources: {roots1: {configMap: {name: partner}}, roots2: {secret: {name: trust-bundle-inline}}, roots3: {publicRoots: {}}}
 caBundles: [{kind: ConfigMap, name: trust, key: roots.pem, from: roots1, also: [roots2, roots3]}]";
     assert_eq!(outcome.spec("trust-bundle"), &from_yaml(expected));
-    assert_eq!(outcome.resources[0]["data"]["roots.pem"], inline);
+    assert_eq!(outcome.spec("trust-bundle-inline")["secrets"][0]["data"]["ca.crt"]["value"], inline);
     assert_eq!((outcome.deleted().as_str(), outcome.checked_against(&render).as_str()), ("trust", ""));
 
     let mut newer = render;
     newer[0]["spec"]["sources"][2]["inLine"] = root().into();
-    assert!(
-        outcome.checked_against(&newer).contains("trust-bundle-inline: data.roots.pem: was made from Bundle/trust")
-    );
+    assert!(outcome.checked_against(&newer).contains("data.ca.crt.value: was made from Bundle/trust"));
     newer[1]["metadata"]["namespace"] = "moved".into();
     assert!(outcome.followed_by(&newer).conflicts.contains("spec.home: would change"));
 }
