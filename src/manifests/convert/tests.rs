@@ -165,7 +165,8 @@ fn a_large_family_spills_over_and_a_newcomer_displaces_nobody() {
 fn check_fails_once_the_render_asks_for_something_else() {
     let first = converted(&chain_with([web("{}")]));
     let ingress = from_yaml(
-        "{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: i, annotations: {cert-manager.io/issuer: self}}}",
+        "{apiVersion: networking.k8s.io/v1, kind: Ingress,
+          metadata: {name: i, annotations: {cert-manager.io/issuer: self}}}",
     );
     let crd = from_yaml(
         "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
@@ -190,7 +191,8 @@ fn check_fails_once_the_render_asks_for_something_else() {
 fn a_component_that_converts_nothing_is_not_stale_beside_certificates() {
     let mut released = converted(&json!([]));
     released.resources.push(from_yaml(
-        "{apiVersion: secretsource.dev/v1, kind: SecretSource, metadata: {name: db}, spec: {sources: {a: {password: {}}}}}",
+        "{apiVersion: secretsource.dev/v1, kind: SecretSource, metadata: {name: db},
+          spec: {sources: {a: {password: {}}}}}",
     ));
     assert_eq!(released.checked_against(&chain_with([web("{}")])), "");
 }

@@ -156,6 +156,10 @@ impl Auth {
             let why = "logs in with a stored token, and the controller asks for a new one each time";
             return Err(Obstacle::at("spec.vault.auth.kubernetes", why, "use serviceAccountRef"));
         };
+        if !is_subdomain(&account.name) {
+            let path = "spec.vault.auth.kubernetes.serviceAccountRef.name";
+            return Err(Obstacle::at(path, "is not the name of a ServiceAccount", "correct it"));
+        }
         if role.contains("{namespace}") {
             return Err(Obstacle::at("spec.vault.auth.kubernetes.role", "would be read as a pattern", "rename it"));
         }

@@ -139,7 +139,9 @@ fn cluster_source_spec(bundle: &Object, home: &str, sources: Vec<Value>, target:
         // trust-manager drops a root as soon as its source does.
         "rotation": {"settle": "0s", "overlap": "0s"},
         "sources": Value::from_iter(names.iter().cloned().zip(sources)),
-        "caBundles": [{"kind": "ConfigMap", "name": bundle.name(), "key": target.config_map.key, "from": from, "also": also}],
+        "caBundles": [
+            {"kind": "ConfigMap", "name": bundle.name(), "key": target.config_map.key, "from": from, "also": also},
+        ],
     });
     prune(&mut spec);
     Ok(spec)

@@ -15,7 +15,8 @@ fn root() -> String {
 fn bundle(sources: Value) -> Value {
     let target = json!({"configMap": {"key": "roots.pem"}, "namespaceSelector": {"matchLabels": {"a": "b"}}});
     let spec = json!({"sources": sources, "target": target});
-    json!({"apiVersion": "trust.cert-manager.io/v1alpha1", "kind": "Bundle", "metadata": {"name": "trust"}, "spec": spec})
+    let metadata = json!({"name": "trust"});
+    json!({"apiVersion": "trust.cert-manager.io/v1alpha1", "kind": "Bundle", "metadata": metadata, "spec": spec})
 }
 
 fn config_map(data: Value) -> Value {
@@ -33,7 +34,10 @@ home: ops
 namespaces: {selector: {matchLabels: {a: b}}}
 adopt: IfPresent
 rotation: {settle: 0s, overlap: 0s}
-sources: {roots1: {configMap: {name: partner}}, roots2: {secret: {name: trust-bundle-inline}}, roots3: {publicRoots: {}}}
+sources:
+  roots1: {configMap: {name: partner}}
+  roots2: {secret: {name: trust-bundle-inline}}
+  roots3: {publicRoots: {}}
 caBundles: [{kind: ConfigMap, name: trust, key: roots.pem, from: roots1, also: [roots2, roots3]}]";
     assert_eq!(outcome.spec("trust-bundle"), &from_yaml(expected));
     assert_eq!(outcome.spec("trust-bundle-inline")["secrets"][0]["data"]["ca.crt"]["value"], inline);

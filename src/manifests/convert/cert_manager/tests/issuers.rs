@@ -102,6 +102,7 @@ fn other_uses_of_vault_stay() {
     for (settings, path) in [
         ("path: pki/sign-verbatim, auth: {tokenSecretRef: {name: t}}", "spec.vault.path"),
         ("path: 'pki/sign/*', auth: {tokenSecretRef: {name: t}}", "spec.vault.path"),
+        ("path: pki/sign/a, auth: {kubernetes: {role: r, serviceAccountRef: {name: a b}}}", "serviceAccountRef.name"),
         ("path: pki/sign/a, auth: {aws: {role: r}}", "spec.vault.auth.aws"),
         ("path: pki/sign/a, auth: {kubernetes: {role: r, secretRef: {name: t}}}", "spec.vault.auth.kubernetes"),
     ] {
