@@ -3,6 +3,12 @@
 //! Each operator has a folder with one function, which adds to a [`Conversion`]. An object that cannot be converted
 //! exactly stays as it is, and is reported.
 
+mod external_secrets;
+mod go_template;
+pub mod sops_secrets;
+mod stores;
+mod vault_operator;
+
 use std::{collections::BTreeSet, fmt};
 
 use serde_json::Value;
@@ -69,6 +75,9 @@ impl fmt::Display for Step {
 }
 
 pub fn convert<'a>(estate: &Estate<'a, '_>) -> Conversion<'a> {
-    let _ = estate;
-    Conversion::default()
+    let mut conversion = Conversion::default();
+    external_secrets::convert(estate, &mut conversion);
+    vault_operator::convert(estate, &mut conversion);
+    sops_secrets::convert(estate, &mut conversion);
+    conversion
 }

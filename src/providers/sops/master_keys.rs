@@ -42,6 +42,22 @@ pub enum RemoteKey {
     Kms(KmsKey),
 }
 
+/// The master key that the controller tries first for one group.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum NeededKey {
+    /// The key of any one of these recipients.
+    Age {
+        recipients: Vec<String>,
+    },
+    /// The path in Vault that decrypts.
+    Transit {
+        path: String,
+    },
+    Kms {
+        arn: String,
+    },
+}
+
 /// The providers that may be asked, through the caller's own connections.
 pub struct KeyServices<'p> {
     pub vault: &'p Vault,
@@ -59,7 +75,23 @@ pub struct Opening {
     faults: Vec<Fault>,
 }
 
+impl Group {
+    fn first_choice(&self) -> Option<NeededKey> {
+        if !self.age.is_empty() {
+            return Some(NeededKey::Age { recipients: self.age.iter().map(|key| key.recipient.clone()).collect() });
+        }
+        Some(match self.remote.first()? {
+            RemoteKey::Transit(key) => NeededKey::Transit { path: format!("{}/decrypt/{}", key.mount, key.name) },
+            RemoteKey::Kms(key) => NeededKey::Kms { arn: key.arn.clone() },
+        })
+    }
+}
+
 impl MasterKeys {
+    pub fn needed(&self) -> Vec<NeededKey> {
+        self.groups.iter().filter_map(Group::first_choice).take(self.threshold).collect()
+    }
+
     pub fn check_usable(&self) -> Result<(), Fault> {
         let usable = self.groups.iter().filter(|group| !group.age.is_empty() || !group.remote.is_empty());
         if usable.count() >= self.threshold {

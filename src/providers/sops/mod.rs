@@ -24,7 +24,7 @@ use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 
-pub use self::master_keys::KeyServices;
+pub use self::master_keys::{KeyServices, NeededKey};
 use self::metadata::Metadata;
 use crate::{
     api::{SopsFile, SopsFormat, SopsText},
@@ -85,6 +85,13 @@ fn open_with(text: &[u8], format: Option<SopsFormat>, data_key: &Hidden) -> Resu
 /// All that can be checked of a file without a key.
 pub fn inspect(text: &[u8], format: Option<SopsFormat>) -> Result<(), Fault> {
     Metadata::of(&formats::parse(text, format)?)?.keys.check_usable()
+}
+
+/// Like [`inspect`], and returns master keys that are enough to open the file.
+pub fn needed_keys(text: &[u8]) -> Result<Vec<NeededKey>, Fault> {
+    let keys = Metadata::of(&formats::parse(text, None)?)?.keys;
+    keys.check_usable()?;
+    Ok(keys.needed())
 }
 
 fn invalid(message: impl Into<String>) -> Fault {

@@ -1,0 +1,186 @@
+//! Holds the SecretSource for one request while it is put together.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value, json};
+
+use super::{Connection, Refusal, Setting, sources::Sources};
+use crate::{
+    api::{SecretSourceSpec, is_label, is_subdomain},
+    manifests::{Object, check::find_secret_material, convert::CONVERTED_FROM, emit::prune, object::HELM_HOOK},
+};
+
+pub const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
+const HOOK_ANNOTATIONS: [&str; 2] = [HELM_HOOK, "argocd.argoproj.io/hook"];
+
+/// The Secret that a request asks for.
+#[derive(Clone)]
+pub struct Target<'a> {
+    pub name: &'a str,
+    /// Somebody else makes the Secret, and the request only fills it.
+    pub merges: bool,
+    /// The Secrets in the input that it stands for. A cluster-wide request has one in each namespace.
+    pub in_input: Vec<&'a Object>,
+}
+
+pub enum Placement<'a> {
+    Namespace(&'a str),
+    /// A ClusterSecretSource, with its `home` and `namespaces`.
+    Cluster {
+        name: String,
+        home: &'a str,
+        namespaces: Value,
+    },
+}
+
+pub struct Note<'a> {
+    pub setting: Setting<'a>,
+    pub message: String,
+}
+
+pub struct Draft<'a> {
+    pub request: &'a Object,
+    pub target: Target<'a>,
+    pub placement: Placement<'a>,
+    pub sources: Sources,
+    pub secret_type: Option<&'a str>,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+    pub data: Map<String, Value>,
+    pub data_from: Vec<Value>,
+    /// The other fields of the spec, such as `refreshInterval`.
+    pub spec: Value,
+    /// There is at most one for each provider.
+    pub connections: Vec<Connection<'a>>,
+    /// They are reported only if the SecretSource is written.
+    pub notes: Vec<Note<'a>>,
+    /// Each read makes new credentials, so the live ones cannot be kept.
+    pub issues_credentials: bool,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(request: &'a Object, target: Target<'a>, placement: Placement<'a>) -> Self {
+        Self {
+            request,
+            target,
+            placement,
+            sources: Sources::default(),
+            secret_type: None,
+            labels: BTreeMap::new(),
+            annotations: BTreeMap::new(),
+            data: Map::new(),
+            data_from: Vec::new(),
+            spec: json!({}),
+            connections: Vec::new(),
+            notes: Vec::new(),
+            issues_credentials: false,
+        }
+    }
+
+    pub fn note(&mut self, setting: &Setting<'a>, message: impl Into<String>) {
+        self.notes.push(Note { setting: setting.clone(), message: message.into() });
+    }
+
+    /// A SecretSource is named as its Secret, since that has one owner. Several requests may merge into one Secret.
+    fn name(&self) -> String {
+        match &self.placement {
+            Placement::Cluster { name, .. } => name.clone(),
+            Placement::Namespace(_) if self.target.merges => format!("{}.{}", self.target.name, self.request.name()),
+            Placement::Namespace(_) => self.target.name.into(),
+        }
+    }
+
+    /// `is_running` says that the Secret exists, and must not change when it is taken over.
+    pub fn manifest(&self, is_running: bool) -> Result<Value, Refusal<'a>> {
+        self.check_request()?;
+        let name = self.name();
+        let mut metadata = json!({"name": name});
+        metadata["annotations"][CONVERTED_FROM] = format!("{}/{}", self.request.kind(), self.request.name()).into();
+        if let Some(wave) = self.request.annotation(SYNC_WAVE) {
+            metadata["annotations"][SYNC_WAVE] = wave.into();
+        }
+
+        let mut spec = self.spec.clone();
+        spec["adopt"] = if is_running && !self.issues_credentials { "IfEqual" } else { "IfPresent" }.into();
+        spec["sources"] = self.sources.by_name.clone().into();
+        spec["secrets"] = json!([self.secret_spec()]);
+        for connection in &self.connections {
+            spec[connection.provider.auth_field()] = json!({"connection": connection.name});
+        }
+        let kind = match &self.placement {
+            Placement::Namespace(namespace) => {
+                metadata["namespace"] = (*namespace).into();
+                "SecretSource"
+            }
+            Placement::Cluster { home, namespaces, .. } => {
+                spec["home"] = (*home).into();
+                spec["namespaces"] = namespaces.clone();
+                "ClusterSecretSource"
+            }
+        };
+        self.validate(&name, &spec)?;
+        Ok(json!({"apiVersion": "secretsource.dev/v1", "kind": kind, "metadata": metadata, "spec": spec}))
+    }
+
+    fn secret_spec(&self) -> Value {
+        let mut secret = json!({
+            "name": self.target.name,
+            "labels": self.labels,
+            "annotations": self.annotations,
+            "data": self.data,
+            "dataFrom": self.data_from,
+        });
+        if self.target.merges {
+            secret["merge"] = true.into();
+        } else {
+            // Without a type, the controller would choose one by the keys.
+            let live_type = self.target.in_input.first().and_then(|live| live.root.get("type").non_empty_text());
+            secret["type"] = self.secret_type.or(live_type).unwrap_or("Opaque").into();
+        }
+        prune(&mut secret);
+        secret
+    }
+
+    fn check_request(&self) -> Result<(), Refusal<'a>> {
+        let metadata = Setting::of(self.request, "metadata");
+        metadata.get("name").name()?;
+        if self.request.namespace().is_some_and(|namespace| !is_label(namespace)) {
+            return Err(metadata.get("namespace").refusal("is not a valid name; correct it"));
+        }
+        metadata.get("deletionTimestamp").refuse_if_set("says that it is being deleted; leave it out of the input")?;
+        // The SecretSource and its connections would have a copy of that, and nothing would report it there.
+        for object in self.connections.iter().map(|connection| connection.store).chain([self.request]) {
+            if let Some(finding) = find_secret_material(object).pop() {
+                let why = format!("{}; take that out", finding.message);
+                return Err(Refusal { object, path: finding.field.unwrap_or_default(), why });
+            }
+        }
+        for hook in HOOK_ANNOTATIONS {
+            metadata.get("annotations").get(hook).refuse_if_set(
+                "makes it a hook, and a SecretSource would come too late for the hooks that need its Secret; remove \
+                 the annotation, and apply secretsources.yaml before the release",
+            )?;
+        }
+        Ok(())
+    }
+
+    fn validate(&self, name: &str, spec: &Value) -> Result<(), Refusal<'a>> {
+        let invalid = |why: &str| {
+            let why = format!("would give an invalid SecretSource ({why}); change that, or write one by hand");
+            Err(Setting::of(self.request, "spec").refusal(why))
+        };
+        if !is_subdomain(name) || self.connections.iter().any(|connection| !is_subdomain(&connection.name)) {
+            return invalid("its name or that of its connection is too long, or is not a valid name");
+        }
+        if self.data.is_empty() && self.data_from.is_empty() {
+            return invalid("its Secret has no keys");
+        }
+        let Ok(parsed) = serde_json::from_value::<SecretSourceSpec>(spec.clone()) else {
+            return invalid("a field has the wrong type");
+        };
+        match parsed.validate(name).first() {
+            Some(broken) => invalid(&broken.to_string()),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Gives the Secret the keys, type, labels and annotations that the operator gives it.
+
+use serde_json::json;
+
+use super::{Kind, Request, filter::Filter};
+use crate::manifests::{
+    convert::{
+        go_template::{Data, field_of, json_object, translate_key},
+        stores::{Draft, Refusal, is_live, metadata_to_keep},
+    },
+    secret,
+};
+
+/// Under this key the operator publishes the whole data of Vault's reply, as JSON.
+const RAW: &str = "_raw";
+const TLS_TYPE: &str = "kubernetes.io/tls";
+
+/// The fields of the one source, which the operator's templates call `.Secrets`.
+struct Secrets<'s> {
+    source: &'s str,
+}
+
+impl Data for Secrets<'_> {
+    fn path(&self) -> &[&str] {
+        &["Secrets"]
+    }
+
+    fn holds_only_strings(&self) -> bool {
+        false
+    }
+
+    fn value(&self, key: &str) -> Result<Option<String>, String> {
+        Ok(Some(field_of(self.source, key)))
+    }
+}
+
+pub fn publish<'a>(request: &Request<'a>, source: &str, draft: &mut Draft<'a>) -> Result<(), Refusal<'a>> {
+    let destination = request.spec.get("destination");
+    destination.allow_only(&["name", "create", "overwrite", "labels", "annotations", "type", "transformation"])?;
+    destination.get("name").name()?;
+    if !request.target.merges {
+        draft.spec["deletionPolicy"] = "Delete".into();
+        draft.secret_type = destination.get("type").text();
+        draft.labels = metadata_to_keep(&destination.get("labels"));
+        draft.annotations = metadata_to_keep(&destination.get("annotations"));
+    }
+
+    let transformation = destination.get("transformation");
+    transformation.get("transformationRefs").refuse_if_set("has no equivalent; put its templates under `templates`")?;
+    transformation.allow_only(&["templates", "includes", "excludes", "excludeRaw"])?;
+    let filter = Filter::of(&transformation)?;
+    publish_fields(source, &filter, draft);
+    if request.kind == Kind::Pki {
+        publish_certificate(request, source, &filter, draft);
+    }
+    for (key, template) in transformation.get("templates").entries() {
+        let text = template.get("text");
+        let entry = translate_key(text.required()?, &Secrets { source }).map_err(|why| text.refusal(why))?;
+        draft.data.insert(key.into(), entry);
+    }
+
+    // The operator can also be told to leave it out everywhere, which only a live Secret shows.
+    let exclude_raw = transformation.get("excludeRaw");
+    if !exclude_raw.is_set() && live_secret_has(request, RAW) != Some(false) {
+        if request.spec.get("type").text() == Some("kv-v2") {
+            return Err(exclude_raw.refusal(
+                "is not set, so the Secret has the key _raw with Vault's metadata, which no source gives; set it to \
+                 true if nothing reads that key",
+            ));
+        }
+        draft.data.insert(RAW.into(), json!({"template": json_object(source)}));
+    }
+    Ok(())
+}
+
+fn publish_fields(source: &str, filter: &Filter, draft: &mut Draft) {
+    match filter {
+        Filter::Except(keys) => draft.data_from.push(json!({"from": source, "except": keys})),
+        // `only` would make a fault of a key that Vault lacks.
+        Filter::Only(keys) => {
+            for key in keys {
+                draft.data.insert(key.clone(), json!({"from": source, "field": key, "optional": true}));
+            }
+        }
+    }
+}
+
+/// Vault's reply has a `ca_chain` only if an intermediate has signed. The operator writes that list as PEM text, and
+/// publishes `ca.crt` only without it. A template cannot leave its key out, so a live Secret decides which are there.
+fn publish_certificate<'a>(request: &Request<'a>, source: &str, filter: &Filter, draft: &mut Draft<'a>) {
+    let chain = format!(r#"{source}.ca_chain | default([]) | join("\n")"#);
+    if filter.keeps("ca_chain") && live_secret_has(request, "ca_chain") != Some(false) {
+        draft.data.insert("ca_chain".into(), json!({"template": format!("{{{{ {chain} }}}}")}));
+    }
+    let destination = request.spec.get("destination");
+    let has_templates = destination.get("transformation").get("templates").is_set();
+    if destination.get("type").text() != Some(TLS_TYPE) || has_templates {
+        return;
+    }
+
+    let chain_part = format!("{{% if {chain} %}}\n{{{{ {chain} }}}}");
+    let issuer_part = format!("\n{{{{ {source}.issuing_ca }}}}");
+    let issuers = match (filter.keeps("ca_chain"), filter.keeps("issuing_ca")) {
+        (true, true) => format!("{chain_part}{{% else %}}{issuer_part}{{% endif %}}"),
+        (true, false) => format!("{chain_part}{{% endif %}}"),
+        (false, true) => issuer_part,
+        (false, false) => String::new(),
+    };
+    if filter.keeps("certificate") {
+        draft.data.insert("tls.crt".into(), json!({"template": format!("{{{{ {source}.certificate }}}}{issuers}")}));
+    }
+    if filter.keeps("private_key") {
+        draft.data.insert("tls.key".into(), json!({"from": source, "field": "private_key"}));
+    }
+    if filter.keeps("issuing_ca") && live_secret_has(request, "ca.crt") != Some(false) {
+        draft.data.insert("ca.crt".into(), json!({"from": source, "field": "issuing_ca"}));
+    }
+}
+
+/// Returns `None` unless the input has the Secret as the operator has filled it.
+fn live_secret_has(request: &Request, key: &str) -> Option<bool> {
+    let live = request.target.in_input.first().filter(|secret| is_live(secret))?;
+    let entries = secret::entries(live);
+    (!entries.is_empty()).then(|| entries.contains_key(key))
+}
