@@ -56,7 +56,7 @@ fn connect<'a>(
         let why = "assumes a further role, which a connection cannot do; let a ServiceAccount assume that role itself";
         provider.get(field).refuse_if_set(why)?;
     }
-    // The last two matter only to a PushSecret, or with a role.
+    // `secretsManager` matters only to a PushSecret, and `sessionTagsPolicy` only with a role.
     provider.allow_only(&["service", "auth", "region", "prefix", "secretsManager", "sessionTagsPolicy"])?;
     let auth = provider.get("auth");
     auth.allow_only(&["jwt", "secretRef"])?;

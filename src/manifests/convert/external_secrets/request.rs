@@ -4,10 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::{
-    fetch::{Fetched, Fetcher},
-    namespaces, template,
-};
+use super::{fetch::Fetcher, namespaces, template};
 use crate::{
     api::Span,
     manifests::{
@@ -63,7 +60,7 @@ impl<'a> Request<'a> {
             draft.spec["deletionPolicy"] = "Delete".into();
         }
         let is_optional = self.tolerates_missing_secrets(&mut draft)?;
-        let fetched: Fetched = Fetcher { request: self, inventory, draft: &mut draft, is_optional }.fetch_all()?;
+        let fetched = Fetcher { request: self, inventory, draft: &mut draft, is_optional }.fetch_all()?;
         template::publish(self, &fetched, &mut draft)?;
         self.place(&mut draft)?;
         Ok(draft)
@@ -154,5 +151,15 @@ fn target<'a>(spec: &Setting<'a>, name: &'a str, namespaces: &BTreeSet<&str>, in
     let name = target.get("name").text().unwrap_or(name);
     let in_input = namespaces.iter().filter_map(|namespace| inventory.secret(namespace, name)).collect();
     let merges = matches!(target.get("creationPolicy").text(), Some("Merge" | "CreateOrMerge" | "None"));
-    Target { name, merges, in_input }
+    Target { name, merges, keys: known_keys(spec), in_input }
+}
+
+fn known_keys<'a>(spec: &Setting<'a>) -> Option<BTreeSet<&'a str>> {
+    let template = spec.get("target").get("template");
+    if spec.get("dataFrom").is_set() || template.get("templateFrom").is_set() {
+        return None;
+    }
+    let mut keys: BTreeSet<_> = template.get("data").entries().into_iter().map(|(key, _)| key).collect();
+    keys.extend(spec.get("data").items().iter().filter_map(|entry| entry.get("secretKey").text()));
+    Some(keys)
 }

@@ -17,7 +17,6 @@ use serde_json::{Value, json};
 
 pub use self::expression::{field_of, json_object};
 use self::{
-    expression::Operand,
     pipeline::Evaluator,
     tokens::{Piece, Token},
 };
@@ -100,7 +99,7 @@ impl Translation<'_> {
             }
             // A variable that is never assigned again can be replaced by its value.
             [Token::Variable(name), Token::Declare, value @ ..] if !is_in_if => {
-                let value: Operand = self.evaluator.evaluate(value)?;
+                let value = self.evaluator.evaluate(value)?;
                 self.evaluator.variables.insert((*name).into(), value);
                 return Ok(());
             }

@@ -15,6 +15,7 @@ use crate::{
     manifests::{
         Object,
         check::find_secret_material,
+        emit::prune,
         secret::{self, Section},
         sops,
     },
@@ -70,11 +71,13 @@ fn add<'a>(secret: &'a Object, namespace: &'a str, ledger: &mut Ledger<'a, '_>) 
     let file = sops_source(secret.text.as_deref().unwrap_or_default())
         .map_err(|why| Setting::of(secret, sops::METADATA_KEY).refusal(format!("cannot be used: {why}")))?;
 
-    let target = Target { name: secret.name(), merges: false, in_input: vec![secret] };
+    let target = Target { name: secret.name(), merges: false, keys: None, in_input: vec![secret] };
     let mut draft = Draft::new(secret, target, Placement::Namespace(namespace));
     draft.labels = metadata_to_keep(&metadata.get("labels"));
     draft.annotations = metadata_to_keep(&metadata.get("annotations"));
-    let source = draft.sources.add("file", json!(file.source));
+    let mut source = json!(file.source);
+    prune(&mut source);
+    let source = draft.sources.add("file", source);
     for (key, entry) in secret::entries(secret) {
         let value = match entry.section {
             // SOPS does not encrypt an empty value.

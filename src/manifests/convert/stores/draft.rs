@@ -1,13 +1,13 @@
 //! Holds the SecretSource for one request while it is put together.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value, json};
 
-use super::{Connection, Refusal, Setting, sources::Sources};
+use super::{Connection, Refusal, Setting, is_live, sources::Sources};
 use crate::{
     api::{SecretSourceSpec, is_label, is_subdomain},
-    manifests::{Object, check::find_secret_material, convert::CONVERTED_FROM, emit::prune, object::HELM_HOOK},
+    manifests::{Object, check::find_secret_material, convert::CONVERTED_FROM, emit::prune, object::HELM_HOOK, secret},
 };
 
 pub const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
@@ -19,8 +19,18 @@ pub struct Target<'a> {
     pub name: &'a str,
     /// Somebody else makes the Secret, and the request only fills it.
     pub merges: bool,
+    /// The keys that the request writes, if they are known without its store.
+    pub keys: Option<BTreeSet<&'a str>>,
     /// The Secrets in the input that it stands for. A cluster-wide request has one in each namespace.
     pub in_input: Vec<&'a Object>,
+}
+
+impl Target<'_> {
+    /// Whether a Secret in the input is a chart's own, to which the request only adds other keys.
+    pub fn only_adds_to(&self, secret: &Object) -> bool {
+        let may_overwrite = |key: &str| self.keys.as_ref().is_none_or(|keys| keys.contains(key));
+        self.merges && !is_live(secret) && !secret::entries(secret).into_keys().any(may_overwrite)
+    }
 }
 
 pub enum Placement<'a> {

@@ -81,9 +81,8 @@ impl<'a, 'c> Ledger<'a, 'c> {
         self.keep_secrets(request, target);
     }
 
-    /// A rendered Secret that a request only fills is the chart's own. Any other one is not.
     fn keep_secrets(&mut self, request: &Object, target: &Target<'a>) {
-        for secret in target.in_input.iter().filter(|secret| !target.merges || is_live(secret)) {
+        for secret in target.in_input.iter().filter(|secret| !target.only_adds_to(secret)) {
             self.keep_secret(secret, &request.to_string());
         }
     }
@@ -92,7 +91,8 @@ impl<'a, 'c> Ledger<'a, 'c> {
     pub fn keep_secret(&mut self, secret: &'a Object, writer: &str) {
         let has_values = secret::entries(secret).values().any(|entry| !entry.text.is_empty());
         if self.conversion.claimed.insert(secret.id()) && has_values {
-            let message = format!("is filled by {writer}, and stays with its values; leave it out of the input");
+            let message =
+                format!("is filled by {writer}, and stays with its values; remove them, or leave it out of the input");
             self.conversion.report.problem(secret, message);
         }
     }

@@ -93,6 +93,11 @@ fn publish_certificate<'a>(request: &Request<'a>, source: &str, filter: &Filter,
         draft.data.insert("ca_chain".into(), json!({"template": format!("{{{{ {chain} }}}}")}));
     }
     let destination = request.spec.get("destination");
+    if live_secret_has(request, "ca_chain").is_none() {
+        let message = "the Secret can gain a key: an empty ca_chain if a root signs, or ca.crt if an intermediate \
+                       does; to avoid that, add the live Secret to the input";
+        draft.note(&destination, message);
+    }
     let has_templates = destination.get("transformation").get("templates").is_set();
     if destination.get("type").text() != Some(TLS_TYPE) || has_templates {
         return;

@@ -85,7 +85,7 @@ impl<'a> Request<'a> {
         let destination = spec.get("destination");
         let name = destination.get("name").text().unwrap_or_default();
         let in_input = Vec::from_iter(inventory.secret(namespace, name));
-        let target = Target { name, merges: !destination.get("create").is_set(), in_input };
+        let target = Target { name, merges: !destination.get("create").is_set(), keys: None, in_input };
         Self { kind, object, namespace, spec, target }
     }
 

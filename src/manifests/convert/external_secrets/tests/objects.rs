@@ -34,6 +34,16 @@ fn a_live_secret_leaves_the_build_or_is_a_problem() {
 }
 
 #[test]
+fn a_charts_value_that_a_request_overwrites_is_a_problem() {
+    let merging = external_secret(&format!("{ONE_KEY}, target: {{creationPolicy: Merge}}"));
+    for (key, is_overwritten) in [("pw", true), ("other", false)] {
+        let secret = format!("{{apiVersion: v1, kind: Secret, metadata: {{name: db}}, stringData: {{{key}: dummy}}}}");
+        let outcome = converted(&[&store(VAULT), &merging, &secret]);
+        assert_eq!(outcome.problems.contains("is filled by ExternalSecret db"), is_overwritten, "{key}");
+    }
+}
+
+#[test]
 fn a_hook_and_a_second_owner_stay() {
     let hook = external_secret(ONE_KEY).replace("name: db", "name: db, annotations: {helm.sh/hook: pre-install}");
     converted(&[&store(VAULT), &hook]).assert_left("makes it a hook");
