@@ -13,6 +13,7 @@ mod cluster_wide;
 mod commands;
 mod connection_status;
 mod connections;
+mod convert_stores;
 mod crashes;
 mod day_two;
 mod discretion;

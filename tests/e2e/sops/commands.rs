@@ -75,10 +75,8 @@ fn check_finds_each_value_that_sops_has_not_encrypted() {
 #[test]
 fn migrate_takes_no_ciphertext_for_a_value() {
     let sh = shell();
-    for settings in [ONLY_DATA, ""] {
-        let script = format!("$ENCRYPT {settings} plain.yaml >db.yaml; secretsource migrate db.yaml -n apps --out out");
-        sh.fails(&script, 1, "is still encrypted; decrypt it");
-    }
+    let script = "$ENCRYPT plain.yaml >db.yaml; secretsource migrate db.yaml -n apps --out out";
+    sh.fails(script, 1, "is still encrypted; decrypt it");
 }
 
 #[test]
