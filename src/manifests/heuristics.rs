@@ -54,6 +54,11 @@ pub fn find_as_password(text: &[u8], value: &[u8]) -> Option<usize> {
     })
 }
 
+/// Returns the letters and digits at each place where a password stands.
+pub fn password_words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    password_positions(text).filter_map(|start| text.get(start..)?.split(|byte| !byte.is_ascii_alphanumeric()).next())
+}
+
 pub fn has_password(text: &[u8]) -> bool {
     password_positions(text).next().is_some()
 }

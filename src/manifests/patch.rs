@@ -27,11 +27,6 @@ impl<'a> Patch<'a> {
         self.body["$patch"] == "delete"
     }
 
-    /// This compares addresses, because a render may have two objects with the same name.
-    pub fn is_for(&self, object: &Object) -> bool {
-        std::ptr::eq(self.object, object)
-    }
-
     /// The value that it gives the object's [`ALLOW`] annotation, if it sets that.
     pub fn grants(&self) -> Option<&str> {
         self.body["metadata"]["annotations"][ALLOW].as_str()

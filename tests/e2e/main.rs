@@ -14,6 +14,7 @@ mod commands;
 mod connection_status;
 mod connections;
 mod convert;
+mod convert_stores;
 mod crashes;
 mod day_two;
 mod discretion;

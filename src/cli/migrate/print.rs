@@ -12,9 +12,10 @@ const MAX_PLACES: usize = 20;
 
 pub const CONFLICT_ADVICE: &str = "\
 The Component in --out may be deployed, so its values are kept. To go on, do one of these:
-  - Give the flags of the run that wrote it, and a long dummy of its own for each value that you took out of the chart.
+  - Give the input and the flags of the run that wrote it. For a value that you took out of the chart, give a long dummy.
   - If it has never been deployed, delete the folder.
-  - If a value is to go or be replaced, delete it from secretsources.yaml and from Vault, with every key that contains it.";
+  - If a value is to go or be replaced, delete it from secretsources.yaml, with every key that contains it. If it is in
+    Vault, delete it there too.";
 
 pub fn problems(migration: &Migration) -> io::Result<()> {
     let report = &migration.report;

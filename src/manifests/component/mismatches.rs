@@ -1,10 +1,13 @@
 //! Finds the places where a Component no longer fits its chart.
 
-use std::{collections::BTreeMap, fs};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+};
 
 use super::{Component, Output, SOPS_FILE_ANNOTATION, is_same_object};
 use crate::{
-    api::{GROUP, SecretSourceSpec, Source},
+    api::{SecretSourceSpec, Source},
     manifests::{
         Finding, Object,
         bundles::{find_bundles, webhook_name, webhooks},
@@ -20,8 +23,9 @@ impl Component {
     /// `render` is the chart's own render, before the Component is applied to it.
     pub fn mismatches(&self, render: &[Object]) -> Vec<Finding> {
         let replaced: Vec<_> = render.iter().filter(|object| object.is_secret() && self.deletes(object)).collect();
+        let added: BTreeSet<_> = self.resources.iter().map(Object::id).collect();
         if replaced.is_empty()
-            && let Some(object) = render.iter().find(|object| object.group() == GROUP && self.adds(object))
+            && let Some(object) = render.iter().find(|object| added.contains(&object.id()))
         {
             let message = "this render has been through the Component; --component takes the chart's own render";
             return vec![object.finding(Rule::StaleComponent, message)];
@@ -56,12 +60,12 @@ impl Component {
             replaced_certificates.extend(certificates_with_new_root(secret, &output));
         }
         findings.extend(self.stale_bundles(render, &replaced_certificates));
-        findings.extend(crate::manifests::convert::find_stale_conversions(self, &self.patches, render));
+        findings.extend(crate::manifests::convert::find_stale_conversions(
+            self,
+            &Vec::from_iter(self.patches.values().flatten()),
+            render,
+        ));
         findings
-    }
-
-    fn adds(&self, object: &Object) -> bool {
-        self.resources.iter().any(|resource| is_same_object(resource, object))
     }
 
     /// Finds the SecretSources whose SOPS file has been edited since it was copied into them.

@@ -78,7 +78,7 @@ impl Component {
         let mut secret_sources = Vec::new();
         let mut publishers = BTreeMap::<_, Vec<_>>::new();
         for object in resources.iter().filter(|object| object.is(GROUP, "SecretSource")) {
-            let spec = parse_spec(object)?;
+            let spec: SecretSourceSpec = parse_spec(object)?;
             for secret in spec.outputs().iter() {
                 publishers.entry(secret.name(object.name()).to_owned()).or_default().push(secret_sources.len());
             }

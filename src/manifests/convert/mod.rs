@@ -7,13 +7,18 @@
 
 mod cert_manager;
 mod continuity;
+mod external_secrets;
+mod go_template;
 mod obstacle;
 mod place;
 mod resource;
+pub mod sops_secrets;
 mod staleness;
+mod stores;
 #[cfg(test)]
 mod tests;
 mod trust_manager;
+mod vault_operator;
 
 use std::collections::BTreeSet;
 
@@ -78,6 +83,9 @@ pub enum Stage {
 
 pub fn convert<'a>(estate: &Estate<'a, '_>) -> Conversion<'a> {
     let mut conversion = Conversion::default();
+    external_secrets::convert(estate, &mut conversion);
+    vault_operator::convert(estate, &mut conversion);
+    sops_secrets::convert(estate, &mut conversion);
     let certificate_secrets = cert_manager::convert(estate, &mut conversion);
     trust_manager::convert(estate, &certificate_secrets, &mut conversion);
 

@@ -14,7 +14,7 @@ const RUN_AGAIN: &str = "run `secretsource migrate` again";
 
 /// `patches` are the Component's. A Component that converts nothing leaves every object to its own operator, so it
 /// cannot be stale in this way.
-pub fn find_stale_conversions(component: &Component, patches: &[Object], render: &[Object]) -> Vec<Finding> {
+pub fn find_stale_conversions(component: &Component, patches: &[&Object], render: &[Object]) -> Vec<Finding> {
     let Some(namespace) = component.resources.iter().find_map(|object| object.annotation(RELEASE_NAMESPACE)) else {
         return Vec::new();
     };
@@ -83,7 +83,7 @@ fn first_difference(one: &Value, other: &Value) -> Option<String> {
     }
 }
 
-fn compare_patches(patches: &[Object], conversion: &Conversion, render: &[Object]) -> Vec<Finding> {
+fn compare_patches(patches: &[&Object], conversion: &Conversion, render: &[Object]) -> Vec<Finding> {
     let mut written = BTreeMap::<_, Vec<_>>::new();
     for patch in patches {
         written.entry(patch.id()).or_default().push(&patch.root);

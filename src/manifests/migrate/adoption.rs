@@ -23,12 +23,22 @@ pub fn unadoptable_keys<'a>(group: &Group<'a>) -> Vec<RecognisedKey<'a>> {
     keys
 }
 
+fn can_be_undone(filter: &Filter) -> bool {
+    matches!(filter, Filter::Base64Encode | Filter::UrlEncode)
+}
+
 /// The controller reads a password out of a template that only joins text and fields, if it can undo the filters.
 fn passwords_in_template(pieces: &[Piece]) -> Vec<&Reference> {
-    if pieces.iter().any(|piece| matches!(piece, Piece::Base64(_))) {
+    let is_simple = |piece: &Piece| match piece {
+        Piece::Text(_) => true,
+        Piece::Reference(Reference { steps, filters, .. }) => {
+            steps.is_empty() && filters.iter().all(|filter| can_be_undone(filter) || *filter == Filter::Bcrypt)
+        }
+        Piece::Base64(_) => false,
+    };
+    if !pieces.iter().all(is_simple) {
         return Vec::new();
     }
-    let can_be_undone = |filter: &Filter| matches!(filter, Filter::Base64Encode | Filter::UrlEncode);
     let references = pieces.iter().flat_map(Piece::references);
     references.filter(|reference| reference.field == VALUE && reference.filters.iter().all(can_be_undone)).collect()
 }

@@ -64,7 +64,7 @@ pub fn replaceable_secrets<'a>(
             continue;
         }
         match read_keys(object, renders, options) {
-            Ok(keys) => secrets.push(Secret { object, namespace, keys, is_new: false }),
+            Ok(keys) => secrets.push(Secret { object, namespace, keys, is_rendered: true, is_new: false }),
             Err(skip) => skip.report(object, report),
         }
     }
@@ -90,16 +90,7 @@ fn read_keys<'a>(object: &'a Object, renders: &'a Renders, options: &Options) ->
             return Err(Skip::at(&entry.field, "holds a placeholder and also differs between the renders"));
         }
         let value = if has_placeholder { Draws::default() } else { read_value(&entry, &versions, mode)? };
-        keys.push(SecretKey {
-            name,
-            entry,
-            value,
-            has_placeholder,
-            mode,
-            previous: None,
-            is_unowned: false,
-            recipe: None,
-        });
+        keys.push(SecretKey { has_placeholder, ..SecretKey::new(name, entry, value, mode) });
     }
     Ok(keys)
 }

@@ -27,7 +27,8 @@ pub fn leave_to_chart<'a>(
         let is_harmless = |key: &SecretKey| {
             is_plain_text(key, sensitive) && (key.value.is_empty() || is_configuration(key.name, &key.value.first))
         };
-        secret.keys.iter().all(is_harmless)
+        secret.is_rendered
+            && secret.keys.iter().all(is_harmless)
             && previous.and_then(|previous| previous.output_for(secret.object)).is_none()
     };
     let mut patches = Vec::new();

@@ -10,7 +10,7 @@ use super::{
     secrets::{Secret, SecretKey},
     sources::{SourceId, Sources},
 };
-use crate::{manifests::Component, material::Fields};
+use crate::{api::Source, manifests::Component, material::Fields};
 
 pub struct Group<'a> {
     /// The name of the SecretSource.
@@ -55,6 +55,10 @@ impl<'a> Group<'a> {
         let is_whole = key.recipe.as_ref().and_then(Recipe::copied_field).is_some();
         self.sources[reference.source].to_store.contains_key(&reference.field)
             && (is_whole || is_piece_field(&reference.field, key.name))
+    }
+
+    pub fn reads_sops_file(&self) -> bool {
+        self.source_names.iter().any(|(source, _name)| matches!(self.sources[source].source, Source::Sops(_)))
     }
 
     /// Returns the paths in Vault that its sources read.

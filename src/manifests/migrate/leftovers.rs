@@ -63,6 +63,15 @@ pub fn report_leftovers(
     let with_problems: BTreeSet<_> = report.problems.iter().filter_map(|problem| problem.object.clone()).collect();
     let object_names: BTreeSet<_> = renders.first.iter().map(Object::name).collect();
     for object in &renders.first {
+        if patched.is_gone(object) && !object.is_secret() {
+            for path in renders.varying_paths(object).iter().filter(|path| path.starts_with("spec.")) {
+                report.problem_at(
+                    object,
+                    path,
+                    "differs between the renders, and was converted from the first; set it in the chart's values",
+                );
+            }
+        }
         // The user has been told why such a Secret stays.
         if patched.is_gone(object) || (object.is_secret() && with_problems.contains(&object.to_string())) {
             continue;

@@ -1,5 +1,7 @@
 //! Writes the SecretSource of one group, or reports why the group cannot have one.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::{
@@ -15,7 +17,7 @@ use super::{
     workloads::Workloads,
 };
 use crate::{
-    api::{SecretSourceSpec, Source},
+    api::SecretSourceSpec,
     manifests::{
         component::{SOPS_FILE_ANNOTATION, TEXT_ANNOTATION, UNOWNED_ANNOTATION},
         emit::prune,
@@ -55,14 +57,14 @@ impl ManifestWriter<'_> {
             report.note_at(secret.object, &key.entry.field, NOT_ADOPTABLE);
         }
 
-        let annotations = self.annotations(group, &spec, report);
+        let annotations = self.annotations(group, report);
         let mut spec = serde_json::to_value(spec).ok()?;
         prune(&mut spec);
         let metadata = json!({"name": group.name, "namespace": group.namespace, "annotations": annotations});
         Some(json!({"apiVersion": "secretsource.dev/v1", "kind": "SecretSource", "metadata": metadata, "spec": spec}))
     }
 
-    fn annotations(&self, group: &Group, spec: &SecretSourceSpec, report: &mut Report) -> Value {
+    fn annotations(&self, group: &Group, report: &mut Report) -> Value {
         let mut annotations = self.sync_order.annotations(group, report);
         let unowned = group.recognised_keys().into_iter().filter(|found| found.key.is_unowned);
         let unowned =
@@ -74,11 +76,23 @@ impl ManifestWriter<'_> {
                 annotations[name] = entries.join(",").into();
             }
         }
-        if let Some(sops) = self.sops.filter(|_| spec.sources.values().any(|source| matches!(source, Source::Sops(_))))
-        {
+        if let Some(sops) = self.sops.filter(|_| group.reads_sops_file()) {
             annotations[SOPS_FILE_ANNOTATION] = sops.path.as_str().into();
         }
         annotations
+    }
+}
+
+/// Reports each group whose SecretSource has the name of a converted one.
+pub fn report_name_clashes(groups: &[Group], converted: &[Value], report: &mut Report) {
+    let secret_sources = converted.iter().filter(|resource| resource["kind"] == "SecretSource");
+    let metadata = secret_sources.map(|resource| &resource["metadata"]);
+    let taken: BTreeSet<_> =
+        metadata.map(|metadata| (metadata["namespace"].as_str(), metadata["name"].as_str())).collect();
+    for group in groups.iter().filter(|group| taken.contains(&(Some(group.namespace), Some(&group.name)))) {
+        let message =
+            format!("needs the SecretSource {}, and so does a converted object; rename one of them", group.name);
+        group.secrets.iter().for_each(|secret| report.conflict(secret.object, &message));
     }
 }
 

@@ -8,7 +8,7 @@
 //!
 //! 1. [`convert`] turns the objects of other operators into SecretSources.
 //! 2. [`collect`] picks the Secrets that can be replaced, and finds the [`draws`] of each key. [`configuration`] leaves
-//!    those to the chart that hold no secret.
+//!    those to the chart that hold no secret, and [`variable_secrets`] adds one for the passwords in a container's `env`.
 //! 3. [`previous`] carries over what the Component of an earlier run decided.
 //! 4. [`recognise`] finds a *recipe* for each key, which says how to make its value from sources. It *drafts* those
 //!    sources on the way; a draft is a source that has no name yet. [`pki`] drafts those of keys and certificates, and
@@ -60,6 +60,7 @@ mod tests;
 mod text_digests;
 mod times;
 mod tool;
+mod variable_secrets;
 mod variables;
 mod workloads;
 
@@ -111,6 +112,7 @@ pub struct Migration<'a> {
     vault_reads: BTreeMap<String, VaultReads>,
     /// What the user must do to take Secrets over from other operators.
     hand_over: Vec<Step>,
+    converts_objects: bool,
     /// The values that Vault must hold, by path.
     pub stored: BTreeMap<String, Fields>,
     /// The path and the field of each stored value that holds a salted hash or a time. Such a value differs in every
@@ -152,6 +154,7 @@ pub fn migrate<'a>(
     let mut report = std::mem::take(&mut conversion.report);
 
     let mut secrets = collect::replaceable_secrets(renders, &conversion, options, &mut report);
+    variable_secrets::add_secrets(renders, &mut secrets, previous, options);
     let sensitive = SensitiveValues::of(secrets.iter().flat_map(|secret| &secret.keys));
     let mut patches = configuration::leave_to_chart(&mut secrets, &sensitive, previous, &mut report);
     previous::carry_over(&mut secrets, previous, options, &mut report);
@@ -180,16 +183,25 @@ pub fn migrate<'a>(
             migrated.push(group);
         }
     }
+    manifest::report_name_clashes(&migrated, &conversion.resources, &mut report);
+    let converts_objects = !conversion.resources.is_empty();
     manifests.append(&mut conversion.resources);
+    let with_sops: BTreeSet<_> =
+        migrated.iter().filter(|group| group.reads_sops_file()).map(|group| group.namespace).collect();
+    conversion
+        .hand_over
+        .extend(sops.iter().flat_map(|sops| with_sops.iter().flat_map(|namespace| sops.key_steps(namespace))));
 
     let replaced_secrets: Vec<_> = migrated.iter().flat_map(|group| &group.secrets).copied().collect();
     let replaced = ReplacedSecrets::new(&replaced_secrets);
     if let Some(previous) = previous {
         continuity::find_unreplaced(renders, &replaced, &conversion, previous, &mut report);
-        continuity::find_dropped_keys(renders, previous, &mut report);
+        continuity::find_dropped_keys(renders, &replaced_secrets, previous, &mut report);
+        continuity::find_unpatched_variables(renders, &variables, previous, &mut report);
     }
     let is_replaced = |object: &Object, name: &str| replaced.contains(renders.namespace_of(object), name);
-    patches.extend(secrets.iter().filter(|s| is_replaced(s.object, s.name())).map(|s| Patch::delete(s.object)));
+    let rendered = secrets.iter().filter(|secret| secret.is_rendered && is_replaced(secret.object, secret.name()));
+    patches.extend(rendered.map(|secret| Patch::delete(secret.object)));
     patches.extend(patches::remove_bundles(&migrated, renders));
     patches.extend(workloads.remove_checksums_and_rollers(renders, &replaced, &sensitive, &field_patches, &mut report));
     patches.extend(sync_order.move_hooks(&migrated, &mut report));
@@ -219,6 +231,7 @@ pub fn migrate<'a>(
         tool,
         vault_reads: vault_reads(&migrated),
         hand_over: conversion.hand_over,
+        converts_objects,
         stored: migrated.iter().flat_map(Group::values_to_store).collect(),
         salted: recognised.sources.salted_fields(),
         moved,

@@ -8,13 +8,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     previous::PreviousKey,
     recipe::{Recipe, Reference},
-    recognise::password_length,
     secrets::{Secret, SecretKey},
     sources::{Draft, SourceId, Sources},
 };
 use crate::{
     api::{SecretSourceSpec, Source},
     manifests::Component,
+    material::PasswordLength,
 };
 
 /// This leaves room for the prefix and the number that a name may need.
@@ -167,9 +167,9 @@ fn without_repeats<T: Copy + Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
     items.filter(|item| seen.insert(*item)).collect()
 }
 
-fn length_of_values(source: &Source) -> Option<usize> {
+fn length_of_values(source: &Source) -> Option<PasswordLength> {
     let Source::Password(settings) = source else { return None };
-    Some(password_length(settings))
+    Some(settings.shape().length())
 }
 
 /// Drops the leading words that a Secret's name shares with the owner's: `shop-db` under `shop-app` gives `db`.

@@ -10,9 +10,9 @@ use super::{
 };
 use crate::manifests::{
     encoding::plain_and_decoded,
-    heuristics::{find_as_password, holds_credential, is_distinctive, is_name_of_secret},
+    heuristics::{find_as_password, holds_credential, is_distinctive, is_name_of_secret, is_trivial, password_words},
     pem,
-    search::Dictionary,
+    search::{Dictionary, SHORTEST_SEARCHED_VALUE},
 };
 
 const PEM_LINE_LENGTH: usize = 64;
@@ -39,6 +39,18 @@ struct Needle {
     is_replaced: bool,
     /// The name or the form of the value leaves no doubt that it is a secret.
     is_secret: bool,
+}
+
+impl Needle {
+    /// `if_secret` is what the find means if the value is a fixed secret.
+    fn found(&self, if_secret: Leak) -> Found<'_> {
+        let leak = match self {
+            Self { is_replaced: true, .. } => Leak::WillNotFollow,
+            Self { is_secret: true, .. } => if_secret,
+            _ => Leak::Possible,
+        };
+        Found { leak, origin: &self.origin }
+    }
 }
 
 #[derive(Default)]
@@ -74,7 +86,8 @@ impl Needles {
                 }
             }
         }
-        if is_replaced || is_sensitive(key) {
+        if is_replaced || is_sensitive(key) || (is_name_of_secret(key.name) && !value.is_empty() && !is_trivial(value))
+        {
             self.0.insert(value, needle());
         }
     }
@@ -93,14 +106,16 @@ impl Needles {
                 let value = &form[found.range];
                 let is_name = str::from_utf8(value).is_ok_and(|value| object_names.contains(value));
                 let is_no_chance = (is_distinctive(value) && !is_name) || find_as_password(&form, value).is_some();
-                all.extend(found.items.iter().take(1).map(|needle| Found {
-                    leak: match needle {
-                        Needle { is_replaced: true, .. } => Leak::WillNotFollow,
-                        Needle { is_secret: true, .. } if is_no_chance => Leak::Certain,
-                        _ => Leak::Possible,
-                    },
-                    origin: &needle.origin,
-                }));
+                all.extend(
+                    found
+                        .items
+                        .first()
+                        .map(|needle| needle.found(if is_no_chance { Leak::Certain } else { Leak::Possible })),
+                );
+            }
+            // A value that is too short to search for still counts where a password stands.
+            for word in password_words(&form).filter(|word| word.len() < SHORTEST_SEARCHED_VALUE) {
+                all.extend(self.0.get(word).first().map(|needle| needle.found(Leak::Certain)));
             }
         }
         all.into_iter().max_by_key(|found| found.leak)

@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::variable_secrets::{self, VariableSecret};
 use crate::manifests::{Object, object::OwnedId};
 
 pub struct Renders {
     pub first: Vec<Object>,
+    /// Secrets that the chart could have rendered for its environment variables. See [`super::variable_secrets`].
+    pub(super) variable_secrets: Vec<VariableSecret>,
     later: Vec<LaterRender>,
     /// The namespace of the objects that do not name one.
     default_namespace: String,
@@ -21,7 +24,8 @@ struct LaterRender {
 
 impl Renders {
     pub fn new(first: Vec<Object>, default_namespace: &str) -> Self {
-        Self { first, later: Vec::new(), default_namespace: default_namespace.into() }
+        let variable_secrets = variable_secrets::candidates(&first);
+        Self { first, variable_secrets, later: Vec::new(), default_namespace: default_namespace.into() }
     }
 
     pub fn add(&mut self, objects: Vec<Object>) {

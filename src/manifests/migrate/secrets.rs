@@ -10,7 +10,9 @@ pub struct Secret<'a> {
     pub object: &'a Object,
     pub namespace: &'a str,
     pub keys: Vec<SecretKey<'a>>,
-    /// There is a previous Component, and it lacks this Secret. So a running release may lack it too.
+    /// The chart renders it. Otherwise `migrate` has made it up, to hold the values of environment variables.
+    pub is_rendered: bool,
+    /// A running release may lack this Secret: the chart does not render it, or the previous Component lacks it.
     pub is_new: bool,
 }
 
@@ -40,7 +42,11 @@ pub struct SecretKey<'a> {
     pub recipe: Option<Recipe>,
 }
 
-impl SecretKey<'_> {
+impl<'a> SecretKey<'a> {
+    pub fn new(name: &'a str, entry: Entry<'a>, value: Draws, mode: Mode) -> Self {
+        Self { name, entry, value, has_placeholder: false, mode, previous: None, is_unowned: false, recipe: None }
+    }
+
     /// Whether its value comes from a source, and not from text in the SecretSource.
     pub fn has_source(&self) -> bool {
         self.recipe.as_ref().is_some_and(|recipe| recipe.references().next().is_some())

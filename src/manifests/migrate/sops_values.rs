@@ -18,9 +18,13 @@ use super::{
     sources::Sources,
 };
 use crate::{
-    api::{SopsSource, Source, limits},
+    api::{Source, limits},
     manifests::{
         Object,
+        convert::{
+            Step,
+            sops_secrets::{EncryptedFile, key_steps, sops_source},
+        },
         documents::{Accept, parse_objects},
         encoding::{hex_digests, to_base64},
         json_patch::pointer,
@@ -39,8 +43,7 @@ const SHORTEST_DUMMY: usize = 16;
 pub struct SopsValues {
     /// The path of the file, from the Component's folder.
     pub path: String,
-    /// The file as SOPS wrote it.
-    text: String,
+    file: EncryptedFile,
     decrypted: Value,
     leaves: Vec<Leaf>,
     /// The render with the real values.
@@ -70,7 +73,7 @@ impl Leaf {
 
 impl SopsValues {
     /// `decrypted` is the JSON that `sops` makes of `text`.
-    pub fn new(path: String, text: String, decrypted: Value) -> Result<Self, String> {
+    pub fn new(path: String, text: &str, decrypted: Value) -> Result<Self, String> {
         if text.len() > limits::SOPS_TEXT_BYTES {
             return Err(format!("is larger than the limit of {} KiB", limits::SOPS_TEXT_BYTES >> 10));
         }
@@ -78,7 +81,7 @@ impl SopsValues {
         let [file] = documents.as_slice() else { return Err("must be one YAML or JSON document".into()) };
         let mut leaves = Vec::new();
         collect_leaves(&decrypted, &file.root, file, &mut Vec::new(), &mut leaves);
-        Ok(Self { path, text, decrypted, leaves, real_render: Vec::new() })
+        Ok(Self { path, file: sops_source(text)?, decrypted, leaves, real_render: Vec::new() })
     }
 
     pub fn real_values(&self) -> &Value {
@@ -98,14 +101,18 @@ impl SopsValues {
 
     /// Drafts the `sops` source, and makes each dummy a known value.
     pub(super) fn draft_source(&self, renders: &Renders, sources: &mut Sources) {
-        let source = sources
-            .add(Source::Sops(SopsSource { text: Some(self.text.as_str().into()), ..Default::default() }), "values");
+        let source = sources.add(self.file.source.clone(), "values");
         for leaf in &self.leaves {
             let Some((Value::String(field), steps)) = leaf.steps.split_first() else { continue };
             let reference = Reference { steps: steps.into(), ..Reference::new(source, field) };
             let value = Draws::new((0..renders.count()).map(|render| as_text(&leaf.dummy(render))));
             sources.known.add(KnownValue { value, reference, origin: Origin::Replaced }, None);
         }
+    }
+
+    /// Returns the steps that let the SecretSources of a namespace open the file.
+    pub(super) fn key_steps(&self, namespace: &str) -> Vec<Step> {
+        key_steps(namespace, &self.file.keys)
     }
 
     /// Returns the dummies of the first render, by their pointers.

@@ -70,6 +70,9 @@ impl Migration<'_> {
             text += &format!("\n{}. {}\n", index + 1, wrap(explanation));
             text.extend(lines.iter().map(|line| format!("     {line}\n")));
         }
+        if self.converts_objects && !self.options.existing {
+            text += "\nIf another operator already serves these objects, run this again with --existing for the hand-over.\n";
+        }
         if invocation.hides_values {
             text += "\nAdd your `--set` flags and piped values to the Helm commands. They may be secret, so they are not shown.\n";
         }

@@ -25,21 +25,25 @@ pub struct Stray {
 pub fn find(object: &Object, path: &str, node: &Node, object_names: &BTreeSet<&str>) -> Option<Stray> {
     if let Some(variable) = InlineVariable::at(path, node) {
         let message = "may be a secret outside a Secret, to judge by its name".into();
-        let is_stray = holds_secret(&variable) && !object_names.contains(variable.value);
-        return is_stray.then(|| Stray { path: format!("{path}.value"), message });
+        return holds_secret(&variable, object_names).then(|| Stray { path: format!("{path}.value"), message });
     }
     let text = node.text().filter(|_| object.is("", "ConfigMap") && path.starts_with("data."))?;
     let line = text.lines().position(has_password)?;
     Some(Stray { path: path.into(), message: format!("seems to have a password in its line {}", line + 1) })
 }
 
-fn holds_secret(InlineVariable { name, value }: &InlineVariable) -> bool {
-    let name = name.to_uppercase();
+pub fn is_named_like_secret(variable: &InlineVariable) -> bool {
+    SECRET_VARIABLE_ENDINGS.iter().any(|ending| variable.name.to_uppercase().ends_with(ending))
+}
+
+pub fn holds_secret(variable: &InlineVariable, object_names: &BTreeSet<&str>) -> bool {
+    let (name, value) = (variable.name.to_uppercase(), variable.value);
     // These characters start a file's path, another variable and a placeholder.
     let points_elsewhere = value.starts_with(['/', '$', '<']) || value.contains("://");
     // Such a variable most often names a Secret that something else makes.
     let is_name = name.ends_with("_SECRET") && value.chars().all(|c| c.is_ascii_lowercase() || "-./".contains(c));
-    SECRET_VARIABLE_ENDINGS.iter().any(|ending| name.ends_with(ending))
+    is_named_like_secret(variable)
+        && !object_names.contains(value)
         && value.len() >= SHORTEST_SEARCHED_VALUE
         && !is_trivial(value.as_bytes())
         && !points_elsewhere

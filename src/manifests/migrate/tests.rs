@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Options, migrate};
+use super::{Invocation, Options, Renders, Tool, migrate};
 use crate::{
     manifests::{
         Component, check,
@@ -29,6 +29,7 @@ struct Outcome {
     problems: String,
     conflicts: String,
     moved: BTreeMap<String, Fields>,
+    needs_more_renders: bool,
     /// All that would be printed or written.
     shown: String,
     folder: tempfile::TempDir,
@@ -41,7 +42,7 @@ fn twice(render: impl Fn(&str) -> Value) -> [Value; 2] {
 }
 
 fn options() -> Options {
-    Options { namespace: "apps".into(), vault_prefix: None, existing: false, generate: vec![], literal: vec![] }
+    Options { namespace: "apps".into(), ..Default::default() }
 }
 
 fn secret(name: &str, data: &[(&str, &str)]) -> Value {
@@ -58,16 +59,18 @@ fn migrated(renders: &[Value], options: &Options) -> Outcome {
 }
 
 fn succeeding(previous: Option<&Outcome>, renders: &[Value], options: &Options) -> Outcome {
-    let (first, second) = (parsed(&renders[0]), renders.get(1).map(parsed));
+    let mut all = Renders::new(parsed(&renders[0]), "apps");
+    renders[1..].iter().for_each(|render| all.add(parsed(render)));
     let previous = previous.map(Outcome::component);
-    let migration = migrate(&first, second.as_deref(), previous.as_ref(), options).unwrap();
+    let migration = migrate(&all, None, previous.as_ref(), options).unwrap();
     let lines = |findings: &[crate::manifests::Finding]| {
         findings.iter().map(|finding| format!("{finding}\n")).collect::<String>()
     };
     let (notes, problems) = (lines(&migration.report.notes), lines(&migration.report.problems));
     let conflicts = lines(&migration.report.conflicts);
+    let invocation = Invocation { out: "out", release: None, chart_arguments: Vec::new(), hides_values: false };
     let mut shown =
-        format!("{notes}{problems}{conflicts}{}{}", migration.summary.join("\n"), migration.next_steps("out"));
+        format!("{notes}{problems}{conflicts}{}{}", migration.summary.join("\n"), migration.next_steps(&invocation));
     let folder = tempfile::tempdir().unwrap();
     let files = BTreeMap::from_iter(migration.files().unwrap().into_iter().map(|file| (file.path, file.text)));
     for (name, text) in &files {
@@ -85,6 +88,7 @@ fn succeeding(previous: Option<&Outcome>, renders: &[Value], options: &Options) 
         patches,
         stored: migration.stored,
         moved: migration.moved,
+        needs_more_renders: migration.needs_more_renders,
         notes,
         problems,
         conflicts,

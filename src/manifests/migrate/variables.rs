@@ -22,7 +22,7 @@ use crate::manifests::{
 pub struct Variable<'a> {
     pub object: &'a Object,
     /// The path of the entry.
-    path: String,
+    pub path: String,
     name: &'a str,
     pub secret_name: &'a str,
     key_name: &'a str,

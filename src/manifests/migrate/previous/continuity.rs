@@ -16,7 +16,8 @@ use crate::{
             options::Mode,
             recipe::is_piece_field,
             renders::Renders,
-            secrets::{ReplacedSecrets, SecretKey},
+            secrets::{ReplacedSecrets, Secret, SecretKey},
+            variables::{InlineVariable, Variable},
         },
         secret,
     },
@@ -32,7 +33,7 @@ pub fn compare_keys(group: &Group, spec: &SecretSourceSpec, moved: &mut MovedVal
     let stored = group.values_to_store();
     for (secret, secret_spec) in group.secrets.iter().zip(spec.secrets.iter().flatten()) {
         for key in &secret.keys {
-            let Some(PreviousKey { owner, definition: old }) = &key.previous else { continue };
+            let Some(PreviousKey { owner, definition: old, .. }) = &key.previous else { continue };
             let Some(new) = &Definition::read(spec, secret_spec, key.name) else { continue };
             if old.has_generated_input() && *owner != group.name {
                 let message =
@@ -67,8 +68,11 @@ pub fn find_unreplaced(
 
 /// Reports the keys of the previous Component that the render no longer has. A generated value would be lost with its
 /// key, also if the chart has only renamed it. Any other value stays in Vault or in git.
-pub fn find_dropped_keys(renders: &Renders, previous: &Component, report: &mut Report) {
+pub fn find_dropped_keys(renders: &Renders, replaced: &[&Secret], previous: &Component, report: &mut Report) {
     let mut rendered = BTreeSet::new();
+    for secret in replaced {
+        rendered.extend(secret.keys.iter().map(|key| (secret.namespace, secret.name(), key.name)));
+    }
     for object in renders.secrets() {
         let keys = secret::entries(object).into_keys();
         rendered.extend(keys.map(|key| (renders.namespace_of(object), object.name(), key)));
@@ -87,6 +91,22 @@ pub fn find_dropped_keys(renders: &Renders, previous: &Component, report: &mut R
                 report.note(object, format!("no longer publishes {name}/{key}; {advice}"));
             }
         }
+    }
+}
+
+/// Reports the environment variables that came from a Secret, and would now take the render's value, which may be a dummy.
+pub fn find_unpatched_variables(renders: &Renders, variables: &[Variable], previous: &Component, report: &mut Report) {
+    let patched: BTreeSet<_> =
+        variables.iter().map(|variable| (variable.object.id(), variable.path.as_str())).collect();
+    for object in &renders.first {
+        object.root.walk(&mut |path, node| {
+            if InlineVariable::at(path, node).is_some()
+                && previous.replacement_of_item(object, path).is_some()
+                && !patched.contains(&(object.id(), path))
+            {
+                report.conflict_at(object, path, "came from a Secret, and would have the render's value");
+            }
+        });
     }
 }
 

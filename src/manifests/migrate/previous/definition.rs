@@ -5,7 +5,7 @@ use std::fmt;
 use super::tags::field_uses;
 use crate::{
     api::{CA_CRT, KeySpec, PasswordSource, SecretSourceSpec, SecretSpec, Source},
-    manifests::migrate::recognise::password_length,
+    material::PasswordLength,
 };
 
 /// How a SecretSource makes one key.
@@ -97,8 +97,9 @@ impl Definition {
     /// others between them.
     pub fn has_plain_passwords_of(&self, lengths: &[usize]) -> bool {
         let plain = self.inputs.iter().filter(|input| input.filters.is_empty());
-        let mut own_lengths = plain.filter_map(|input| input.password.as_ref()).map(password_length);
-        self.is_template() && lengths.iter().all(|length| own_lengths.any(|own| own == *length))
+        let mut own_lengths =
+            plain.filter_map(|input| input.password.as_ref()).map(|settings| settings.shape().length());
+        self.is_template() && lengths.iter().all(|length| own_lengths.any(|own| own == PasswordLength::Bytes(*length)))
     }
 
     pub fn has_generated_input(&self) -> bool {

@@ -43,7 +43,7 @@ impl PreviousKey {
 pub fn carry_over(secrets: &mut [Secret], previous: Option<&Component>, options: &Options, report: &mut Report) {
     for secret in secrets {
         let output = previous.and_then(|previous| previous.output_for(secret.object));
-        secret.is_new = previous.is_some() && output.is_none();
+        secret.is_new = !secret.is_rendered || (previous.is_some() && output.is_none());
         for key in &mut secret.keys {
             key.previous = output.as_ref().and_then(|output| PreviousKey::read(output, key.name));
             if !is_left_empty(key) {

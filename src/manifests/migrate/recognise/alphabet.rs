@@ -94,6 +94,12 @@ fn frequent_symbols(value: &Draws) -> Option<String> {
     for byte in value.all_bytes().filter(u8::is_ascii_punctuation) {
         *counts.entry(byte.into()).or_default() += 1;
     }
+    // An underscore counts as a letter in `\W`, so a chart that replaces all other symbols leaves a few of those.
+    let is_most_frequent =
+        |symbol| counts.iter().max_by_key(|(_, count)| **count).is_some_and(|(most, _)| *most == symbol);
+    if !is_most_frequent('_') {
+        counts.remove(&'_');
+    }
     let all_symbols: usize = counts.values().sum();
     let least = SHARE_OF_FREQUENT_SYMBOL * value.all_bytes().count() as f64;
     counts.retain(|_, count| *count as f64 >= least && *count > 2);

@@ -11,8 +11,8 @@ mod random;
 mod substitute;
 mod value;
 
+pub use self::random::is_uuid;
 use self::value::RecipeFinder;
-pub use self::{password::password_length, random::is_uuid};
 use super::{
     options::{Mode, Options},
     pki::Pki,

@@ -2,12 +2,11 @@
 
 use super::{
     alphabet::{self, DIGITS, HEX, LOWER, Symbols, UPPER},
-    random::{UUID_LENGTH, is_uuid},
+    random::is_uuid,
 };
 use crate::{
     api::{Alphabet, Encoding, PasswordSource},
     manifests::{encoding::from_base64, migrate::draws::Draws},
-    material::PasswordShape,
 };
 
 const UUID_BYTES: u32 = 16;
@@ -62,17 +61,6 @@ pub fn settings_to_replace(chosen: &[u8]) -> PasswordSource {
         saturating_u32(chosen.len()).max(SHORTEST_REPLACEMENT)
     };
     PasswordSource { length: Some(length), ..Default::default() }
-}
-
-/// Returns how long the values of a password source are, once they are encoded.
-pub fn password_length(settings: &PasswordSource) -> usize {
-    let length = match settings.shape() {
-        PasswordShape::Characters { length, .. } | PasswordShape::Bytes { encoding: Encoding::Raw, length } => length,
-        PasswordShape::Bytes { encoding: Encoding::Base64, length } => length.div_ceil(3).saturating_mul(4),
-        PasswordShape::Bytes { encoding: Encoding::Hex, length } => length.saturating_mul(2),
-        PasswordShape::Bytes { encoding: Encoding::Uuid, .. } => return UUID_LENGTH,
-    };
-    length as usize
 }
 
 fn random_bytes(count: u32, encoding: Option<Encoding>) -> PasswordSource {

@@ -19,7 +19,7 @@ pub const MANY_DRAWS: usize = 8;
 const NEGLIGIBLE_CHANCE: f64 = 1e-6;
 /// A chart joins only a few random functions. More changes of alphabet than this come from an encoding.
 const MAX_SEGMENTS: usize = 4;
-pub const UUID_LENGTH: usize = 36;
+const UUID_LENGTH: usize = 36;
 const UUID_DASHES: [usize; 4] = [8, 13, 18, 23];
 /// These leave out the dashes, and the two digits that give the version and the variant.
 const UUID_GROUPS: [Range<usize>; 5] = [0..8, 9..13, 15..18, 20..23, 24..36];

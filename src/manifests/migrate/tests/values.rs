@@ -132,7 +132,7 @@ fn generate_and_literal_decide_for_a_value_that_does_not_vary() {
 
 #[test]
 fn an_option_that_names_nothing_is_a_wrong_call() {
-    let render = parsed(&secret("db", &[("password", "x")]));
+    let render = Renders::new(parsed(&secret("db", &[("password", "x")])), "apps");
     for (name, expected) in
         [("db", "SECRET/KEY"), ("no/password", "no Secret"), ("db/pasword", "only the keys [password]")]
     {

@@ -45,7 +45,7 @@ fn the_checksum_of_a_secrets_template_is_known_whatever_its_name() {
     let render =
         parse_objects("f", format!("---\n# Source: a/b.yaml\n{template}---\n{others}").as_bytes(), Accept::ObjectsOnly)
             .unwrap();
-    let files = migrate(&render, None, None, &options()).unwrap().files().unwrap();
+    let files = migrate(&Renders::new(render, "apps"), None, None, &options()).unwrap().files().unwrap();
     assert!(files[0].text.contains("checksum/config: null"), "{}", files[0].text);
 }
 
@@ -87,6 +87,7 @@ fn a_checksum_of_configuration_is_kept_whatever_words_it_has() {
     let web = workload("web", annotations, json!({"volumes": [{"secret": {"secretName": "db"}}]}));
     let render = format!("{template}---\n{}", json!([secret("db", &[("k", "v")]), web]));
     let (render, options) = (parse_objects("f", render.as_bytes(), Accept::ObjectsOnly).unwrap(), options());
+    let render = Renders::new(render, "apps");
     let migration = migrate(&render, None, None, &options).unwrap();
     let removed: Vec<_> = migration.patches.iter().flat_map(|patch| &patch.fields).collect();
     assert_eq!(removed, ["spec.template.metadata.annotations.checksum/adminPasswords"]);
