@@ -44,6 +44,11 @@ pub const UUID_BYTES: u32 = 16;
 /// The most characters, or random bytes, in a password.
 pub const LONGEST_PASSWORD: u32 = 4096;
 
+/// A shorter password would lose too much of its strength if it had to have every class of character.
+const SHORTEST_WITH_EVERY_CLASS: usize = 10;
+/// Only an alphabet in which several classes are very rare takes this many.
+const MAX_DRAWS: usize = 1000;
+
 /// What a password is drawn from.
 pub enum PasswordShape {
     /// The alphabet is a set, since a repeat would make one character more likely than the others.
@@ -106,7 +111,7 @@ pub fn password(shape: &PasswordShape) -> Result<Hidden, Error> {
     }
     let length = length as usize;
     match shape {
-        PasswordShape::Characters { alphabet, .. } => random_characters(alphabet, length),
+        PasswordShape::Characters { alphabet, .. } => with_every_class(alphabet, length),
         PasswordShape::Bytes { encoding, .. } => {
             let bytes = random(length)?;
             Ok(match encoding {
@@ -128,6 +133,23 @@ fn uuid(random: &Hidden) -> Result<Hidden, Error> {
     bytes[8] = (bytes[8] & 0x3f) | 0x80;
     let digits = Zeroizing::new(hex(&*bytes));
     Ok(Hidden::new([&digits[..8], &digits[8..12], &digits[12..16], &digits[16..20], &digits[20..]].join("-")))
+}
+
+/// An alphabet with symbols is often there for a rule such as "at least one symbol". So this draws again until the
+/// password has a character of each class that the alphabet has.
+fn with_every_class(alphabet: &BTreeSet<char>, length: usize) -> Result<Hidden, Error> {
+    const CLASSES: [fn(&u8) -> bool; 4] =
+        [u8::is_ascii_lowercase, u8::is_ascii_uppercase, u8::is_ascii_digit, u8::is_ascii_punctuation];
+    let ascii: Vec<u8> = alphabet.iter().filter_map(|character| u8::try_from(*character).ok()).collect();
+    let has_rule = length >= SHORTEST_WITH_EVERY_CLASS && ascii.iter().any(u8::is_ascii_punctuation);
+    let required: Vec<_> = CLASSES.into_iter().filter(|class| has_rule && ascii.iter().any(class)).collect();
+    for _ in 1..MAX_DRAWS {
+        let password = random_characters(alphabet, length)?;
+        if required.iter().all(|class| password.expose().iter().any(class)) {
+            return Ok(password);
+        }
+    }
+    random_characters(alphabet, length)
 }
 
 fn random_characters(alphabet: &BTreeSet<char>, length: usize) -> Result<Hidden, Error> {

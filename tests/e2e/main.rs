@@ -29,6 +29,7 @@ mod leaders;
 mod limits;
 mod manifests;
 mod memory;
+mod migrate;
 mod optional;
 mod outputs;
 mod pin;

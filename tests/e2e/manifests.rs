@@ -9,7 +9,7 @@ kind: Secret
 metadata: {name: db}
 stringData:
   password: canary-one
-  port: '5432'
+  account: '543210'
 ";
 
 #[test]
@@ -52,7 +52,7 @@ fn a_wrong_call_of_migrate_writes_nothing() {
     for (arguments, words) in [
         ("-n Apps", "lower-case"),
         ("-n apps --push", "needs VAULT_ADDR"),
-        ("-n apps --generate db/pasword", "only the keys [password, port]"),
+        ("-n apps --generate db/pasword", "only the keys [account, password]"),
         ("-n apps --vault-prefix secret/../sys", "must not"),
         ("db.yaml -n apps", "render the chart twice"),
     ] {
@@ -117,7 +117,7 @@ fn push_adds_what_is_missing_and_never_overwrites() {
     sh.write("changed.yaml", format!("{first}{}", SECRET.replace("one", "two")));
     for (prefix, api, pointer) in [("secret/a #1", "secret/data/a%20%231", "/data/data"), ("old/kv", "old/kv", "/data")]
     {
-        let there = json!({"port": 5432, "other": {"a": [1]}});
+        let there = json!({"account": 543210, "other": {"a": [1]}});
         vault.write(&format!("{api}/db"), if pointer == "/data" { there } else { json!({"data": there}) });
         let push =
             |file, out| format!("secretsource migrate {file} -n apps --out {out} --push --vault-prefix '{prefix}/'");
@@ -128,7 +128,7 @@ fn push_adds_what_is_missing_and_never_overwrites() {
         let stored = vault.api.get(&format!("/v1/{api}/db")).ok();
         assert_eq!(
             stored.pointer(pointer),
-            Some(&json!({"password": "canary-one", "port": 5432, "other": {"a": [1]}}))
+            Some(&json!({"password": "canary-one", "account": 543210, "other": {"a": [1]}}))
         );
         assert_eq!(vault.api.get(&format!("/v1/{api}/a")).status, 404);
     }

@@ -9,12 +9,6 @@ use crate::support::*;
 
 const HOOK: &str = "MutatingWebhookConfiguration";
 
-/// The first line of the next steps that starts so.
-#[track_caller]
-fn step(printed: &str, start: &str) -> String {
-    printed.lines().map(str::trim).find(|line| line.starts_with(start)).unwrap_or_else(|| panic!("{printed}")).into()
-}
-
 fn adopt(sh: &Shell, printed: &str) {
     sh.run(&step(printed, "kubectl apply"));
     sh.run(&format!("{} --timeout=90s", step(printed, "kubectl wait")));
@@ -155,7 +149,7 @@ fn a_placeholder_can_no_longer_replace_a_live_certificate() {
     assert_eq!(t.secret("api")["tls.crt"], "<tls.pem>");
     sh.fails("secretsource check manifests", 1, "placeholder");
 
-    adopt(&sh, &sh.run("secretsource migrate manifests/ -n $NS --out secrets"));
+    adopt(&sh, &sh.run("secretsource migrate manifests/ -n $NS --out secrets --tool helm"));
     assert_eq!(Pair::of(&t.secret("api")).as_ref(), pairs.first());
     sh.run("mv manifests/api.json .; cp secrets/secretsources.yaml manifests; secretsource check manifests");
 

@@ -31,9 +31,10 @@ const MAX_VALUES_BYTES: u64 = 16 << 20;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Rendering a chart")]
+#[group(conflicts_with = "renders")]
 pub struct ChartArgs {
     /// Render this chart with `helm`, as often as it takes: a folder, an archive, REPO/NAME or an oci:// reference.
-    #[arg(long, value_name = "CHART", conflicts_with = "renders")]
+    #[arg(long, value_name = "CHART")]
     chart: Option<String>,
     /// The name of the release. Default: the chart's name.
     #[arg(long, value_name = "NAME", requires = "chart")]
@@ -72,7 +73,10 @@ impl ChartArgs {
     /// Returns the arguments for the Helm commands that the user is shown. A `--set` may be a secret, so it is left out.
     pub fn shown_arguments(&self) -> Vec<String> {
         let mut arguments = Vec::from_iter(self.chart.clone());
-        arguments.extend(self.location_flags());
+        for (flag, value) in [("--version", &self.version), ("--repo", &self.repo)] {
+            arguments.extend(value.iter().flat_map(|value| [flag.into(), value.clone()]));
+        }
+        arguments.extend(self.api_versions.iter().flat_map(|version| ["--api-versions".into(), version.clone()]));
         arguments
             .extend(self.values.iter().filter(|name| !is_stream(name)).flat_map(|name| ["-f".into(), name.clone()]));
         arguments
@@ -81,10 +85,6 @@ impl ChartArgs {
     /// Whether the commands that the user is shown lack some of the values.
     pub fn hides_values(&self) -> bool {
         !self.set.is_empty() || !self.set_string.is_empty() || self.values.iter().any(|name| is_stream(name))
-    }
-
-    fn location_flags(&self) -> Vec<String> {
-        flags("version", &self.version).chain(flags("repo", &self.repo)).collect()
     }
 }
 
@@ -123,7 +123,11 @@ impl Chart {
         if args.repo.is_some() || !Path::new(&location).exists() {
             let folder = download.insert(tempfile::tempdir()?).path();
             let mut pull = Command::new("helm");
-            pull.arg("pull").args(args.location_flags()).arg("--destination").arg(folder).args(["--", &location]);
+            pull.arg("pull")
+                .args(flags("version", &args.version).chain(flags("repo", &args.repo)))
+                .arg("--destination")
+                .arg(folder)
+                .args(["--", &location]);
             output_of(&mut pull, &[])?;
             let archive = fs::read_dir(folder)?.next().ok_or("helm pull left no chart")??;
             location = archive.path().to_string_lossy().into_owned();

@@ -4,13 +4,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    names::{SourceNames, name_sources, previous_owner_name},
+    names::{SourceNames, name_sources},
     recipe::{Recipe, Reference, is_piece_field},
     recognise::{Recognised, Target},
     secrets::{Secret, SecretKey},
     sources::{SourceId, Sources},
 };
-use crate::{api::Source, manifests::Component, material::Fields};
+use crate::{
+    api::{SecretSourceSpec, Source},
+    manifests::{Component, component::Output},
+    material::Fields,
+};
 
 pub struct Group<'a> {
     /// The name of the SecretSource.
@@ -24,6 +28,8 @@ pub struct Group<'a> {
     pub sources: &'a Sources<'a>,
     /// The drafts that this group uses, with their names.
     pub source_names: SourceNames,
+    /// The spec of the SecretSource of that name in the previous Component.
+    pub previous_spec: Option<&'a SecretSourceSpec>,
 }
 
 /// A key that has a recipe.
@@ -85,7 +91,7 @@ impl<'a> Group<'a> {
 pub fn group_secrets<'a>(
     secrets: &'a [Secret<'a>],
     recognised: &'a Recognised<'a>,
-    previous: Option<&Component>,
+    previous: Option<&'a Component>,
 ) -> Vec<Group<'a>> {
     let sources = &recognised.sources;
     let mut targets_by_source = BTreeMap::<_, Vec<_>>::new();
@@ -95,12 +101,15 @@ pub fn group_secrets<'a>(
     let mut groups = Vec::new();
     for secrets in linked_sets(secrets, sources, previous) {
         let Some(first) = secrets.first() else { continue };
-        let name = previous_owner_name(&secrets, previous).unwrap_or(first.name()).to_owned();
+        let published =
+            previous.and_then(|previous| secrets.iter().find_map(|secret| previous.output_for(secret.object)));
+        let name = published.as_ref().map_or(first.name(), Output::owner_name).to_owned();
+        let previous_spec = published.as_ref().map(Output::spec);
         let source_names = name_sources(&name, &secrets, sources, previous);
         let indices: BTreeSet<_> =
             source_names.iter().filter_map(|(id, _)| targets_by_source.get(&id)).flatten().collect();
         let targets = indices.into_iter().map(|index| recognised.targets[*index]).collect();
-        groups.push(Group { name, namespace: first.namespace, secrets, targets, sources, source_names });
+        groups.push(Group { name, namespace: first.namespace, secrets, targets, sources, source_names, previous_spec });
     }
     groups.sort_by_key(|group| (group.namespace, group.name.clone()));
     groups

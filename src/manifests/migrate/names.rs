@@ -46,13 +46,6 @@ impl SourceNames {
     }
 }
 
-/// Returns the name of the SecretSource that publishes one of these Secrets in the previous Component.
-pub fn previous_owner_name<'a>(secrets: &[&Secret], previous: Option<&'a Component>) -> Option<&'a str> {
-    let previous = previous?;
-    let output = secrets.iter().find_map(|secret| previous.output_for(secret.object))?;
-    Some(output.owner_name())
-}
-
 /// Names each source that the Secrets need. `owner` is the name of their SecretSource.
 pub fn name_sources(owner: &str, secrets: &[&Secret], sources: &Sources, previous: Option<&Component>) -> SourceNames {
     let mut namer = Namer { owner, sources, previous_names: BTreeSet::new(), names: SourceNames::default() };

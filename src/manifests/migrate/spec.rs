@@ -7,6 +7,7 @@ use super::{
     group::Group,
     metadata::secret_spec_without_keys,
     options::Options,
+    pki::keep_services,
     recognise::{Target, is_uuid},
     renders::Renders,
     secrets::{Secret, SecretKey},
@@ -70,6 +71,11 @@ fn named_sources(group: &Group) -> BTreeMap<String, Source> {
         if let Source::Ca(CaSource { issuer, .. }) | Source::Certificate(CertificateSource { issuer, .. }) = &mut source
         {
             *issuer = draft.issuer.map(|id| group.source_names.name_of(id).into());
+        }
+        if let (Source::Certificate(certificate), Some(Source::Certificate(previous))) =
+            (&mut source, group.previous_spec.and_then(|spec| spec.sources.get(name)))
+        {
+            keep_services(certificate, previous, group.namespace);
         }
         sources.insert(name.into(), source);
     }

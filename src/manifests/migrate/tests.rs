@@ -1,7 +1,10 @@
 mod certificates;
+mod configuration;
 mod later_runs;
+mod leftovers;
 mod live_values;
 mod placeholders;
+mod shapes;
 mod values;
 mod workloads;
 

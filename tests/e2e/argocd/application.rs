@@ -53,6 +53,9 @@ impl<'a> Application<'a> {
                 if kind == "SecretSource" && self.health_check == HealthCheck::Installed {
                     await_health(self.t, name, "Healthy", "");
                 }
+                if kind == "Job" {
+                    self.t.wait(kind, name, |job| job["status"]["completionTime"].is_string());
+                }
             }
         }
         stored
@@ -82,9 +85,23 @@ fn id(object: &Value) -> (&str, &str) {
     (object["kind"].as_str().unwrap(), object["metadata"]["name"].as_str().unwrap())
 }
 
-fn wave(object: &Value) -> i32 {
-    let annotation = object["metadata"]["annotations"]["argocd.argoproj.io/sync-wave"].as_str();
-    annotation.map_or(0, |wave| wave.parse().unwrap())
+/// A wave of one phase. All waves of the phase `PreSync` come before those of `Sync`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Wave {
+    PreSync(i32),
+    Sync(i32),
+}
+
+/// Argo CD's own annotations count before Helm's.
+fn wave(object: &Value) -> Wave {
+    let annotation = |own: &str, helms: &str| {
+        let annotations = &object["metadata"]["annotations"];
+        annotations[own].as_str().or(annotations[helms].as_str())
+    };
+    let number = annotation("argocd.argoproj.io/sync-wave", "helm.sh/hook-weight").map_or(0, |n| n.parse().unwrap());
+    let hooks = annotation("argocd.argoproj.io/hook", "helm.sh/hook").unwrap_or_default();
+    let is_early = hooks.split(',').any(|hook| ["PreSync", "pre-install", "pre-upgrade"].contains(&hook));
+    if is_early { Wave::PreSync(number) } else { Wave::Sync(number) }
 }
 
 fn has_sync_option(object: &Value, option: &str) -> bool {

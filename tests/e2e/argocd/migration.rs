@@ -28,7 +28,8 @@ fn commits(t: &Sandbox, webhook: &Webhook, wave: &str) -> Commits {
     let render = "kustomize build --enable-helm chart";
     let running = sh.run(render);
 
-    let migrate = format!("secretsource migrate <({render}) <({render}) -n {} --out secrets --existing", t.ns);
+    let migrate =
+        format!("secretsource migrate <({render}) <({render}) -n {} --out secrets --existing --tool argocd", t.ns);
     let printed = sh.run(&migrate);
     assert!(printed.contains("One commit is then enough") && printed.contains("Without the health check"), "{printed}");
     sh.write("kustomization.yaml", "resources: [chart]\ncomponents: [secrets]");

@@ -1,6 +1,6 @@
 //! Argo CD: the Lua of packaging/argocd-cm.yaml on what the controller really reports, and the sync that migrates.
 
-mod application;
+pub mod application;
 mod lua;
 mod migration;
 

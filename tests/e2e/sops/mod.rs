@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// A person with `sops` and `age-keygen`. The age key in `key.txt` is the one that `sops` uses.
-fn shell() -> Shell {
+pub fn shell() -> Shell {
     let sh = Shell::new();
     for name in ["sops", "age-keygen"] {
         sh.run(&format!("ln -s {} $BIN", tool(name).display()));

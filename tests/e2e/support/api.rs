@@ -13,6 +13,7 @@ use super::unbase64;
 const KINDS: &[(&str, &[&str], &[&str])] = &[
     ("v1", &["Secret", "ConfigMap", "Service", "ServiceAccount", "Pod", "Event"], &["Namespace", "Node"]),
     ("secretsource.dev/v1", &["SecretSource"], &["ClusterSecretSource", "VaultConnection", "AwsConnection"]),
+    ("batch/v1", &["Job"], &[]),
     ("apps/v1", &["Deployment", "StatefulSet", "DaemonSet"], &[]),
     ("coordination.k8s.io/v1", &["Lease"], &[]),
     ("rbac.authorization.k8s.io/v1", &["Role", "RoleBinding"], &["ClusterRole", "ClusterRoleBinding"]),

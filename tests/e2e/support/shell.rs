@@ -92,3 +92,9 @@ pub fn documented(page: &str, comment: &str) -> String {
     let mut blocks = text.split("```").skip(1).step_by(2).filter_map(|block| Some(block.split_once('\n')?.1));
     blocks.find(|block| block.starts_with(comment)).unwrap_or_else(|| panic!("{page} has no {comment}")).into()
 }
+
+/// The first line of the steps that `migrate` has printed that starts so.
+#[track_caller]
+pub fn step(printed: &str, start: &str) -> String {
+    printed.lines().map(str::trim).find(|line| line.starts_with(start)).unwrap_or_else(|| panic!("{printed}")).into()
+}

@@ -10,7 +10,7 @@ mod repairs;
 mod rotations;
 mod snapshot;
 mod templates;
-mod version;
+pub mod version;
 
 use installation::Installation;
 use version::Version;

@@ -12,6 +12,7 @@ mod inventory;
 mod settings;
 
 use self::inventory::Inventory;
+pub use self::settings::keep_services;
 use super::{
     recipe::Reference,
     renders::Renders,

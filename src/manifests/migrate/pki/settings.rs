@@ -67,26 +67,41 @@ pub fn certificate_source(
     })
 }
 
-/// Returns each Service for which there is a name `<service>.<namespace>.svc`, and removes all the names that an
-/// entry of `services` stands for.
+/// Returns each Service that has all the names which an entry of `services` stands for, and removes those names.
 fn extract_services(dns_names: &mut Vec<String>, namespace: &str) -> Vec<String> {
     let suffix = format!(".{namespace}.svc");
     let services: Vec<_> = dns_names
         .iter()
         .filter_map(|name| name.strip_suffix(&suffix))
         .filter(|service| !service.contains(['.', '*', '_']))
+        .filter(|service| names_of_service(service, namespace).iter().all(|name| dns_names.contains(name)))
         .map(String::from)
         .collect();
     for service in &services {
-        let implied = [
-            service.clone(),
-            format!("{service}.{namespace}"),
-            format!("{service}.{namespace}.svc"),
-            format!("{service}.{namespace}.svc.cluster.local"),
-        ];
-        dns_names.retain(|name| !implied.contains(name));
+        dns_names.retain(|name| !names_of_service(service, namespace).contains(name));
     }
     services
+}
+
+/// A previous Component may list a Service of whose names the chart has only some. That entry stays, because fewer
+/// names would renew the live certificate.
+pub fn keep_services(certificate: &mut CertificateSource, previous: &CertificateSource, namespace: &str) {
+    for service in &previous.services {
+        let names = names_of_service(service, namespace);
+        if certificate.dns_names.iter().any(|name| names.contains(name)) {
+            certificate.dns_names.retain(|name| !names.contains(name));
+            certificate.services.push(service.clone());
+        }
+    }
+}
+
+fn names_of_service(service: &str, namespace: &str) -> [String; 4] {
+    [
+        service.into(),
+        format!("{service}.{namespace}"),
+        format!("{service}.{namespace}.svc"),
+        format!("{service}.{namespace}.svc.cluster.local"),
+    ]
 }
 
 fn lifetime_in_whole_days(certificate: &Certificate) -> Span {

@@ -77,7 +77,7 @@ fn an_adopted_uuid_stays_one_password_without_the_flag_for_a_running_release() {
 }
 
 #[test]
-fn a_generated_uuid_keeps_its_variant_digit() {
+fn a_generated_uuid_stays_as_it_is() {
     let first = migrated(&uuid_renders(0), &options());
     let next = succeeding(Some(&first), &uuid_renders(2), &options());
     assert_eq!((&next.specs, &*next.conflicts), (&first.specs, ""));
@@ -120,8 +120,8 @@ fn a_key_that_leaves_the_render_is_a_conflict_only_if_its_value_would_be_lost() 
 
 #[test]
 fn a_secret_that_could_not_be_adopted_is_not_taken_for_a_new_one_by_the_next_run() {
-    let renders =
-        twice(|random| json!([secret("a", &[("k", "v")]), secret("b", &[("k", &format!("key = {random}"))])]));
+    let encoded = |random: &str| to_base64(format!("key = {random}").as_bytes());
+    let renders = twice(|random| json!([secret("a", &[("k", "v")]), secret("b", &[("k", &encoded(random))])]));
     let first = migrated(&renders, &existing());
     let next = succeeding(Some(&first), &renders, &existing());
     assert!(next.problems.contains("a live value could not be kept") && !next.specs.contains_key("b"));

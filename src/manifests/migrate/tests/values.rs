@@ -62,13 +62,16 @@ fn the_text_around_a_generated_value_stays_out_of_git_unless_it_is_called_litera
 
 #[test]
 fn a_generated_part_that_cannot_be_read_back_never_replaces_a_live_value() {
-    let renders = twice(|random| secret("db", &[("url", &format!("redis://:{random}@cache"))]));
-    let outcome = migrated(&renders, &options());
+    let existing = Options { existing: true, ..options() };
+    let outcome = migrated(&twice(|random| secret("db", &[("url", &format!("redis://:{random}@cache"))])), &existing);
     assert_eq!(outcome.key("db", "url")["template"], "{{ vault[\"url.1\"] }}{{ url.value }}{{ vault[\"url.2\"] }}");
-    assert!(outcome.notes.contains("cannot be adopted"), "{}", outcome.notes);
-    let outcome = migrated(&renders, &Options { existing: true, ..options() });
+    assert_eq!(outcome.problems, "");
+
+    let renders = twice(|random| secret("db", &[("auth", &to_base64(format!("admin:{random}").as_bytes()))]));
+    assert!(migrated(&renders, &options()).notes.contains("cannot be adopted"));
+    let outcome = migrated(&renders, &existing);
     assert!(outcome.specs.is_empty() && outcome.patches.is_empty() && outcome.stored.is_empty());
-    assert!(outcome.problems.contains("data.url: has a generated part"), "{}", outcome.problems);
+    assert!(outcome.problems.contains("data.auth: has a generated part"), "{}", outcome.problems);
 }
 
 #[test]
@@ -82,9 +85,8 @@ fn a_fixed_start_is_kept_even_where_the_whole_would_pass_for_base64() {
 fn a_uuid_keeps_its_shape() {
     let uuids = ["1b9d6bcd-bbfd-4b2d-9b5d-ab8dfbbd4bed", "6ec0bd7f-11c0-43da-975e-2a8ad9ebae0b"];
     let outcome = migrated(&uuids.map(|uuid| secret("db", &[("id", uuid)])), &options());
-    let template = "{{ id.value }}-{{ id_2.value }}-4{{ id_3.value }}-9{{ id_4.value }}-{{ id_5.value }}";
-    assert_eq!(outcome.key("db", "id")["template"], template);
-    assert_eq!(outcome.specs["db"]["sources"]["id_3"], json!({"password": {"length": 3, "alphabet": "hex"}}));
+    assert_eq!(outcome.key("db", "id"), &json!({"from": "id"}));
+    assert_eq!(outcome.specs["db"]["sources"], json!({"id": {"password": {"bytes": 16, "encoding": "uuid"}}}));
 }
 
 #[test]
@@ -145,8 +147,8 @@ fn an_option_that_names_nothing_is_a_wrong_call() {
 fn secrets_that_share_a_value_are_left_together_when_one_cannot_be_understood() {
     let odd: [fn(&str) -> String; 3] = [
         |random| format!("2030-01-01T00:00:0{}Z", usize::from(random == RANDOM[0])),
-        |random| crate::manifests::encoding::hex_digests(random.as_bytes())[0].clone(),
-        |random| format!("{{\"auth\": \"{}\"}}", to_base64(format!("user:{random}").as_bytes())),
+        |random| crate::manifests::encoding::hex_digests(random.as_bytes())[1].clone(),
+        |random| random.to_uppercase(),
     ];
     for make in odd {
         let render = |random: &str| {
@@ -217,11 +219,7 @@ fn generate_replaces_a_chosen_password_only_where_it_is_one() {
 
 #[test]
 fn a_value_with_a_fixed_end_is_not_taken_for_a_password_of_its_own() {
-    let shapes: [fn(&str) -> String; 3] = [
-        |random| format!("Aa1{random}"),
-        |random| format!("{random}Zz9"),
-        |random| to_base64(format!("admin:{random}").as_bytes()),
-    ];
+    let shapes: [fn(&str) -> String; 2] = [|random| format!("Aa1{random}"), |random| format!("{random}Zz9")];
     for shape in shapes {
         let outcome = migrated(&twice(|random| secret("db", &[("k", &shape(random))])), &options());
         assert!(outcome.problems.contains("fixed start or end") && outcome.specs.is_empty(), "{}", outcome.shown);

@@ -1,7 +1,7 @@
 use super::*;
 use crate::manifests::encoding::hex_digests;
 
-fn workload(name: &str, annotations: Value, pod: Value) -> Value {
+pub fn workload(name: &str, annotations: Value, pod: Value) -> Value {
     let template = json!({"metadata": {"annotations": annotations}, "spec": pod});
     json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name, "namespace": "apps"}, "spec": {"template": template}})
 }
@@ -40,7 +40,7 @@ fn checksums_of_replaced_secrets_become_restarts_and_others_stay() {
 
 #[test]
 fn the_checksum_of_a_secrets_template_is_known_whatever_its_name() {
-    let template = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: db\nstringData:\n  config: canary\n";
+    let template = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: db\nstringData:\n  token: canary\n";
     let others = json!([{"apiVersion": "v1", "kind": "ConfigMap"}, workload("web", json!({"checksum/config": sum(template)}), json!({}))]);
     let render =
         parse_objects("f", format!("---\n# Source: a/b.yaml\n{template}---\n{others}").as_bytes(), Accept::ObjectsOnly)
@@ -50,32 +50,28 @@ fn the_checksum_of_a_secrets_template_is_known_whatever_its_name() {
 }
 
 #[test]
-fn what_is_left_is_reported() {
-    let render = |random: &str| {
-        let env = json!([{"name": "A", "value": random}, {"name": "B", "value": "canary-one"}, {"name": "C", "value": "<path:a#b>"}]);
-        json!([
-            secret("db", &[("token", random), ("password", "canary-one")]),
-            secret("empty", &[("k", "")]),
-            workload("web", json!({"rollme": &random[..5]}), json!({"containers": [{"env": env}]})),
-            {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": format!("job-{}", &random[..3])}},
-        ])
-    };
-    let outcome = migrated(&["q7Zt2LmX9bRw4KcY", "Hn3VdP8sGe5uJa1F"].map(render), &options());
-    for expected in [
-        "env[0].value: holds the generated value of db/token",
-        "env[2].value: holds a placeholder",
-        "annotations.rollme: still differs",
-        "Job job-q7Z: is not in the second render",
-        "Job job-Hn3: is not in the first render",
-    ] {
-        assert!(outcome.problems.contains(expected), "{expected}\n{}", outcome.problems);
+fn a_short_checksum_and_a_roller_go_and_the_controller_restarts_in_their_place() {
+    let now = jiff::Timestamp::now().as_second().to_string();
+    let annotations: [&dyn Fn(&str) -> Value; 3] = [
+        &|random| json!({"checksum/token": sum(random)[..4]}),
+        &|random| json!({"rollme": random[..5].to_uppercase()}),
+        &|_| json!({"deployed": now}),
+    ];
+    for annotations in annotations {
+        let pod = json!({"volumes": [{"secret": {"secretName": "db"}}]});
+        let render = |random: &str| {
+            let mut job = workload("setup", annotations(random), pod.clone());
+            (job["apiVersion"], job["kind"]) = ("batch/v1".into(), "Job".into());
+            json!([secret("db", &[("k", random)]), workload("web", annotations(random), pod.clone()), job])
+        };
+        let outcome = migrated(&twice(render), &options());
+        assert_eq!(outcome.problems, "");
+        assert_eq!(outcome.specs["db"]["restart"], json!([{"kind": "Deployment", "name": "web"}]));
+        let key = annotations(RANDOM[0]).as_object().unwrap().keys().next().unwrap().clone();
+        for kind in ["Deployment", "Job"] {
+            assert_eq!(outcome.patch(kind)["spec"]["template"]["metadata"]["annotations"], json!({&key: null}));
+        }
     }
-    assert!(
-        outcome.notes.contains("Secret empty: is empty")
-            && outcome.notes.contains("env[1].value: holds the value of db/password")
-    );
-    assert_eq!((outcome.problems.lines().count(), outcome.patches.len()), (5, 1));
-    assert!(!outcome.shown.contains("canary") && !outcome.shown.contains("q7Zt2L"));
 }
 
 #[test]
@@ -94,13 +90,48 @@ fn a_checksum_of_configuration_is_kept_whatever_words_it_has() {
     assert!(migration.report.notes[0].message.contains("by its name alone"));
 }
 
+fn hook(name: &str, weight: i32, pod: Value) -> Value {
+    let mut job = workload(name, json!({}), pod);
+    job["metadata"]["annotations"] =
+        json!({"helm.sh/hook": "pre-upgrade, pre-install", "helm.sh/hook-weight": weight.to_string()});
+    job
+}
+
 #[test]
-fn a_secretsource_is_earlier_than_its_secret_was_or_says_that_it_cannot_be() {
+fn a_secretsource_comes_before_its_secret_and_before_a_hook_that_needs_it() {
     let mut early = secret("db", &[("k", "v")]);
     early["metadata"]["annotations"] = json!({"argocd.argoproj.io/sync-wave": "-5"});
-    let mut job = workload("setup", json!({}), json!({"volumes": [{"secret": {"secretName": "db"}}]}));
-    job["metadata"]["annotations"] = json!({"helm.sh/hook": "pre-upgrade, pre-install"});
-    let outcome = migrated(&[json!([early, job])], &options());
-    assert!(outcome.shown.contains("sync-wave: \"-6\""));
-    assert!(outcome.problems.contains("apps/setup: is a hook that needs Secret db"), "{}", outcome.problems);
+    let needs = json!({"volumes": [{"secret": {"secretName": "db"}}]});
+    let render = [json!([early, hook("before", 1, json!({})), hook("setup", 2, needs), hook("after", 7, json!({}))])];
+    let annotations_for = |tool| {
+        let outcome = migrated(&render, &Options { tool: Some(tool), ..options() });
+        assert_eq!(outcome.problems, "");
+        let hooks = outcome.patches.iter().filter(|patch| patch["kind"] == "Deployment");
+        let moved: Value = hooks
+            .map(|patch| (patch["metadata"]["name"].as_str().unwrap(), patch["metadata"]["annotations"].clone()))
+            .collect();
+        (outcome.component().resources[0].root.at("metadata.annotations").to_json(), moved)
+    };
+
+    let (own, moved) = annotations_for(Tool::Helm);
+    assert_eq!(
+        (&own["helm.sh/hook-weight"], &own["argocd.argoproj.io/sync-wave"], moved),
+        (&json!("1"), &json!("-6"), json!({}))
+    );
+    assert_eq!(annotations_for(Tool::Flux), (json!({"argocd.argoproj.io/sync-wave": "-6"}), json!({})));
+    let in_sync = |wave| json!({"argocd.argoproj.io/hook": "Sync", "argocd.argoproj.io/sync-wave": wave});
+    let moved = json!({"setup": in_sync("-7"), "after": in_sync("-6")});
+    assert_eq!(annotations_for(Tool::ArgoCd), (json!({"argocd.argoproj.io/sync-wave": "-9"}), moved));
+}
+
+#[test]
+fn only_the_steps_for_the_tool_in_use_are_shown() {
+    let words = [(Tool::Helm, "--post-renderer"), (Tool::ArgoCd, "helmCharts:"), (Tool::Flux, "postRenderers:")];
+    for (tool, _) in words {
+        let shown = migrated(&[secret("db", &[("k", "v")])], &Options { tool: Some(tool), ..options() }).shown;
+        assert!(words.iter().all(|(other, word)| shown.contains(word) == (*other == tool)), "{shown}");
+        assert!(shown.contains(r#"path "secret/data/apps/db" { capabilities = ["read"] }"#), "{shown}");
+    }
+    let with_placeholder = secret("db", &[("k", "<path:secret/data/a#b>")]);
+    assert!(migrated(&[with_placeholder], &options()).shown.contains("helmCharts:"));
 }

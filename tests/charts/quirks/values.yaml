@@ -1,0 +1,4 @@
+workers: 1
+port: 5432
+cachePassword: canary-Cache7
+adminPassword: canary-Admin7
