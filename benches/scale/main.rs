@@ -13,6 +13,7 @@ mod floor;
 mod hostile;
 mod kv;
 mod latency;
+mod migrate;
 mod observe;
 mod rig;
 mod steady;
@@ -21,7 +22,7 @@ use std::process::ExitCode;
 
 type Part = (&'static str, fn(Size));
 
-const PARTS: [Part; 9] = [
+const PARTS: [Part; 10] = [
     ("kv", kv::run),
     ("refresh", kv::refreshes),
     ("certificates", certificates::run),
@@ -31,6 +32,7 @@ const PARTS: [Part; 9] = [
     ("hostile", hostile::run),
     ("rsa", steady::rsa),
     ("soak", steady::soak),
+    ("migrate", migrate::run),
 ];
 
 #[derive(Clone, Copy, PartialEq)]

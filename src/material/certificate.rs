@@ -7,7 +7,6 @@ use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
-use rcgen::PublicKeyData;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use x509_parser::prelude::{
@@ -186,8 +185,13 @@ impl Certificate {
         self.0.profile.is_ca
     }
 
+    /// It equals [`PrivateKey::public_key`] of the certificate's key.
+    pub fn public_key(&self) -> &[u8] {
+        &self.0.public_key
+    }
+
     pub fn matches(&self, key: &PrivateKey) -> bool {
-        self.0.public_key == key.pair.der_bytes()
+        self.public_key() == key.public_key()
     }
 
     /// Whether both are CA certificates for one name and one key, whoever has signed them.

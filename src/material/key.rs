@@ -60,6 +60,11 @@ impl PartialEq for PrivateKey {
 }
 
 impl PrivateKey {
+    /// The public half as a certificate holds it, without its algorithm.
+    pub fn public_key(&self) -> &[u8] {
+        self.pair.der_bytes()
+    }
+
     /// Slow for RSA.
     pub fn generate(algorithm: Algorithm) -> Result<Self, Error> {
         let ecdsa = |curve: Curve| EcdsaKeyPair::generate(curve.signing()).map(|pair| Pair::Ecdsa(curve, pair));

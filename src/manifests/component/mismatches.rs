@@ -91,8 +91,8 @@ impl Component {
     fn stale_bundles(&self, render: &[Object], replaced: &[Certificate]) -> Vec<Finding> {
         let mut findings = Vec::new();
         for bundle in render.iter().flat_map(find_bundles) {
-            let trusts_replaced = bundle.certificates.iter().any(|ca| vouches_for_any(ca, replaced));
-            if trusts_replaced && !self.patches_for(bundle.object).any(|patch| bundle.is_removed_by(patch)) {
+            let is_removed = self.patches_for(bundle.object).any(|patch| bundle.is_removed_by(patch));
+            if !is_removed && bundle.certificates.iter().any(|ca| vouches_for_any(ca, replaced)) {
                 let message = format!("trusts the chart's CA, which the Component replaces; {RUN_AGAIN}");
                 findings.push(bundle.object.finding_at(Rule::StaleComponent, &bundle.field, message));
             }

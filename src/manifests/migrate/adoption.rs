@@ -4,7 +4,36 @@ use super::{
     group::{Group, RecognisedKey},
     recipe::{Filter, Piece, Reference},
 };
-use crate::api::{CA_CRT, PUBLIC, VALUE};
+use crate::{
+    api::{CA_CRT, PUBLIC, VALUE},
+    manifests::{
+        convert::{Stage, Step},
+        shell::shell_quote,
+    },
+};
+
+/// A time, or a hash whose password is in no Secret, goes to Vault as the first render has it. This returns the step that
+/// stores the live ones instead, if there are any.
+pub fn keep_live_draws(groups: &[Group]) -> Option<Step> {
+    let mut commands = Vec::new();
+    for group in groups {
+        for RecognisedKey { secret, key, recipe } in group.keys_with_first_draw() {
+            let reference = recipe.copied_field()?;
+            let path = shell_quote(group.sources[reference.source].vault_path()?);
+            let field = shell_quote(&format!("{}=-", reference.field));
+            let template = shell_quote(&format!("go-template={{{{index .data {:?} | base64decode}}}}", key.name));
+            let read = format!(
+                "kubectl get secret -n {} -o {template} -- {}",
+                shell_quote(secret.namespace),
+                shell_quote(secret.name())
+            );
+            commands.push(format!(r#"live=$({read}) && printf %s "$live" | vault kv patch -- {path} {field}"#));
+        }
+    }
+    let explanation = "The chart makes these values anew at each upgrade, and --push stores those of a render. To keep the \
+                       live ones, store them after the push.";
+    (!commands.is_empty()).then(|| Step { stage: Stage::Preparation, explanation: explanation.into(), commands })
+}
 
 /// Returns the keys that have a generated field which the controller can read back from no key.
 pub fn unadoptable_keys<'a>(group: &Group<'a>) -> Vec<RecognisedKey<'a>> {

@@ -63,6 +63,14 @@ impl<'a> Group<'a> {
             && (is_whole || is_piece_field(&reference.field, key.name))
     }
 
+    /// Returns the keys whose whole value goes to Vault from the first render, although the live one is another.
+    pub fn keys_with_first_draw(&self) -> Vec<RecognisedKey<'a>> {
+        let mut keys = self.recognised_keys();
+        keys.retain(|found| found.key.previous.is_none() && !found.secret.is_new);
+        keys.retain(|found| found.recipe.copied_field().is_some_and(|field| self.sources.is_salted(field)));
+        keys
+    }
+
     pub fn reads_sops_file(&self) -> bool {
         self.source_names.iter().any(|(source, _name)| matches!(self.sources[source].source, Source::Sops(_)))
     }

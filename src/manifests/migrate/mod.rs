@@ -192,6 +192,8 @@ pub fn migrate<'a>(
         .hand_over
         .extend(sops.iter().flat_map(|sops| with_sops.iter().flat_map(|namespace| sops.key_steps(namespace))));
 
+    conversion.hand_over.extend(adoption::keep_live_draws(&migrated).filter(|_| options.existing));
+
     let replaced_secrets: Vec<_> = migrated.iter().flat_map(|group| &group.secrets).copied().collect();
     let replaced = ReplacedSecrets::new(&replaced_secrets);
     if let Some(previous) = previous {

@@ -79,3 +79,12 @@ fn bcrypt_hashes_are_found_in_any_bytes() {
     assert_eq!(find_bcrypt(&text), [Hidden::new(FOREIGN_HASH)]);
     assert_eq!(find_bcrypt(&text.repeat(20)).len(), 16);
 }
+
+#[test]
+fn a_password_with_symbols_has_every_class_of_its_alphabet() {
+    let alphabet: std::collections::BTreeSet<_> = ('a'..='z').chain('A'..='Z').chain(['7', '@']).collect();
+    for _ in 0..50 {
+        let drawn = password(&PasswordShape::Characters { alphabet: alphabet.clone(), length: 24 }).unwrap();
+        assert!(drawn.expose().contains(&b'7') && drawn.expose().contains(&b'@'));
+    }
+}

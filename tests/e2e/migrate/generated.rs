@@ -9,12 +9,15 @@ use super::*;
 const TEMPLATES: usize = 24;
 const RUNS: usize = 10;
 
+/// Says whether a byte belongs to it.
+type Alphabet = fn(&u8) -> bool;
+
 enum Shape {
-    /// A pipeline that gives this many characters, each of which passes the test.
+    /// A pipeline that gives this many characters of an alphabet.
     Characters {
         pipeline: String,
         length: usize,
-        allows: fn(&u8) -> bool,
+        allows: Alphabet,
     },
     Uuid,
     Bytes(usize),
@@ -29,7 +32,7 @@ fn is_lower_hex(byte: &u8) -> bool {
 
 impl Shape {
     fn characters(rng: &mut Rng) -> Self {
-        let functions: [(&str, fn(&u8) -> bool); 9] = [
+        let functions: [(&str, Alphabet); 9] = [
             ("randAlphaNum N", u8::is_ascii_alphanumeric),
             ("randAlpha N", u8::is_ascii_alphabetic),
             ("randNumeric N", u8::is_ascii_digit),

@@ -9,7 +9,7 @@ const RENDER: &str = "helm template quirks ./quirks -n $NS";
 
 fn shell(t: &Sandbox) -> Shell {
     let sh = Shell::new().at(t).with_vault(&t.vault());
-    sh.run("cp -r $CHARTS/quirks .");
+    sh.run(&format!("ln -s {} $BIN; cp -r $CHARTS/quirks .", tool("vault").display()));
     sh
 }
 
@@ -66,17 +66,12 @@ fn a_running_release_keeps_its_values() {
     let t = Sandbox::new();
     let sh = shell(&t);
     sh.run("helm install quirks ./quirks");
-    // The time goes to Vault, and is that of the render, as after any upgrade.
-    let without_time = || {
-        let mut data = t.secret("app");
-        data.remove("changed");
-        data
-    };
-    let before = without_time();
+    let before = t.secret("app");
     let printed = sh.run(&format!("{MIGRATE} --push --existing"));
+    sh.run(&step(&printed, "live="));
     apply_sources(&t, &sh);
     sh.run(&step(&printed, "HELM_PLUGINS="));
-    assert_eq!(without_time(), before);
+    assert_eq!(t.secret("app"), before);
 
     let adopted = live_secrets(&t);
     sh.run(&format!("{MIGRATE} --set cachePassword=dummy-one --set adminPassword=x"));

@@ -1,7 +1,7 @@
 //! Drafts a source for each generated certificate and private key.
 
 use super::{
-    DraftedCertificate, DraftedKey, Pki, Refusal, find_source,
+    DraftedKey, Pki, find_source,
     inventory::{FoundCertificate, FoundKey, Inventory, Location},
     settings,
 };
@@ -24,7 +24,7 @@ pub fn draft_sources(inventory: &Inventory, sources: &mut Sources) -> Pki {
         if let Err(why) = drafter.draft_certificate(found, 0)
             && let Some(location) = found.location
         {
-            drafter.pki.refusals.push(Refusal { pem: location.pem.into(), why });
+            drafter.pki.refusals.insert(location.pem.into(), why);
         }
     }
     for key in &inventory.keys {
@@ -78,7 +78,7 @@ impl Drafter<'_, '_> {
         match issuer_replacement {
             Replacement::Source(issuer_source) => self.sources[source].issuer = Some(issuer_source),
             Replacement::PrivateRoot => {
-                self.pki.private_roots.push(DraftedCertificate { certificate: issuer.certificate.clone(), source });
+                self.pki.private_roots.insert(issuer.certificate.fingerprint().into(), source);
             }
         }
         Ok(Replacement::Source(source))
@@ -92,17 +92,16 @@ impl Drafter<'_, '_> {
         let settings = settings::certificate_source(certificate, model_key, namespace);
         let source = self.sources.add(settings, key.map_or("ca", |key| name_hint(key.location)));
 
-        self.pki.certificates.push(DraftedCertificate { certificate: certificate.clone(), source });
+        self.pki.certificates.insert(certificate.fingerprint().into(), source);
         if let Some(key) = key {
             let reference = Reference::new(source, TLS_KEY);
-            self.pki.private_keys.push(DraftedKey { private_key: key.private_key.clone(), reference });
+            self.pki.private_keys.entry(key.private_key.public_key().into()).or_insert(reference);
         }
         source
     }
 
     fn key_of_any_issued_by(&self, issuer: &Certificate) -> Option<&FoundKey<'_>> {
-        let issued = self.inventory.issued_by(issuer);
-        self.inventory.keys.iter().find(|key| issued.iter().any(|certificate| certificate.matches(&key.private_key)))
+        self.inventory.issued_by(issuer).into_iter().find_map(|certificate| self.inventory.key_of(certificate))
     }
 
     /// A CA from the chart's values goes to a Vault path of its own, with the two fields that an issuer needs.
@@ -134,7 +133,8 @@ impl Drafter<'_, '_> {
         let Some(settings) = settings::key_source(&key.private_key) else { return };
         let source = self.sources.add(settings, name_hint(key.location));
         let reference = Reference::new(source, PRIVATE);
-        self.pki.private_keys.push(DraftedKey { private_key: key.private_key.clone(), reference });
+        self.pki.private_keys.insert(key.private_key.public_key().into(), reference);
+        self.pki.key_sources.push(DraftedKey { private_key: key.private_key.clone(), source });
     }
 }
 

@@ -1,6 +1,6 @@
 //! Lists the private keys and certificates of a render, and tells which are generated and who signed what.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     manifests::{
@@ -49,6 +49,14 @@ pub struct Inventory<'a> {
     pub keys: Vec<FoundKey<'a>>,
     /// A certificate that the render has several times is listed once, where it first appears.
     pub certificates: Vec<FoundCertificate<'a>>,
+    /// The index of the first copy of each key, by its public half.
+    key_indices: BTreeMap<Vec<u8>, usize>,
+    /// The public keys of the certificates.
+    certified: BTreeSet<Vec<u8>>,
+    /// The index of each certificate's issuer, by the certificate's fingerprint.
+    issuers: BTreeMap<String, usize>,
+    /// The indices of what each certificate has signed, by its fingerprint.
+    issued: BTreeMap<String, Vec<usize>>,
 }
 
 impl<'a> Inventory<'a> {
@@ -65,7 +73,29 @@ impl<'a> Inventory<'a> {
         inventory.extend_generate_to_chains();
         let mut seen = BTreeSet::new();
         inventory.certificates.retain(|found| seen.insert(found.certificate.fingerprint().to_owned()));
+        inventory.certified =
+            inventory.certificates.iter().map(|found| found.certificate.public_key().into()).collect();
+        inventory.find_issuers();
         inventory
+    }
+
+    /// A large render may have thousands of CAs of one name, and only a signature tells them apart. Issuers mostly come
+    /// in the order of what they have signed, so each search starts at the issuer that was found last.
+    fn find_issuers(&mut self) {
+        let count = self.certificates.len();
+        let mut start = 0;
+        for (index, FoundCertificate { certificate, .. }) in self.certificates.iter().enumerate() {
+            if certificate.issued_by(certificate) {
+                continue;
+            }
+            let mut outwards =
+                (0..=count / 2).flat_map(|step| [(start + step) % count, (start + count - step) % count]);
+            if let Some(issuer) = outwards.find(|other| certificate.issued_by(&self.certificates[*other].certificate)) {
+                self.issuers.insert(certificate.fingerprint().into(), issuer);
+                self.issued.entry(self.certificates[issuer].certificate.fingerprint().into()).or_default().push(index);
+                start = issuer;
+            }
+        }
     }
 
     fn add_blocks(&mut self, secret: &'a Secret<'a>, key: &'a SecretKey<'a>) {
@@ -75,6 +105,7 @@ impl<'a> Inventory<'a> {
             let is_fixed = last_blocks.iter().any(|last| last.text == block.text);
             let is_generated = !is_fixed || location.is_named_by_generate();
             if let Some(private_key) = block.private_key() {
+                self.key_indices.entry(private_key.public_key().into()).or_insert(self.keys.len());
                 self.keys.push(FoundKey { private_key, location, is_generated });
             }
             if let Some(certificate) = block.certificate() {
@@ -95,7 +126,12 @@ impl<'a> Inventory<'a> {
     /// When `--generate` names one part of a chain of trust, all of the chain must be new. This marks every copy of
     /// the certificate, its key, its issuer and what it issued, and then does the same for those.
     fn extend_generate_to_chains(&mut self) {
-        let named = self.certificates.iter().filter(|found| self.is_named_by_generate(found));
+        let named_keys = self.keys.iter().filter(|key| key.location.is_named_by_generate());
+        let named_keys: BTreeSet<_> = named_keys.map(|key| key.private_key.public_key()).collect();
+        let named = self.certificates.iter().filter(|found| {
+            found.location.is_some_and(|location| location.is_named_by_generate())
+                || named_keys.contains(found.certificate.public_key())
+        });
         let mut pending: Vec<_> = named.map(|found| found.certificate.clone()).collect();
         let mut visited = Vec::new();
         while let Some(current) = pending.pop() {
@@ -118,32 +154,22 @@ impl<'a> Inventory<'a> {
         }
     }
 
-    /// Whether `--generate` names the certificate or its private key.
-    fn is_named_by_generate(&self, found: &FoundCertificate) -> bool {
-        found.location.is_some_and(|location| location.is_named_by_generate())
-            || self
-                .keys
-                .iter()
-                .any(|key| key.location.is_named_by_generate() && found.certificate.matches(&key.private_key))
-    }
-
     pub fn key_of(&self, certificate: &Certificate) -> Option<&FoundKey<'a>> {
-        self.keys.iter().find(|key| certificate.matches(&key.private_key))
+        self.key_indices.get(certificate.public_key()).map(|index| &self.keys[*index])
     }
 
     pub fn has_certificate_for(&self, private_key: &PrivateKey) -> bool {
-        self.certificates.iter().any(|found| found.certificate.matches(private_key))
+        self.certified.contains(private_key.public_key())
     }
 
     /// Returns `None` for a self-signed certificate, and for one whose issuer is not in the render.
     pub fn issuer_of(&self, certificate: &Certificate) -> Option<&FoundCertificate<'a>> {
-        let mut others = self.certificates.iter().filter(|other| other.certificate != *certificate);
-        others.find(|other| certificate.issued_by(&other.certificate))
+        self.issuers.get(certificate.fingerprint()).map(|index| &self.certificates[*index])
     }
 
     /// Returns the other certificates that `issuer` signed.
     pub fn issued_by(&self, issuer: &Certificate) -> Vec<&Certificate> {
-        let all = self.certificates.iter().map(|found| &found.certificate);
-        all.filter(|other| *other != issuer && other.issued_by(issuer)).collect()
+        let indices = self.issued.get(issuer.fingerprint()).into_iter().flatten();
+        indices.map(|index| &self.certificates[*index].certificate).collect()
     }
 }

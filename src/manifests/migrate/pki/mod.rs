@@ -11,6 +11,8 @@ mod draft;
 mod inventory;
 mod settings;
 
+use std::collections::BTreeMap;
+
 use self::inventory::Inventory;
 pub use self::settings::keep_services;
 use super::{
@@ -20,38 +22,31 @@ use super::{
     sources::{SourceId, Sources},
 };
 use crate::{
-    api::{CA_CRT, KeyFormat, PRIVATE, PUBLIC, TLS_CRT},
+    api::{CA_CRT, PUBLIC, TLS_CRT},
     manifests::{
         bundles::Bundle,
         pem::{self, Block},
+        search::contains,
     },
     material::{Certificate, PrivateKey},
 };
 
 #[derive(Default)]
 pub struct Pki {
-    certificates: Vec<DraftedCertificate>,
+    /// The source of each certificate, by its fingerprint.
+    certificates: BTreeMap<String, SourceId>,
     /// The source of a private root is that of the certificate which it signed.
-    private_roots: Vec<DraftedCertificate>,
-    private_keys: Vec<DraftedKey>,
-    refusals: Vec<Refusal>,
-}
-
-struct DraftedCertificate {
-    certificate: Certificate,
-    source: SourceId,
+    private_roots: BTreeMap<String, SourceId>,
+    /// The `tls.key` of a certificate's source or the `private` of a `key` source, by the key's public half.
+    private_keys: BTreeMap<Vec<u8>, Reference>,
+    key_sources: Vec<DraftedKey>,
+    /// Why a generated certificate cannot have a source, by its PEM.
+    refusals: BTreeMap<String, &'static str>,
 }
 
 struct DraftedKey {
     private_key: PrivateKey,
-    /// The `tls.key` of a certificate's source, or the `private` of a `key` source.
-    reference: Reference,
-}
-
-/// A generated certificate that cannot have a source.
-struct Refusal {
-    pem: String,
-    why: &'static str,
+    source: SourceId,
 }
 
 impl Pki {
@@ -86,16 +81,15 @@ impl Pki {
     }
 
     fn private_key_reference(&self, private_key: &PrivateKey) -> Option<&Reference> {
-        let public = private_key.public(KeyFormat::Pkcs8).ok()?;
-        let drafted = self.private_keys.iter().find(|drafted| drafted.private_key.has_public(public.expose()))?;
-        Some(&drafted.reference)
+        self.private_keys.get(private_key.public_key())
     }
 
     /// If `text` is the public key of a `key` source, returns that field.
     pub fn public_key_reference(&self, text: &[u8]) -> Option<Reference> {
-        let mut key_sources = self.private_keys.iter().filter(|drafted| drafted.reference.field == PRIVATE);
-        let drafted = key_sources.find(|drafted| drafted.private_key.has_public(text))?;
-        Some(Reference::new(drafted.reference.source, PUBLIC))
+        let may_be_public_key = contains(text, b"PUBLIC KEY") || contains(text, b" AAAA");
+        let mut candidates = self.key_sources.iter().take_while(|_| may_be_public_key);
+        let drafted = candidates.find(|drafted| drafted.private_key.has_public(text))?;
+        Some(Reference::new(drafted.source, PUBLIC))
     }
 
     /// Whether `next` is a certificate that has a source and that signed `previous`.
@@ -106,12 +100,12 @@ impl Pki {
 
     /// If the block is a generated certificate that could not be given a source, returns the reason.
     pub fn why_no_source(&self, block: Block) -> Option<&'static str> {
-        self.refusals.iter().find(|refusal| refusal.pem == block.text).map(|refusal| refusal.why)
+        self.refusals.get(block.text).copied()
     }
 }
 
-fn find_source(drafted: &[DraftedCertificate], certificate: &Certificate) -> Option<SourceId> {
-    drafted.iter().find(|drafted| drafted.certificate == *certificate).map(|drafted| drafted.source)
+fn find_source(drafted: &BTreeMap<String, SourceId>, certificate: &Certificate) -> Option<SourceId> {
+    drafted.get(certificate.fingerprint()).copied()
 }
 
 /// If a Secret holds a certificate's private key, returns the name of the key whose copy of the certificate goes with
