@@ -2,7 +2,7 @@
 //! either into the template or to Vault.
 
 use super::{
-    alphabet,
+    encoded,
     parts::{Part, Parts},
     password,
     random::{self, Split},
@@ -11,7 +11,7 @@ use super::{
 use crate::{
     api::{Alphabet, PasswordSource},
     manifests::{
-        encoding::{decode_embedded_base64, from_base64, is_base64_character, looks_like_digest},
+        encoding::{decode_embedded_base64, looks_like_digest},
         migrate::{
             draws::Draws,
             options::Mode,
@@ -23,8 +23,6 @@ use crate::{
 };
 
 const DERIVED: Reason = "is an encoding or a digest of other generated material; write its template by hand";
-/// Shorter runs of letters and digits decode to text by chance too often.
-const SHORTEST_BASE64: usize = 8;
 /// Two draws of a random part that is this long are not equal by chance.
 const SHORTEST_UNIQUE_PART: usize = 6;
 
@@ -49,13 +47,11 @@ impl RecipeFinder<'_, '_> {
 
     /// Returns parts of which none varies any longer.
     fn resolve_random_text(&mut self, mut parts: Parts, split: Split) -> Result<Vec<Part>, Reason> {
-        let varying: Vec<_> = parts.unresolved().filter(|text| text.varies() && split == Split::Exact).collect();
-        let words: Vec<_> = varying.into_iter().flat_map(|text| text.find_all(base64_words)).collect();
-        for word in words.iter().filter(|word| word.varies()) {
-            if let Some(decoded) = word.try_map(text_from_base64) {
-                let inner = self.substitute(&decoded)?;
-                parts.replace(word, &in_base64(self.resolve_random_text(inner, split)?), find);
-            }
+        while split == Split::Exact
+            && let Some(word) = encoded::find_in(&parts)
+        {
+            let inner = self.substitute(&word.decoded)?;
+            parts.replace(&word.encoded, &in_base64(self.resolve_random_text(inner, split)?), find);
         }
 
         let mut resolved = Vec::new();
@@ -151,33 +147,6 @@ impl RecipeFinder<'_, '_> {
         let is_punctuation = text.chars().filter(|c| c.is_alphanumeric()).count() <= 1;
         self.key.mode == Mode::Literal || is_punctuation || self.may_write_to_git(text)
     }
-}
-
-/// Returns the runs of base64 characters with their padding.
-fn base64_words(text: &[u8]) -> Vec<Vec<u8>> {
-    let mut words = Vec::new();
-    let mut rest = text;
-    while !rest.is_empty() {
-        let length = rest.iter().take_while(|byte| is_base64_character(**byte)).count();
-        let padding = rest[length..].iter().take(length.next_multiple_of(4) - length).take_while(|byte| **byte == b'=');
-        let (word, after) = rest.split_at((length + padding.count()).max(1));
-        if word.len() >= SHORTEST_BASE64 {
-            words.push(word.into());
-        }
-        rest = after;
-    }
-    words
-}
-
-pub fn is_base64_of_text(value: &Draws) -> bool {
-    value.try_map(text_from_base64).is_some()
-}
-
-/// Decodes base64 with its padding, if that gives text.
-fn text_from_base64(word: &[u8]) -> Option<Vec<u8>> {
-    let is_text =
-        |decoded: &Vec<u8>| decoded.iter().all(|byte| alphabet::is_printable(*byte) || b"\n\r\t".contains(byte));
-    from_base64(word).filter(|decoded| word.len().is_multiple_of(4) && is_text(decoded))
 }
 
 fn in_base64(parts: Vec<Part>) -> Part {

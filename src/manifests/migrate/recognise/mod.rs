@@ -4,6 +4,7 @@
 
 mod alphabet;
 mod compose;
+mod encoded;
 mod parts;
 mod password;
 mod placeholders;

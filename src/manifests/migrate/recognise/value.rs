@@ -5,8 +5,7 @@
 //! Vault. For the rest, [`super::compose`] builds a template.
 
 use super::{
-    alphabet,
-    compose::is_base64_of_text,
+    alphabet, encoded,
     parts::{Part, Parts},
     password, random,
 };
@@ -194,7 +193,7 @@ impl RecipeFinder<'_, '_> {
             _ if !remainder.varies() => Ok(self.store_whole_value(remainder)),
             // A template would add to the live value, which is the whole of it already.
             _ => match previous_password {
-                Some(_) if random::is_one_random_part(value) && !is_base64_of_text(value) => {
+                Some(_) if random::is_one_random_part(value) && encoded::decode(value).is_none() => {
                     self.compose_template(parts)
                 }
                 Some(settings) => Ok(Recipe::reference(self.draft_password(settings.clone(), value))),

@@ -50,7 +50,8 @@ fn webhooks(entries: &[(&str, Value)]) -> Value {
 
 fn hook_chart() -> Value {
     let ca = Pair::new("ca", &[], None);
-    let leaf = Pair::new("hook", &["hook.apps.svc", "hook", "hook.example.com"], Some(&ca));
+    let names = ["hook", "hook.apps", "hook.apps.svc", "hook.apps.svc.cluster.local", "other.apps.svc"];
+    let leaf = Pair::new("hook", &names, Some(&ca));
     json!([leaf.secret("tls"), webhooks(&[("a.example.com", ca.client_config("apps"))])])
 }
 
@@ -58,7 +59,7 @@ fn hook_chart() -> Value {
 fn a_leaf_keeps_its_names_algorithm_format_and_life() {
     let outcome = migrated(&[hook_chart(), hook_chart()], &options());
     let settings = json!({
-        "services": ["hook"], "dnsNames": ["hook.example.com"], "commonName": "hook",
+        "services": ["hook"], "dnsNames": ["other.apps.svc"], "commonName": "hook",
         "algorithm": "ECDSA-P384", "format": "PKCS1", "duration": "90d",
     });
     assert_eq!(outcome.specs["tls"]["sources"], json!({"tls": {"certificate": settings}}));

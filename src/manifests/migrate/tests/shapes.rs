@@ -76,7 +76,14 @@ fn enough_renders_show_one_shape_whatever_was_drawn() {
     let whole = |settings: Value| json!([{"from": "k"}, [settings]]);
     let template = |text: &str, settings: Value| json!([{"template": text}, settings]);
     let no_quotes: String = ('!'..='~').filter(|c| c.is_ascii_punctuation() && *c != '"').collect();
-    let cases: [(Generator, Value); 10] = [
+    let cases: [(Generator, Value); 11] = [
+        (
+            |rng| format!("{},{}", ascii(rng, 16), to_base64(alphanumeric(rng, 12).as_bytes())),
+            template(
+                "{{ k.value }},{{ k_2.value | b64encode }}",
+                json!([{"length": 16, "alphabet": "printable"}, {"length": 12}]),
+            ),
+        ),
         (|rng| alphanumeric(rng, 5), whole(json!({"length": 5}))),
         (|rng| ascii(rng, 12), whole(json!({"length": 12, "alphabet": "printable"}))),
         (|rng| strong(rng, 24), whole(json!({"length": 24, "characters": format!("{LOWER}{UPPER}0123456789@")}))),
