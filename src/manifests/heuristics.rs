@@ -5,6 +5,11 @@ use super::pem::holds_private_key;
 /// In `user:password@host`, the `@` is looked for only this far after the colon.
 const LONGEST_URL_PASSWORD: usize = 256;
 const SECRET_WORDS: [&str; 8] = ["password", "passwd", "pass", "pwd", "secret", "token", "key", "credential"];
+/// These only hint at a secret. Settings have them too, as `auth_enabled` does.
+const HINTS: [&str; 7] = ["auth", "bearer", "salt", "private", "licen", "hook", "dsn"];
+/// A run of letters and digits that is this long and has a digit may be a token.
+const SHORTEST_MIXED_TOKEN: usize = 8;
+const SHORTEST_LETTER_TOKEN: usize = 20;
 /// A shorter value may well be a word that other things are named after too.
 const SHORTEST_DISTINCTIVE_VALUE: usize = 8;
 
@@ -12,6 +17,20 @@ const SHORTEST_DISTINCTIVE_VALUE: usize = 8;
 pub fn name_suggests_secret(name: &str) -> bool {
     let name = name.to_lowercase();
     SECRET_WORDS.iter().any(|word| name.contains(word))
+}
+
+/// Whether a name or a text has any word that secrets go by. Only what has none is taken for public.
+pub fn hints_at_secret(text: &str) -> bool {
+    let lower_case = text.to_lowercase();
+    name_suggests_secret(text) || HINTS.iter().any(|word| lower_case.contains(word))
+}
+
+/// Whether a text has a word that may have been drawn at random.
+pub fn may_hold_token(text: &str) -> bool {
+    text.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| {
+        let has_digit = word.contains(|c: char| c.is_ascii_digit());
+        word.len() >= if has_digit { SHORTEST_MIXED_TOKEN } else { SHORTEST_LETTER_TOKEN }
+    })
 }
 
 /// Whether a name ends with such a word, as `DB_PASSWORD` does. It rarely names anything but a secret.
@@ -24,11 +43,13 @@ pub fn is_distinctive(value: &[u8]) -> bool {
     value.len() >= SHORTEST_DISTINCTIVE_VALUE && !value.iter().all(u8::is_ascii_lowercase)
 }
 
+pub fn is_switch(value: &[u8]) -> bool {
+    ["true", "false", "yes", "no", "on", "off"].iter().any(|word| value.eq_ignore_ascii_case(word.as_bytes()))
+}
+
 /// Whether the value is a switch or a small number.
 pub fn is_trivial(value: &[u8]) -> bool {
-    const SWITCHES: [&str; 6] = ["true", "false", "yes", "no", "on", "off"];
-    let is_small_number = (1..=5).contains(&value.len()) && value.iter().all(u8::is_ascii_digit);
-    is_small_number || SWITCHES.iter().any(|word| value.eq_ignore_ascii_case(word.as_bytes()))
+    is_switch(value) || ((1..=5).contains(&value.len()) && value.iter().all(u8::is_ascii_digit))
 }
 
 /// Whether `text` holds a private key, or something that stands where a password does.
@@ -36,13 +57,31 @@ pub fn holds_credential(text: &[u8]) -> bool {
     holds_private_key(text) || has_password(text)
 }
 
-/// Returns a line as far as the first `:` or `=` that gives a value to a password or a user, or all of it.
-pub fn before_credential(line: &[u8]) -> &[u8] {
-    let names_credential = |position: &usize| {
-        let name = trim_padding_end(&line[..*position]).to_ascii_lowercase();
-        ends_with_secret_word(&name) || name.ends_with(b"user") || name.ends_with(b"username")
-    };
-    &line[..memchr::memchr2_iter(b':', b'=', line).find(names_credential).unwrap_or(line.len())]
+/// Returns a line without the values that it gives to passwords and users. A value without quotes may have any
+/// character, so it ends only with the line.
+pub fn without_credentials(line: &[u8]) -> Vec<u8> {
+    let mut kept = Vec::new();
+    let mut rest = line;
+    while let Some(separator) = memchr::memchr2_iter(b':', b'=', rest).find(|at| ends_with_credential(&rest[..*at])) {
+        let (name, value) = rest.split_at(separator + 1);
+        kept.extend(name);
+        rest = after_quoted_text(value.trim_ascii_start()).unwrap_or_default();
+    }
+    [&kept, rest].concat()
+}
+
+fn ends_with_credential(text: &[u8]) -> bool {
+    let name = trim_padding_end(text);
+    ends_with_secret_word(name) || ends_with_any(name, &["user", "username"])
+}
+
+fn after_quoted_text(text: &[u8]) -> Option<&[u8]> {
+    let (quote, inside) = text.split_first().filter(|(first, _)| b"\"'".contains(first))?;
+    let mut position = 0;
+    while inside.get(position)? != quote {
+        position += if inside[position] == b'\\' { 2 } else { 1 };
+    }
+    inside.get(position + 1..)
 }
 
 /// Returns the first position at which `value` is used as a password. A password that a person chose, such as
@@ -78,7 +117,11 @@ fn password_after_separator(text: &[u8], position: usize) -> Option<usize> {
 }
 
 fn ends_with_secret_word(name: &[u8]) -> bool {
-    SECRET_WORDS.iter().any(|word| {
+    ends_with_any(name, &SECRET_WORDS)
+}
+
+fn ends_with_any(name: &[u8], words: &[&str]) -> bool {
+    words.iter().any(|word| {
         let (_, ending) = name.split_at(name.len().saturating_sub(word.len()));
         ending.eq_ignore_ascii_case(word.as_bytes())
     })

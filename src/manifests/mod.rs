@@ -29,6 +29,7 @@ mod report;
 mod samples;
 mod search;
 mod secret;
+mod services;
 mod shell;
 mod sops;
 #[cfg(test)]

@@ -84,6 +84,8 @@ impl Args {
             keep: self.keep.clone(),
             push: self.push,
             has_sops_file: self.chart.sops.is_some(),
+            plain_values_are_in_git: self.chart.sops.is_some() && !self.chart.hides_values(),
+            renders_span_time: self.chart.is_given(),
             tool: self.tool,
         }
     }

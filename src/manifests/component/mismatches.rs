@@ -13,6 +13,7 @@ use crate::{
         bundles::{find_bundles, webhook_name, webhooks},
         finding::Rule,
         secret,
+        services::names_of_service,
     },
     material::Certificate,
 };
@@ -56,6 +57,7 @@ impl Component {
                 let message = format!("the Component has another; {RUN_AGAIN}");
                 findings.push(secret.finding_at(Rule::StaleComponent, "type", message));
             }
+            findings.extend(new_certificate_names(secret, &output));
             findings.extend(changed_texts(secret, &output));
             replaced_certificates.extend(certificates_with_new_root(secret, &output));
         }
@@ -145,6 +147,27 @@ fn changed_texts(rendered: &Object, output: &Output) -> Vec<Finding> {
         let literal = output.secret().data.get(key).and_then(|spec| spec.value.as_deref());
         if output.text_digest(key).is_some_and(|digest| !digest.fits(&entry.value_or_text(), literal)) {
             let message = format!("has changed, and the change would not reach the cluster; {RUN_AGAIN}");
+            findings.push(rendered.finding_at(Rule::StaleComponent, &entry.field, message));
+        }
+    }
+    findings
+}
+
+/// Finds the certificates that the chart gives a name which their source lacks.
+fn new_certificate_names(rendered: &Object, output: &Output) -> Vec<Finding> {
+    let keys = output.known_keys();
+    let mut findings = Vec::new();
+    for (key, entry) in secret::entries(rendered) {
+        let source = keys.get(key).copied().flatten().and_then(|name| output.spec().sources.get(name));
+        let Some(Source::Certificate(settings)) = source else { continue };
+        let chain = Certificate::salvage(&entry.value_or_text());
+        let Some(profile) = chain.first().filter(|leaf| !leaf.is_ca()).map(Certificate::profile) else { continue };
+        let of_services = settings.services.iter().flat_map(|service| names_of_service(service, output.namespace()));
+        let names: BTreeSet<_> =
+            of_services.chain(settings.dns_names.clone()).chain(settings.ip_addresses.clone()).collect();
+        let dns_names = profile.dns_names.iter().map(|name| name.trim_end_matches('.').to_owned());
+        if dns_names.chain(profile.ip_addresses.iter().map(ToString::to_string)).any(|name| !names.contains(&name)) {
+            let message = format!("has a name that the Component's certificate lacks; {RUN_AGAIN}");
             findings.push(rendered.finding_at(Rule::StaleComponent, &entry.field, message));
         }
     }

@@ -18,7 +18,7 @@ use serde_json::Value;
 use self::field_patch::ParsedFieldPatch;
 pub use self::{
     output::{Output, UNOWNED_ANNOTATION},
-    text_digest::{TEXT_ANNOTATION, TextDigest, public_lines},
+    text_digest::{Omissions, TEXT_ANNOTATION, TextDigest, public_lines, without_omitted},
 };
 
 use super::{

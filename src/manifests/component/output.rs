@@ -39,6 +39,10 @@ impl<'a> Output<'a> {
         self.owner.object.name()
     }
 
+    pub(super) fn namespace(&self) -> &str {
+        self.owner.object.namespace().unwrap_or_default()
+    }
+
     /// The spec of that SecretSource.
     pub fn spec(&self) -> &'a SecretSourceSpec {
         &self.owner.spec

@@ -4,88 +4,94 @@
 //! The digest goes to git, so it must not help to guess a secret. It leaves out whatever looks like one, and it has only
 //! 16 bits.
 
-use std::{collections::BTreeSet, fmt, str::FromStr};
+use std::{collections::BTreeMap, fmt, num::ParseIntError, ops::Range, str::FromStr};
 
-use crate::manifests::{
-    encoding::{hex_digests, is_base64_character},
-    heuristics::before_credential,
-    pem,
-};
+use crate::manifests::{encoding::hex_digests, heuristics::without_credentials, pem};
 
 /// This annotation of a SecretSource lists its digests as `SECRET/KEY=DIGEST`, joined by commas.
 pub const TEXT_ANNOTATION: &str = "migrate.secretsource.dev/text";
 const LITERAL: &str = "literal";
 const HEX_DIGITS: usize = 4;
-/// A run of base64 characters that is this long may be a token.
-const SHORTEST_TOKEN: usize = 20;
+
+/// What a digest leaves out, by the index of the line: these ranges of it, or without any all of it.
+pub type Omissions = BTreeMap<usize, Vec<Range<usize>>>;
 
 #[derive(Clone, PartialEq, Eq)]
 pub enum TextDigest {
     /// The SecretSource has the value itself, so that can be compared.
     Literal,
-    /// It is written as the hex digits, and then `.N` for each skipped line.
-    Lines { hex: String, skipped: BTreeSet<usize> },
+    /// It is written as the hex digits, and then the omissions, as in `a1f3.2.5:10-26`.
+    Lines { hex: String, omissions: Omissions },
 }
 
 impl TextDigest {
-    /// Takes the digest of the [`public_lines`] of a value, without those whose index is in `skipped`.
-    pub fn of_lines(value: &[u8], skipped: BTreeSet<usize>) -> Self {
-        let mut text = Vec::new();
-        for (index, line) in public_lines(value).iter().enumerate() {
-            if !skipped.contains(&index) {
-                let words = line.chunk_by(|a, b| is_base64_character(*a) == is_base64_character(*b));
-                text.extend(
-                    words.filter(|word| word.len() < SHORTEST_TOKEN || !is_base64_character(word[0])).flatten(),
-                );
-            }
-            text.push(b'\n');
-        }
-        let [sha256, _sha1] = hex_digests(&text);
-        Self::Lines { hex: sha256.chars().take(HEX_DIGITS).collect(), skipped }
+    /// Takes the digest of the [`public_lines`] of a value.
+    pub fn of_lines(value: &[u8], omissions: Omissions) -> Self {
+        let lines = public_lines(value).into_iter().enumerate();
+        let kept: Vec<_> = lines.map(|(index, line)| without_omitted(&line, omissions.get(&index))).collect();
+        let [sha256, _sha1] = hex_digests(&kept.join(&b'\n'));
+        Self::Lines { hex: sha256.chars().take(HEX_DIGITS).collect(), omissions }
     }
 
     /// `literal` is the value that the SecretSource has for the key, if it has one.
     pub fn fits(&self, value: &[u8], literal: Option<&str>) -> bool {
         match self {
             Self::Literal => literal.is_none_or(|literal| literal.as_bytes() == value),
-            Self::Lines { skipped, .. } => *self == Self::of_lines(value, skipped.clone()),
+            Self::Lines { omissions, .. } => *self == Self::of_lines(value, omissions.clone()),
         }
     }
 }
 
-/// Returns the lines of a value without PEM blocks, the users and passwords of URLs, and the rest of each line after a
-/// name such as `password:`.
+pub fn without_omitted(line: &[u8], omitted: Option<&Vec<Range<usize>>>) -> Vec<u8> {
+    let Some(ranges) = omitted else { return line.into() };
+    let is_kept = |position: &usize| !ranges.is_empty() && !ranges.iter().any(|range| range.contains(position));
+    (0..line.len()).filter(is_kept).map(|position| line[position]).collect()
+}
+
+/// Returns the lines of a value without PEM blocks, the users, passwords and queries of URLs, and the values of names
+/// such as `password:`.
 pub fn public_lines(value: &[u8]) -> Vec<Vec<u8>> {
     let mut text = String::from_utf8_lossy(value).into_owned();
     for block in pem::blocks(value) {
         text = text.replacen(block.text, "\n", 1);
     }
-    text.lines().map(|line| before_credential(without_user(line).as_bytes()).to_vec()).collect()
+    text.lines().map(|line| without_credentials(without_user_and_query(line).as_bytes())).collect()
 }
 
-fn without_user(line: &str) -> String {
+fn without_user_and_query(line: &str) -> String {
     let Some((scheme, rest)) = line.split_once("://") else { return line.into() };
-    let host_and_path = rest.rsplit_once('@').map_or(rest, |(_user, after)| after);
-    format!("{scheme}://{host_and_path}")
+    let from_host = rest.rsplit_once('@').map_or(rest, |(_user, after)| after);
+    format!("{scheme}://{}", from_host.split_once('?').map_or(from_host, |(before, _query)| before))
 }
 
 impl fmt::Display for TextDigest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self::Lines { hex, skipped } = self else { return f.write_str(LITERAL) };
+        let Self::Lines { hex, omissions } = self else { return f.write_str(LITERAL) };
         f.write_str(hex)?;
-        skipped.iter().try_for_each(|index| write!(f, ".{index}"))
+        for (line, ranges) in omissions {
+            write!(f, ".{line}")?;
+            ranges.iter().try_for_each(|range| write!(f, ":{}-{}", range.start, range.end))?;
+        }
+        Ok(())
     }
 }
 
 impl FromStr for TextDigest {
-    type Err = std::num::ParseIntError;
+    type Err = ParseIntError;
 
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
+    fn from_str(text: &str) -> Result<Self, ParseIntError> {
         if text == LITERAL {
             return Ok(Self::Literal);
         }
         let mut parts = text.split('.');
         let hex = parts.next().unwrap_or_default().into();
-        Ok(Self::Lines { hex, skipped: parts.map(str::parse).collect::<Result<_, _>>()? })
+        let mut omissions = Omissions::new();
+        for mut omission in parts.map(|part| part.split(':')) {
+            let ranges = omissions.entry(omission.next().unwrap_or_default().parse()?).or_default();
+            for (start, end) in omission.filter_map(|range| range.split_once('-')) {
+                ranges.push(start.parse()?..end.parse()?);
+            }
+        }
+        Ok(Self::Lines { hex, omissions })
     }
 }

@@ -4,7 +4,6 @@
 //! goes, or the render would still vary. The best evidence is a digest that can be reproduced from the Secret. Without
 //! that, a checksum that varies is taken to be of a Secret, and so is one whose name suggests it.
 
-use crate::manifests::report::Report;
 use std::{
     collections::{BTreeMap, BTreeSet},
     ops::Bound::{Included, Unbounded},
@@ -16,10 +15,13 @@ use super::{renders::Renders, rollers::POD_ANNOTATIONS, secrets::Secret, sensiti
 use crate::manifests::{
     Object,
     encoding::{hex_digests, looks_like_digest, to_base64},
+    report::Report,
 };
 
 /// An annotation that is named a checksum may have this little of a digest.
 const SHORTEST_NAMED_PREFIX: usize = 4;
+/// Among more Secrets than this, it cannot be guessed which ones a workload reads without referring to them.
+const MAX_UNREFERENCED: usize = 16;
 const SECRET_WORDS: [&str; 8] = ["password", "credential", "token", "tls", "cert", "certificate", "auth", "key"];
 const CONFIG_WORDS: [&str; 5] = ["config", "configmap", "configuration", "conf", "cm"];
 
@@ -41,8 +43,10 @@ pub struct ChecksumFinder<'a> {
     renders: &'a Renders,
     /// The Secrets by the digests that a chart is likely to take of them.
     by_digest: BTreeMap<String, Vec<Candidate<'a>>>,
-    /// Whether each Secret varies, by its namespace and name.
-    varies: BTreeMap<&'a str, BTreeMap<&'a str, bool>>,
+    /// The names of the Secrets, by their namespace.
+    names: BTreeMap<&'a str, BTreeSet<&'a str>>,
+    /// The names of those that vary.
+    varying: BTreeMap<&'a str, BTreeSet<&'a str>>,
     /// The digests of the ConfigMaps' templates. It is empty only if the render has no ConfigMap.
     config_map_digests: BTreeSet<String>,
 }
@@ -50,23 +54,26 @@ pub struct ChecksumFinder<'a> {
 impl<'a> ChecksumFinder<'a> {
     pub fn new(renders: &'a Renders, secrets: &[Secret<'a>]) -> Self {
         let mut by_digest = BTreeMap::<_, Vec<_>>::new();
-        let mut varies = BTreeMap::<_, BTreeMap<_, _>>::new();
+        let mut names = BTreeMap::<_, BTreeSet<_>>::new();
+        let mut varying = BTreeMap::<_, BTreeSet<_>>::new();
         for secret in secrets {
             let (namespace, name) = (secret.namespace, secret.name());
             for digest in secret_digests(secret) {
                 by_digest.entry(digest).or_default().push(Candidate { namespace, name });
             }
-            varies.entry(namespace).or_default().insert(name, secret.keys.iter().any(|key| key.value.varies()));
+            names.entry(namespace).or_default().insert(name);
+            if secret.keys.iter().any(|key| key.value.varies()) {
+                varying.entry(namespace).or_default().insert(name);
+            }
         }
         // A Secret that stays the chart's keeps its checksum, as a ConfigMap does.
         let stays = |object: &Object| {
-            let is_candidate =
-                varies.get(renders.namespace_of(object)).is_some_and(|all| all.contains_key(object.name()));
+            let is_candidate = names.get(renders.namespace_of(object)).is_some_and(|all| all.contains(object.name()));
             object.is("", "ConfigMap") || (object.is_secret() && !is_candidate)
         };
         let config_map_digests =
             renders.first.iter().filter(|object| stays(object)).flat_map(template_digests).collect();
-        Self { renders, by_digest, varies, config_map_digests }
+        Self { renders, by_digest, names, varying, config_map_digests }
     }
 
     /// `used_secrets` are the names of the Secrets that the workload's pod template refers to.
@@ -77,8 +84,8 @@ impl<'a> ChecksumFinder<'a> {
         report: &mut Report,
     ) -> Vec<Checksum<'a>> {
         let namespace = self.renders.namespace_of(workload);
-        let Some(candidates) = self.varies.get(namespace) else { return Vec::new() };
-        let used: BTreeSet<_> = used_secrets.iter().copied().filter(|name| candidates.contains_key(name)).collect();
+        let Some(candidates) = self.names.get(namespace) else { return Vec::new() };
+        let used: BTreeSet<_> = used_secrets.iter().copied().filter(|name| candidates.contains(name)).collect();
         let varying_paths = self.renders.varying_paths(workload);
         let mut checksums = Vec::new();
         for (key, node) in workload.root.at(POD_ANNOTATIONS).entries() {
@@ -93,7 +100,14 @@ impl<'a> ChecksumFinder<'a> {
                 secrets.clone_from(&used);
                 // A workload that refers to no Secret may read one through the API.
                 if used_secrets.is_empty() {
-                    secrets.extend(candidates.iter().filter(|(_, varies)| **varies).map(|(name, _)| name));
+                    secrets.extend(
+                        self.varying.get(namespace).filter(|all| all.len() <= MAX_UNREFERENCED).into_iter().flatten(),
+                    );
+                }
+                if !secrets.is_empty() {
+                    let message = "varies, so it is taken for the checksum of a Secret and goes; if it also covers a \
+                                   ConfigMap, a change to that no longer replaces the Pods";
+                    report.note_at(workload, &path, message);
                 }
             } else if secrets.is_empty()
                 && !used.is_empty()

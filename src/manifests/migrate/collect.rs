@@ -1,6 +1,5 @@
 //! Picks the Secrets that can be replaced, and finds the draws of each key.
 
-use crate::manifests::report::Report;
 use std::collections::BTreeSet;
 
 use super::{
@@ -15,6 +14,7 @@ use crate::{
         Object,
         convert::Conversion,
         placeholder::VaultPlugin,
+        report::Report,
         secret::{self, Entry},
     },
 };

@@ -10,8 +10,8 @@ use super::{
 };
 use crate::manifests::{
     Component,
-    configuration::{CONFIGURATION_ANNOTATION, is_configuration},
-    heuristics::{holds_credential, name_suggests_secret},
+    configuration::{CONFIGURATION_ANNOTATION, is_configuration, is_setting},
+    heuristics::{hints_at_secret, holds_credential, may_hold_token},
     patch::Patch,
     report::Report,
 };
@@ -43,9 +43,9 @@ pub fn leave_to_chart<'a>(
 /// Whether a key of a replaced Secret is written into the SecretSource although `--literal` does not name it.
 pub fn goes_to_git(key: &SecretKey, sensitive: &SensitiveValues, options: &Options) -> bool {
     let value = &key.value.first;
-    // With a SOPS file, what is not in that file is in the chart or in plain values.
-    let is_no_secret = is_configuration(key.name, value)
-        || (options.has_sops_file && !name_suggests_secret(key.name) && !holds_credential(value));
+    let is_unremarkable = |text: &str| !hints_at_secret(key.name) && !may_hold_token(text) && !holds_credential(value);
+    let is_no_secret = is_setting(key.name, value)
+        || (options.plain_values_are_in_git && str::from_utf8(value).is_ok_and(is_unremarkable));
     let had_source = key.previous.as_ref().is_some_and(|previous| !previous.definition.inputs.is_empty());
     is_no_secret && !had_source && is_plain_text(key, sensitive)
 }

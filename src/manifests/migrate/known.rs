@@ -9,6 +9,7 @@ use super::{
     draws::Draws,
     recipe::{Filter, Reference},
     secrets::Secret,
+    sensitive::SHORTEST_DIGEST_PREFIX,
 };
 use crate::manifests::{
     encoding::{hex_digests, to_base64, url_encode},
@@ -116,14 +117,22 @@ impl KnownValues {
             }
         }
         if known.is_replaced() && known.value.varies() && first.len() >= SHORTEST_SEARCHED_VALUE {
-            let [_sha256, sha1] = hex_digests(first);
-            self.derivations.insert(sha1.as_bytes(), ());
+            self.add_digests_of(&known.value);
             self.derivations.insert(&first.to_ascii_lowercase(), ());
         }
         if let Some(name) = secret_name {
             self.by_secret.entry(name.into()).or_default().push(index);
         }
         self.all.push(known);
+    }
+
+    /// A chart may cut a digest short, so only its beginning is remembered.
+    pub fn add_digests_of(&mut self, value: &Draws) {
+        if value.varies() {
+            for digest in hex_digests(&value.first) {
+                self.derivations.insert(&digest.as_bytes()[..SHORTEST_DIGEST_PREFIX], ());
+            }
+        }
     }
 
     fn with_first_draw(&self, first: &[u8]) -> impl Iterator<Item = &KnownValue> {
@@ -147,7 +156,7 @@ impl KnownValues {
         occurrences
     }
 
-    /// Whether `text` holds a value that varies and is replaced, in any case of letters or as its SHA-1.
+    /// Whether `text` holds a value that varies and is replaced, in any case of letters or as a digest.
     pub fn has_derivation_in(&self, text: &[u8]) -> bool {
         !self.derivations.find_in(&text.to_ascii_lowercase()).is_empty()
     }

@@ -46,7 +46,10 @@ impl ManifestWriter<'_> {
         let mut spec_report = Report::default();
         let spec = build_spec(group, self.workloads, self.renders, self.options, &mut spec_report);
         if let Err(why) = check_migratable(group, &spec, self.options, report) {
-            for secret in &group.secrets {
+            // A Secret that has a problem of its own, and takes no other with it, needs no second one.
+            let is_reported =
+                matches!(group.secrets.as_slice(), [only] if only.keys.iter().any(|key| key.recipe.is_none()));
+            for secret in group.secrets.iter().filter(|_| !is_reported) {
                 report.problem(secret.object, format!("is left as it is, because {why}"));
             }
             return None;

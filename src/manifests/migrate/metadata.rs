@@ -1,6 +1,5 @@
 //! Carries a Secret's name, type, labels and annotations over to its SecretSource.
 
-use crate::manifests::report::Report;
 use std::collections::BTreeMap;
 
 use super::{
@@ -8,7 +7,6 @@ use super::{
     secrets::Secret,
     sensitive::SensitiveValues,
     sync_order::{ARGO_CD_HOOK, SYNC_WAVE},
-    times::is_recent_time,
 };
 use crate::{
     api::SecretSpec,
@@ -16,6 +14,7 @@ use crate::{
         encoding::looks_like_digest,
         object::HELM_HOOK,
         placeholder::{ANNOTATION_PREFIX, VaultPlugin},
+        report::Report,
         secret::type_of,
     },
 };
@@ -72,7 +71,7 @@ fn entries_to_keep(path: &str, secret: &Secret, renders: &Renders, report: &mut 
         let mut drop_because = |why| {
             report.note_at(object, &format!("{path}.{key}"), format!("{why}, so it is not carried over"));
         };
-        if varying_paths.contains(&format!("{path}.{key}")) || is_recent_time(value) {
+        if varying_paths.contains(&format!("{path}.{key}")) {
             drop_because("differs between the renders");
         } else if VaultPlugin::for_object(object).has_placeholder(value) {
             drop_because("holds a placeholder");

@@ -82,6 +82,7 @@ use self::{
     manifest::ManifestWriter,
     needles::Needles,
     previous::continuity::{self, MovedValues},
+    rollers::RollerFinder,
     secrets::ReplacedSecrets,
     sensitive::SensitiveValues,
     sources::Sources,
@@ -171,7 +172,8 @@ pub fn migrate<'a>(
     }
 
     let variables = variables::find_variables(renders, &secrets, previous);
-    let workloads = Workloads::find(renders, &secrets, &variables, &sensitive, &mut report);
+    let roller_finder = RollerFinder { renders, sensitive: &sensitive, options };
+    let workloads = Workloads::find(renders, &secrets, &variables, &roller_finder, &mut report);
     let sync_order = SyncOrder::new(renders, &variables, tool);
     let writer = ManifestWriter { renders, workloads: &workloads, sync_order: &sync_order, sops, options };
     let mut manifests = Vec::new();
@@ -205,7 +207,13 @@ pub fn migrate<'a>(
     let rendered = secrets.iter().filter(|secret| secret.is_rendered && is_replaced(secret.object, secret.name()));
     patches.extend(rendered.map(|secret| Patch::delete(secret.object)));
     patches.extend(patches::remove_bundles(&migrated, renders));
-    patches.extend(workloads.remove_checksums_and_rollers(renders, &replaced, &sensitive, &field_patches, &mut report));
+    patches.extend(workloads.remove_checksums_and_rollers(
+        renders,
+        &replaced,
+        &roller_finder,
+        &field_patches,
+        &mut report,
+    ));
     patches.extend(sync_order.move_hooks(&migrated, &mut report));
     patches.append(&mut conversion.patches);
     let mut summary: Vec<_> = migrated.iter().flat_map(summary::summarise).collect();

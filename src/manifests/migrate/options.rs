@@ -32,6 +32,10 @@ pub struct Options {
     pub push: bool,
     /// The renders have dummies for the values of a SOPS file.
     pub has_sops_file: bool,
+    /// The secrets are in a SOPS file, and every other value is from the chart or from a plain file.
+    pub plain_values_are_in_git: bool,
+    /// The renders were made at different times, so the time of rendering varies in them.
+    pub renders_span_time: bool,
     pub tool: Option<Tool>,
 }
 

@@ -3,7 +3,12 @@
 
 use serde_json::{Value, json};
 
-use super::{renders::Renders, sensitive::SensitiveValues, times::is_recent_time};
+use super::{
+    options::Options,
+    renders::Renders,
+    sensitive::SensitiveValues,
+    times::{has_recent_time, is_shared_time_of_rendering},
+};
 use crate::manifests::{Object, patch::Patch};
 
 pub const POD_ANNOTATIONS: &str = "spec.template.metadata.annotations";
@@ -30,24 +35,41 @@ impl MetadataEntry<'_> {
     }
 }
 
-/// An entry that holds the value of a key is no roller, because something may read it there.
-pub fn find_rollers<'a>(object: &'a Object, renders: &Renders, sensitive: &SensitiveValues) -> Vec<MetadataEntry<'a>> {
-    let varying_paths = renders.varying_paths(object);
-    let mut rollers = Vec::new();
-    for mapping in POD_METADATA.into_iter().chain([OWN_ANNOTATIONS]) {
-        for (key, node) in object.root.at(mapping).entries() {
-            let (entry, value) = (MetadataEntry { mapping, key }, node.text().unwrap_or_default());
-            let is_word = !value.contains(char::is_whitespace) && !value.starts_with(['{', '[']);
-            let is_random = varying_paths.contains(&entry.path())
-                && is_word
-                && (mapping != OWN_ANNOTATIONS || key.contains("checksum"))
-                && !sensitive.are_in_plain(value.as_bytes());
-            if is_random || is_recent_time(value) {
-                rollers.push(entry);
+pub struct RollerFinder<'a> {
+    pub renders: &'a Renders,
+    pub sensitive: &'a SensitiveValues,
+    pub options: &'a Options,
+}
+
+impl RollerFinder<'_> {
+    pub fn find<'a>(&self, object: &'a Object) -> Vec<MetadataEntry<'a>> {
+        let varying_paths = self.renders.varying_paths(object);
+        let mut rollers = Vec::new();
+        for mapping in POD_METADATA.into_iter().chain([OWN_ANNOTATIONS]) {
+            for (key, node) in object.root.at(mapping).entries() {
+                let (entry, value) = (MetadataEntry { mapping, key }, node.text().unwrap_or_default());
+                let is_roller = if varying_paths.contains(&entry.path()) {
+                    self.means_nothing(entry, value)
+                } else {
+                    is_shared_time_of_rendering(value, self.options)
+                };
+                let is_selected_by =
+                    mapping.ends_with("labels") && !object.root.at("spec.selector.matchLabels").get(key).is_null();
+                if is_roller && !is_selected_by {
+                    rollers.push(entry);
+                }
             }
         }
+        rollers
     }
-    rollers
+
+    /// Something may read a document or the value of a key there, but hardly a time or one random word.
+    fn means_nothing(&self, entry: MetadataEntry, value: &str) -> bool {
+        let is_word = !value.contains(char::is_whitespace) && entry.mapping != OWN_ANNOTATIONS;
+        (is_word || entry.key.contains("checksum") || has_recent_time(value.as_bytes()))
+            && !value.starts_with(['{', '['])
+            && !self.sensitive.are_in_plain(value.as_bytes())
+    }
 }
 
 /// Makes the patch that removes the entries, if there are any.

@@ -1,6 +1,5 @@
 //! Builds the spec of a group's SecretSource: its sources, Secrets, trust bundles and restarts.
 
-use crate::manifests::report::Report;
 use std::collections::BTreeMap;
 
 use super::{
@@ -19,7 +18,7 @@ use crate::{
         Adopt, CA_CRT, CaSource, CertificateSource, KeySpec, RestartSpec, SecretSourceSpec, SecretSpec, Source,
         TLS_CRT, TLS_KEY, TargetKind, TargetShape, TargetSpec,
     },
-    manifests::bundles::webhooks,
+    manifests::{bundles::webhooks, report::Report},
 };
 
 /// `include` publishes these fields of a certificate, each under its own name.

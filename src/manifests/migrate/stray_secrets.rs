@@ -6,8 +6,8 @@ use super::variables::InlineVariable;
 use crate::manifests::{Object, heuristics::is_trivial, node::Node, search::SHORTEST_SEARCHED_VALUE};
 
 /// An environment variable whose name ends like this probably holds a secret.
-const SECRET_VARIABLE_ENDINGS: [&str; 7] =
-    ["PASSWORD", "PASSWD", "_SECRET", "_TOKEN", "API_KEY", "SECRET_KEY", "SECRET_ACCESS_KEY"];
+const SECRET_VARIABLE_ENDINGS: [&str; 9] =
+    ["PASSWORD", "PASSWD", "_PASS", "_PWD", "_SECRET", "_TOKEN", "API_KEY", "SECRET_KEY", "SECRET_ACCESS_KEY"];
 /// A line that has one of these words, once dashes and underscores are taken out, is about a secret.
 const SECRET_WORDS: [&str; 6] = ["password", "passwd", "secretkey", "apikey", "clientsecret", "requirepass"];
 /// These have letters and digits as a password does, and stand in lines about passwords.
@@ -27,8 +27,10 @@ pub fn find(object: &Object, path: &str, node: &Node, object_names: &BTreeSet<&s
         let message = "may be a secret outside a Secret, to judge by its name".into();
         return holds_secret(&variable, object_names).then(|| Stray { path: format!("{path}.value"), message });
     }
-    let text = node.text().filter(|_| object.is("", "ConfigMap") && path.starts_with("data."))?;
-    let line = text.lines().position(has_password)?;
+    let is_in_container =
+        path.contains("ontainers[") && [".args[", ".command[", ".env["].iter().any(|list| path.contains(list));
+    let is_in_config_map = object.is("", "ConfigMap") && path.starts_with("data.");
+    let line = node.text().filter(|_| is_in_container || is_in_config_map)?.lines().position(seems_to_have_password)?;
     Some(Stray { path: path.into(), message: format!("seems to have a password in its line {}", line + 1) })
 }
 
@@ -50,8 +52,9 @@ pub fn holds_secret(variable: &InlineVariable, object_names: &BTreeSet<&str>) ->
         && !is_name
 }
 
-/// Whether a line is about a secret, and has a word of letters and digits that is not the name of anything.
-fn has_password(line: &str) -> bool {
+/// Whether a line is about a secret or has a URL with a password, and has a word of letters and digits that is not the
+/// name of anything.
+fn seems_to_have_password(line: &str) -> bool {
     let is_about_secret = |text: &str| {
         let letters = text.to_lowercase().replace(['-', '_'], "");
         SECRET_WORDS.iter().any(|word| letters.contains(word))
@@ -65,6 +68,12 @@ fn has_password(line: &str) -> bool {
     };
     line.len() <= LONGEST_LINE
         && !line.trim_start().starts_with(['#', ';'])
-        && is_about_secret(line)
-        && line.split(|c: char| c.is_whitespace() || "\"'=:,".contains(c)).any(is_password)
+        && (url_password(line).is_some_and(is_password)
+            || (is_about_secret(line)
+                && line.split(|c: char| c.is_whitespace() || "\"'=:,".contains(c)).any(is_password)))
+}
+
+fn url_password(line: &str) -> Option<&str> {
+    let (user_and_password, _host) = line.split_once("://")?.1.split_once('@')?;
+    Some(user_and_password.split_once(':')?.1)
 }

@@ -1,44 +1,60 @@
 //! Records a digest of each key whose text the chart may change, so that `check` fails when it does.
 
-use std::collections::BTreeSet;
+use std::ops::Range;
 
 use super::{
     draws::Draws,
     group::{Group, RecognisedKey},
     options::{Options, keep_flag},
     recipe::{Piece, Recipe},
+    recognise::{Split, random_ranges},
     secrets::SecretKey,
+    sensitive::SensitiveValues,
     times::has_recent_time,
 };
 use crate::manifests::{
-    component::{TextDigest, public_lines},
+    component::{Omissions, TextDigest, public_lines, without_omitted},
     configuration::has_settings,
+    heuristics::{hints_at_secret, is_name_of_secret, may_hold_token, name_suggests_secret},
+    pem,
     report::Report,
 };
 
-const FROZEN: &str = "has text that goes to Vault, where a change in the chart does not reach it; `check --component` \
+const CHECKED: &str = "has text that goes to Vault, where a change in the chart does not reach it; `check --component` \
     fails after such a change. If the text is no secret, --literal keeps it in the SecretSource";
+const UNCHECKED: &str = "goes to Vault, where a change in the chart does not reach it, and `check` cannot tell; if it is \
+    no secret, name it with --literal";
 
 /// Returns the entries of the annotation.
 pub fn text_digests(group: &Group, options: &Options, report: &mut Report) -> Vec<String> {
+    let sensitive =
+        SensitiveValues::of(group.secrets.iter().flat_map(|secret| &secret.keys).filter(|key| !has_text(key)));
     let mut entries = Vec::new();
     for RecognisedKey { secret, key, recipe } in group.recognised_keys() {
-        let Some(mut digest) = digest_of(key, recipe) else { continue };
-        let is_in_vault = recipe.references().any(|reference| group.stores_text_of(key, reference));
-        let previous = key.previous.as_ref().and_then(|previous| previous.text_digest.clone());
-        // A push fails unless Vault has the render's text.
-        let is_confirmed = options.push || options.keeps(secret.object, &key.entry.field);
-        match previous.filter(|previous| is_in_vault && !is_confirmed && !previous.fits(&text_of(key).first, None)) {
-            Some(previous) => {
-                let flag = keep_flag(secret.object, &key.entry.field);
-                let message = format!(
-                    "has other text than Vault was given; change it in Vault, then confirm that with --push or {flag}"
-                );
-                report.problem_at(secret.object, &key.entry.field, message);
-                digest = previous;
+        let (object, field) = (secret.object, &key.entry.field);
+        let in_vault: Vec<_> = recipe.references().filter(|reference| group.stores_text_of(key, reference)).collect();
+        let Some(mut digest) = digest_of(key, recipe, &sensitive) else {
+            let may_be_setting =
+                has_text(key) || (!hints_at_secret(key.name) && pem::blocks(&key.value.first).is_empty());
+            if may_be_setting && in_vault.iter().any(|reference| !group.sources.is_salted(reference)) {
+                report.note_at(object, field, UNCHECKED);
             }
-            None if is_in_vault => report.note_at(secret.object, &key.entry.field, FROZEN),
-            None => {}
+            continue;
+        };
+        // A push fails unless Vault has the render's text.
+        let is_confirmed = options.push || options.keeps(object, field);
+        let previous = key.previous.as_ref().and_then(|previous| previous.text_digest.as_ref());
+        let outdated = previous.filter(|previous| !previous.fits(&text_of(key).first, None));
+        match outdated {
+            _ if in_vault.is_empty() => {}
+            Some(outdated) if !is_confirmed => {
+                let flag = keep_flag(object, field);
+                let advice =
+                    format!("if more than a dummy has changed, change it in Vault too; then give --push or {flag}");
+                report.problem_at(object, field, format!("has other text than Vault was given; {advice}"));
+                digest = outdated.clone();
+            }
+            _ => report.note_at(object, field, CHECKED),
         }
         entries.push(format!("{}/{}={digest}", secret.name(), key.name));
     }
@@ -49,19 +65,43 @@ fn text_of(key: &SecretKey) -> Draws {
     if key.has_placeholder { Draws::fixed(&key.entry.value_or_text()) } else { key.value.clone() }
 }
 
-fn digest_of(key: &SecretKey, recipe: &Recipe) -> Option<TextDigest> {
+/// Whether the value is more than one secret.
+fn has_text(key: &SecretKey) -> bool {
+    let is_one_piece =
+        key.recipe.as_ref().is_some_and(|recipe| matches!(recipe.pieces.as_slice(), [Piece::Reference(_)]));
+    !is_one_piece || (!key.value.varies() && has_settings(key.name, &key.entry.value_or_text()))
+}
+
+fn digest_of(key: &SecretKey, recipe: &Recipe, sensitive: &SensitiveValues) -> Option<TextDigest> {
     let text = text_of(key);
     if recipe.literal_text().is_some() {
         let is_stable = !text.varies() && !has_recent_time(&text.first);
         return (is_stable && !key.is_unowned && recipe.decode.is_none()).then_some(TextDigest::Literal);
     }
-    let is_one_piece = matches!(recipe.pieces.as_slice(), [Piece::Reference(_)]);
-    if is_one_piece && (text.varies() || !has_settings(key.name, &text.first)) {
+    // A file such as `pgpass.conf` has passwords that nothing marks.
+    if !has_text(key) || (name_suggests_secret(key.name) && !text.varies() && !key.has_placeholder) {
         return None;
     }
     let lines = text.find_all(public_lines);
-    let is_unstable = |line: &Draws| line.varies() || has_recent_time(&line.first);
-    let skipped: BTreeSet<_> = (0..lines.len()).filter(|index| is_unstable(&lines[*index])).collect();
-    let has_words = |line: &Draws| !is_unstable(line) && line.first.iter().any(u8::is_ascii_alphanumeric);
-    lines.iter().any(has_words).then(|| TextDigest::of_lines(&text.first, skipped))
+    let omissions: Omissions =
+        lines.iter().enumerate().filter_map(|(index, line)| Some((index, omission(line, sensitive)?))).collect();
+    let mut kept =
+        lines.iter().enumerate().flat_map(|(index, line)| without_omitted(&line.first, omissions.get(&index)));
+    let has_words = kept.any(|byte| byte.is_ascii_alphanumeric());
+    has_words.then(|| TextDigest::of_lines(&text.first, omissions))
+}
+
+/// Returns the random parts of a line. It returns none, which omits all of it, if the rest may still hold a secret.
+fn omission(line: &Draws, sensitive: &SensitiveValues) -> Option<Vec<Range<usize>>> {
+    let random_parts = line.varies().then(|| random_ranges(line, Split::Exact).unwrap_or_default());
+    let rest = without_omitted(&line.first, random_parts.as_ref());
+    let text = String::from_utf8_lossy(&rest);
+    let words: Vec<_> = text.split_whitespace().collect();
+    // This is a line such as `requirepass hunter`.
+    let names_secret =
+        words.split_last().is_some_and(|(_, earlier)| earlier.iter().any(|word| is_name_of_secret(word)));
+    if names_secret || may_hold_token(&text) || sensitive.are_in(&rest) || has_recent_time(&line.first) {
+        return Some(Vec::new());
+    }
+    random_parts
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use jiff::{SignedDuration, Timestamp, civil::Date, tz::TimeZone};
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::draws::Draws;
+use super::{draws::Draws, options::Options};
 
 /// A render may be this much older than the run that reads it, with room for any time zone.
 const RECENT: SignedDuration = SignedDuration::from_hours(72);
@@ -29,9 +29,12 @@ pub fn has_recent_time(text: &[u8]) -> bool {
     !recent_times(text).is_empty()
 }
 
-/// Whether all of the text is a recent time.
-pub fn is_recent_time(text: &str) -> bool {
-    recent_times(text.as_bytes()) == [text.as_bytes()]
+/// Whether a text that is the same in every render is the time of rendering all the same, because the renders were made
+/// within one second. That is assumed only of an exact time within the last hour, since a person may have written it.
+pub fn is_shared_time_of_rendering(text: &str, options: &Options) -> bool {
+    let time = text.parse().ok().or_else(|| Timestamp::from_second(text.parse().ok()?).ok());
+    let is_just_now = |time: Timestamp| Timestamp::now().duration_since(time).abs() <= SignedDuration::from_hours(1);
+    !options.renders_span_time && time.is_some_and(is_just_now)
 }
 
 fn recent_times(text: &[u8]) -> Vec<Vec<u8>> {

@@ -90,9 +90,12 @@ pub fn add_secrets<'a>(
                 .is_some_and(|old| old.known_keys().contains_key(name))
         };
         let mut keys = Vec::new();
-        for ((name, entry), path) in secret::entries(object).into_iter().zip(paths.values()) {
+        for (name, entry) in secret::entries(object) {
+            let Some(path) = paths.get(name) else { continue };
+            let variable = InlineVariable { name, value: entry.text };
             let value_path = format!("{path}.value");
-            let is_stray = holds_secret(&InlineVariable { name, value: entry.text }, &object_names)
+            let is_stray = holds_secret(&variable, &object_names)
+                && !variable.is_expanded()
                 && !values.contains(&(namespace, entry.text.into()))
                 && !options.keeps(holder, &value_path);
             if (is_stray || had_key(name)) && !varying_paths.contains(&value_path) {

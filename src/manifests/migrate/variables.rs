@@ -49,6 +49,11 @@ pub struct InlineVariable<'a> {
 }
 
 impl<'a> InlineVariable<'a> {
+    /// Whether Kubernetes changes the value by expanding `$(NAME)` or `$$`, which it does not do in a Secret.
+    pub fn is_expanded(&self) -> bool {
+        self.value.contains("$(") || self.value.contains("$$")
+    }
+
     pub fn at(path: &str, node: &'a Node) -> Option<Self> {
         let (container, _index) = path.strip_suffix(']')?.rsplit_once("].env[")?;
         let (list, _index) = container.rsplit_once('[')?;
@@ -85,14 +90,15 @@ pub fn find_variables<'a>(
     for object in renders.first.iter().filter(|object| !object.is_helm_test()) {
         let namespace = renders.namespace_of(object);
         object.root.walk(&mut |path, node| {
-            let Some(InlineVariable { name, value }) = InlineVariable::at(path, node) else { return };
+            let Some(variable) = InlineVariable::at(path, node) else { return };
+            let InlineVariable { name, value } = variable;
             let patched = previous.and_then(|previous| previous.replacement_of_item(object, path));
             let as_before = patched.and_then(|entry| {
                 let reference = &entry["valueFrom"]["secretKeyRef"];
                 by_name.get(&(namespace, reference["name"].as_str()?, reference["key"].as_str()?)).copied()
             });
             let candidates = by_value.get(&(namespace, value.as_bytes())).map_or(&[][..], Vec::as_slice);
-            if let Some(found) = as_before.or_else(|| best_key(candidates, name, object, path, renders)) {
+            if let Some(found) = as_before.or_else(|| best_key(candidates, &variable, object, path, renders)) {
                 let (secret_name, key_name) = (found.secret.name(), found.key.name);
                 variables.push(Variable { object, path: path.into(), name, secret_name, key_name });
             }
@@ -105,7 +111,7 @@ pub fn find_variables<'a>(
 /// Secret that the object uses anyway is preferred.
 fn best_key<'s, 'a>(
     candidates: &[KeyOfSecret<'s, 'a>],
-    name: &str,
+    variable: &InlineVariable,
     object: &Object,
     path: &str,
     renders: &Renders,
@@ -115,10 +121,13 @@ fn best_key<'s, 'a>(
     }
     let in_version = |version: &Object| version.root.at_path(path).get("value").text().unwrap_or_default().to_owned();
     let value = Draws::new(renders.versions(object)?.into_iter().map(in_version));
+    if variable.is_expanded() && !value.varies() {
+        return None;
+    }
     let is_related = |key: &SecretKey| {
         value.varies()
             || (is_sensitive(key) && is_distinctive(&value.first))
-            || (is_name_of_secret(name) && is_name_of_secret(key.name))
+            || (is_name_of_secret(variable.name) && is_name_of_secret(key.name))
     };
     let used = referenced_secrets(&object.root);
     let related = candidates.iter().filter(|found| found.key.value == value && is_related(found.key));

@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     checksums::{Checksum, ChecksumFinder},
     renders::Renders,
-    rollers::{MetadataEntry, POD_ANNOTATIONS, find_rollers, removal},
+    rollers::{MetadataEntry, POD_ANNOTATIONS, RollerFinder, removal},
     secrets::{ReplacedSecrets, Secret},
-    sensitive::SensitiveValues,
     variables::Variable,
 };
 use crate::{
@@ -43,7 +42,7 @@ impl<'a> Workloads<'a> {
         renders: &'a Renders,
         secrets: &[Secret<'a>],
         variables: &[Variable<'a>],
-        sensitive: &SensitiveValues,
+        roller_finder: &RollerFinder,
         report: &mut Report,
     ) -> Self {
         let mut patched_in = BTreeMap::<_, BTreeSet<_>>::new();
@@ -59,7 +58,7 @@ impl<'a> Workloads<'a> {
             let mut watched_secrets = patched_in.remove(&object.id()).unwrap_or_default();
             used_secrets.extend(&watched_secrets);
             watched_secrets.extend(checksums.iter().flat_map(|checksum| &checksum.secrets));
-            let rollers = find_rollers(object, renders, sensitive);
+            let rollers = roller_finder.find(object);
             if rollers.iter().any(|roller| roller.mapping.starts_with("spec.") && !is_checksum(roller, &checksums)) {
                 watched_secrets.extend(&used_secrets);
             }
@@ -89,7 +88,7 @@ impl<'a> Workloads<'a> {
         &self,
         renders: &'a Renders,
         replaced: &ReplacedSecrets,
-        sensitive: &SensitiveValues,
+        roller_finder: &RollerFinder,
         fixes: &[FieldPatch],
         report: &mut Report,
     ) -> Vec<Patch<'a>> {
@@ -97,7 +96,7 @@ impl<'a> Workloads<'a> {
         let mut patches = Vec::new();
         for object in renders.first.iter().filter(|object| !object.is_secret() && !object.is_helm_test()) {
             let checksums = checksums.get(&object.id()).copied().unwrap_or_default();
-            let mut entries = find_rollers(object, renders, sensitive);
+            let mut entries = roller_finder.find(object);
             let is_fixed = |path: String| fixes.iter().any(|fix| fix.object.id() == object.id() && fix.path == path);
             entries.retain(|roller| !is_checksum(roller, checksums) && !is_fixed(roller.path()));
             for roller in &entries {

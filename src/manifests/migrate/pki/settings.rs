@@ -2,6 +2,7 @@
 
 use crate::{
     api::{CaSource, CertificateSource, KeySource, Source, Span, Usage},
+    manifests::services::names_of_service,
     material::{Certificate, PrivateKey, Subject},
 };
 
@@ -93,15 +94,6 @@ pub fn keep_services(certificate: &mut CertificateSource, previous: &Certificate
             certificate.services.push(service.clone());
         }
     }
-}
-
-fn names_of_service(service: &str, namespace: &str) -> [String; 4] {
-    [
-        service.into(),
-        format!("{service}.{namespace}"),
-        format!("{service}.{namespace}.svc"),
-        format!("{service}.{namespace}.svc.cluster.local"),
-    ]
 }
 
 fn lifetime_in_whole_days(certificate: &Certificate) -> Span {

@@ -2,7 +2,6 @@
 //!
 //! The other steps try to decide as the previous run did. This one does not rely on them: it reads both specs.
 
-use crate::manifests::report::Report;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Definition, PreviousKey, VaultField, definition::Input};
@@ -19,6 +18,7 @@ use crate::{
             secrets::{ReplacedSecrets, Secret, SecretKey},
             variables::{InlineVariable, Variable},
         },
+        report::Report,
         secret,
     },
     material::{Fields, Hidden},
@@ -101,7 +101,7 @@ pub fn find_unpatched_variables(renders: &Renders, variables: &[Variable], previ
     for object in &renders.first {
         object.root.walk(&mut |path, node| {
             if InlineVariable::at(path, node).is_some()
-                && previous.replacement_of_item(object, path).is_some()
+                && previous.replacement_of_item(object, path).is_some_and(|entry| entry.get("valueFrom").is_some())
                 && !patched.contains(&(object.id(), path))
             {
                 report.conflict_at(object, path, "came from a Secret, and would have the render's value");

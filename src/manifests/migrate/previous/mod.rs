@@ -12,10 +12,10 @@ use super::{
     secrets::{Secret, SecretKey},
 };
 use crate::api::PasswordSource;
-use crate::manifests::report::Report;
 use crate::manifests::{
     Component,
     component::{Output, TextDigest},
+    report::Report,
 };
 
 /// A key as the previous Component has it.

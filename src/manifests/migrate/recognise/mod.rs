@@ -12,7 +12,7 @@ mod random;
 mod substitute;
 mod value;
 
-pub use self::random::is_uuid;
+pub use self::random::{Split, is_uuid, random_ranges};
 use self::value::RecipeFinder;
 use super::{
     options::{Mode, Options},
@@ -22,9 +22,8 @@ use super::{
     sensitive::SensitiveValues,
     sources::{SourceId, Sources},
 };
-use crate::manifests::report::Report;
 use crate::{
-    manifests::{bundles::Bundle, encoding::looks_like_digest},
+    manifests::{bundles::Bundle, encoding::looks_like_digest, report::Report},
     material::find_bcrypt,
 };
 
@@ -55,6 +54,9 @@ pub fn find_recipes<'a>(
     report: &mut Report,
 ) -> Recognised<'a> {
     let pki = Pki::draft(secrets, bundles, renders, &mut sources);
+    for key in secrets.iter().flat_map(|secret| &secret.keys) {
+        sources.known.add_digests_of(&key.value);
+    }
     for position in processing_order(secrets) {
         let secret = &secrets[position.secret];
         let key = &secret.keys[position.key];

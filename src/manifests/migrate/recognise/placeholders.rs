@@ -1,7 +1,6 @@
 //! Finds the recipe of a key that has placeholders of argocd-vault-plugin. Each placeholder becomes a reference to a
 //! Vault source.
 
-use crate::manifests::report::Report;
 use crate::{
     api::check_vault_path,
     manifests::{
@@ -14,6 +13,7 @@ use crate::{
             sources::Sources,
         },
         placeholder::{Placeholder, Segment, VaultPlugin},
+        report::Report,
         secret::Section,
     },
 };

@@ -13,7 +13,7 @@ use crate::{
     api::{PasswordSource, Source, VALUE},
     manifests::{
         encoding::{from_base64, to_base64},
-        heuristics::{is_distinctive, is_trivial, name_suggests_secret},
+        heuristics::{is_distinctive, is_trivial, may_hold_token, name_suggests_secret},
         migrate::{
             configuration,
             draws::Draws,
@@ -107,14 +107,14 @@ impl RecipeFinder<'_, '_> {
         (encoded.varies() && from_base64(&known.value.first).is_some()).then(|| known.reference.clone())
     }
 
-    /// With a SOPS file, the text that is not from that file is in the chart or in plain values.
     pub(super) fn may_write_to_git(&self, text: &str) -> bool {
         let had_text_in_vault = self
             .key
             .previous
             .as_ref()
             .is_some_and(|previous| previous.definition.inputs.iter().any(|input| input.vault_field().is_some()));
-        self.options.has_sops_file
+        self.options.plain_values_are_in_git
+            && !may_hold_token(text)
             && !had_text_in_vault
             && !self.keeps_first_draw
             && !self.sensitive.is_revealed_by(text)

@@ -241,3 +241,11 @@ fn a_later_run_keeps_a_chain_of_trust_and_refuses_to_change_its_issuer() {
     let next = succeeding(Some(&first), &generated(), &options());
     assert!(next.conflicts.contains("Secret tls: data.tls.crt: was made of"), "{}", next.conflicts);
 }
+
+#[test]
+fn check_sees_a_new_name_in_a_certificate() {
+    let render = |name| Pair::new("web", &[name], Some(&Pair::new("ca", &[], None))).secret("tls");
+    let outcome = migrated(&[render("a.example.com"), render("a.example.com")], &options());
+    assert_eq!(outcome.misfits(&render("a.example.com")), "");
+    assert!(outcome.misfits(&render("b.example.com")).contains("has a name that the Component's certificate lacks"));
+}

@@ -22,6 +22,12 @@ fn a_value_is_configuration_only_if_nothing_speaks_against_it() {
         ("redis.conf", "requirepass hunter"),
         ("app.xml", "<password>a</password>"),
         (".dockerconfigjson", "{}"),
+        ("init.sh", "mysql -uroot -pS3cr3t! -e x"),
+        ("pg.conf", "db:5432:app:admin:hunter2"),
+        ("config", "admin:correct-horse-battery"),
+        ("app.xml", r#"<user pw="Summer-2024!"/>"#),
+        ("CHAT_URL", "https://chat.example.com/x/abcdefgh"),
+        ("DATABASE_URL", "root/Summer-2024!@//db:1521/x"),
     ] {
         assert!(!is_configuration(key, value.as_bytes()), "{key}: {value}");
     }
@@ -70,8 +76,40 @@ fn check_fails_for_a_change_to_text_in_vault_until_vault_has_it() {
 }
 
 #[test]
+fn check_sees_a_change_beside_a_random_part_and_none_in_a_dummy() {
+    let texts = [
+        r#"{"apiKey":"RANDOM","host":"HOST","password":"FIXED"}"#,
+        "db=HOST salt=RANDOM",
+        "host HOST\nrequirepass FIXED\n",
+        "https://HOST/api?access=FIXED",
+        "Server=HOST;Password=FIXED",
+    ];
+    for text in texts {
+        let render = |host, fixed, random: &str| {
+            secret("db", &[("app.conf", &text.replace("HOST", host).replace("FIXED", fixed).replace("RANDOM", random))])
+        };
+        let outcome = migrated(&twice(|random| render("one", "hunter", random)), &options());
+        assert_eq!(outcome.misfits(&render("one", "a-dummy", "Zz9Yy8Xx7Ww6Vv5U")), "", "{text}");
+        assert!(outcome.misfits(&render("two", "hunter", RANDOM[0])).contains(CHANGED), "{text}");
+    }
+    let outcome = migrated(&[secret("db", &[("password", "a"), ("SMTP_FROM", "a@example.com")])], &options());
+    assert!(
+        outcome.notes.contains("SMTP_FROM: goes to Vault") && outcome.notes.lines().count() == 1,
+        "{}",
+        outcome.notes
+    );
+}
+
+#[test]
+fn beside_a_sops_file_only_unremarkable_text_goes_to_git() {
+    let data = [("name", "shop"), ("salt", "pepper"), ("reports", "https://9f8e7d6c5b4a3928@example.com/1")];
+    let outcome = migrated(&[secret("db", &data)], &Options { plain_values_are_in_git: true, ..options() });
+    assert_eq!(data.map(|(key, _)| outcome.key("db", key).get("value").is_some()), [true, false, false]);
+}
+
+#[test]
 fn values_that_are_equal_by_chance_get_a_vault_field_each() {
-    let data = [("USE_TOKEN", "false"), ("SEND_KEY", "false"), ("user", "postgres"), ("password", "postgres")];
+    let data = [("TOKEN_TTL", "60"), ("KEY_TTL", "60"), ("user", "postgres"), ("password", "postgres")];
     let outcome = migrated(&[secret("db", &data)], &options());
     for (key, _) in data {
         assert_eq!(outcome.key("db", key)["field"], key);

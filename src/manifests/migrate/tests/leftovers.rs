@@ -131,3 +131,15 @@ fn fix_sets_or_removes_a_field_and_refuses_one_that_is_not_there() {
         assert!(error.contains(expected), "{error}");
     }
 }
+
+#[test]
+fn a_password_in_a_container_that_cannot_move_is_a_problem() {
+    for container in [
+        json!({"env": [{"name": "DB_PASS", "value": "ab$$cd12X"}]}),
+        json!({"env": [{"name": "DATABASE_URL", "value": "postgres://app:Zk29fLq8Zr4T@db/app"}]}),
+        json!({"args": ["--password=Yk29fLq8Zr4T"]}),
+    ] {
+        let outcome = migrated(&[workload("web", json!({}), json!({"containers": [container]}))], &options());
+        assert!(outcome.patches.is_empty() && outcome.problems.contains("--keep"), "{}", outcome.shown);
+    }
+}

@@ -145,7 +145,8 @@ fn an_option_that_names_nothing_is_a_wrong_call() {
 
 #[test]
 fn secrets_that_share_a_value_are_left_together_when_one_cannot_be_understood() {
-    let odd: [fn(&str) -> String; 3] = [
+    let odd: [fn(&str) -> String; 4] = [
+        |random| crate::manifests::encoding::hex_digests(random.as_bytes())[0][..12].into(),
         |random| format!("2030-01-01T00:00:0{}Z", usize::from(random == RANDOM[0])),
         |random| crate::manifests::encoding::hex_digests(random.as_bytes())[1].clone(),
         |random| random.to_uppercase(),

@@ -135,3 +135,13 @@ fn only_the_steps_for_the_tool_in_use_are_shown() {
     let with_placeholder = secret("db", &[("k", "<path:secret/data/a#b>")]);
     assert!(migrated(&[with_placeholder], &options()).shown.contains("helmCharts:"));
 }
+
+#[test]
+fn a_time_that_a_person_wrote_stays() {
+    let now = jiff::Timestamp::now();
+    let pod_with = |annotations| [json!([secret("db", &[("k", "v")]), workload("web", annotations, json!({}))])];
+    let today = pod_with(json!({"release-date": now.to_string()[..10]}));
+    assert_eq!(migrated(&today, &options()).patches.len(), 1);
+    let just_now = pod_with(json!({"restartedAt": now.to_string()}));
+    assert_eq!(migrated(&just_now, &Options { renders_span_time: true, ..options() }).patches.len(), 1);
+}
