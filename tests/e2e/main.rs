@@ -14,7 +14,6 @@ mod commands;
 mod connection_status;
 mod connections;
 mod convert;
-mod convert_stores;
 mod crashes;
 mod day_two;
 mod discretion;

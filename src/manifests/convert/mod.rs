@@ -1,7 +1,7 @@
 //! Converts what the objects of other operators ask for into SecretSources.
 //!
 //! Each operator has a folder with one function, which adds to a [`Conversion`]. An object that cannot be converted
-//! exactly stays as it is, and is reported.
+//! exactly stays as it is, and its [`obstacle`] is reported.
 //!
 //! [`continuity`] and [`staleness`] serve every converter. They know a converted object by [`CONVERTED_FROM`].
 
@@ -9,21 +9,25 @@ mod cert_manager;
 mod continuity;
 mod external_secrets;
 mod go_template;
+mod logins;
 mod obstacle;
 mod place;
 mod resource;
+mod setting;
 pub mod sops_secrets;
 mod staleness;
 mod stores;
 #[cfg(test)]
 mod tests;
 mod trust_manager;
+mod vault_connection;
 mod vault_operator;
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use self::logins::Logins;
 pub use self::staleness::find_stale_conversions;
 use super::{Component, Object, object::ObjectId, patch::Patch, report::Report};
 
@@ -55,6 +59,7 @@ pub struct Conversion<'a> {
     pub summary: Vec<String>,
     pub hand_over: Vec<Step>,
     pub report: Report,
+    logins: Logins,
 }
 
 impl Conversion<'_> {
@@ -89,6 +94,7 @@ pub fn convert<'a>(estate: &Estate<'a, '_>) -> Conversion<'a> {
     let certificate_secrets = cert_manager::convert(estate, &mut conversion);
     trust_manager::convert(estate, &certificate_secrets, &mut conversion);
 
+    conversion.hand_over.extend(conversion.logins.steps());
     for resource in &mut conversion.resources {
         resource["metadata"]["annotations"][RELEASE_NAMESPACE] = estate.namespace.into();
     }

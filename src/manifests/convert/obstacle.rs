@@ -3,25 +3,27 @@
 use serde::de::DeserializeOwned;
 
 use crate::manifests::{
-    Object,
+    Finding, Object,
     check::{find_secret_material, parse_spec},
+    finding::Rule,
     node::ROOT_PATH,
     report::Report,
     sops,
 };
 
-/// The object goes on working under its own operator, so an obstacle is only a note.
+/// Why an object cannot be converted exactly, and what the user can do about that. It never quotes a value.
 #[derive(Clone)]
-pub struct Obstacle {
-    path: String,
-    why: String,
-    remedy: String,
+pub enum Obstacle {
+    /// It is in the object for which it is reported.
+    Own { path: String, message: String },
+    /// It knows its object, which may be another, such as the store that an ExternalSecret refers to.
+    Located(Box<Finding>),
 }
 
 impl Obstacle {
-    /// `why` is a predicate of the field at `path`, and `remedy` is an imperative. Neither may quote a value.
+    /// `why` is a predicate of the field at `path`, and `remedy` is an imperative.
     pub fn at(path: &str, why: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { path: path.into(), why: why.into(), remedy: remedy.into() }
+        Self::Own { path: path.into(), message: format!("{}; {}", why.into(), remedy.into()) }
     }
 
     pub fn new(why: impl Into<String>, remedy: impl Into<String>) -> Self {
@@ -32,9 +34,26 @@ impl Obstacle {
         Self::at(path, "has no equivalent in a SecretSource", "remove it if nothing needs it")
     }
 
+    /// `message` is a predicate of the field at `path`, a semicolon, and an imperative.
+    pub fn in_object(object: &Object, path: &str, message: impl Into<String>) -> Self {
+        Self::Located(Box::new(object.finding_at(Rule::Migration, path, message)))
+    }
+
+    /// The object goes on working under its own operator, so this is only a note.
     pub fn report(&self, object: &Object, report: &mut Report) {
-        let Self { path, why, remedy } = self;
-        report.note_at(object, path, format!("{why}, so the {} stays as it is; {remedy}", object.kind()));
+        report.notes.push(self.finding(object, "stays as it is"));
+    }
+
+    /// `outcome` is a predicate that says what becomes of `object`.
+    pub fn finding(&self, object: &Object, outcome: &str) -> Finding {
+        let mut finding = match self {
+            Self::Own { path, message } => object.finding_at(Rule::Migration, path, message),
+            Self::Located(finding) => Finding::clone(finding),
+        };
+        let name = object.to_string();
+        let subject = if finding.object.as_ref() == Some(&name) { format!("the {}", object.kind()) } else { name };
+        finding.message += &format!(". For now {subject} {outcome}");
+        finding
     }
 }
 

@@ -1,17 +1,21 @@
 //! Writes the objects that a conversion adds.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{CONVERTED_FROM, Conversion, Estate, obstacle::Obstacle};
 use crate::{
-    api::{SecretSourceSpec, is_subdomain},
+    api::{GROUP, SecretSourceSpec, is_subdomain},
     manifests::Object,
 };
 
 const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
+const DEFAULT_WAVE: i32 = 0;
 /// Workloads and webhook configurations are in wave 0 unless they say otherwise, and what they need must come first.
 const LATEST_WAVE: i32 = -1;
 
@@ -36,10 +40,12 @@ impl<'a> ResourceId<'a> {
         }
     }
 
-    /// Returns the manifest of one of our own kinds.
+    /// Returns the manifest of one of our own kinds. `wave` is its sync wave in Argo CD.
     pub fn manifest(self, origin: &Object, wave: i32, spec: Value) -> Value {
-        let annotations = json!({CONVERTED_FROM: origin_name(origin), SYNC_WAVE: wave.to_string()});
-        let mut metadata = json!({"name": self.name, "annotations": annotations});
+        let mut metadata = json!({"name": self.name, "annotations": {CONVERTED_FROM: origin_name(origin)}});
+        if wave != DEFAULT_WAVE {
+            metadata["annotations"][SYNC_WAVE] = wave.to_string().into();
+        }
         if let Some(namespace) = self.namespace {
             metadata["namespace"] = namespace.into();
         }
@@ -47,14 +53,27 @@ impl<'a> ResourceId<'a> {
     }
 }
 
+impl fmt::Display for ResourceId<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.namespace {
+            Some(namespace) => write!(f, "{} {namespace}/{}", self.kind, self.name),
+            None => write!(f, "{} {}", self.kind, self.name),
+        }
+    }
+}
+
 fn origin_name(origin: &Object) -> String {
     format!("{}/{}", origin.kind(), origin.name())
 }
 
-/// Returns the latest sync wave of Argo CD that comes before all these objects.
+/// Returns the object's sync wave in Argo CD.
+pub fn wave_of(object: &Object) -> i32 {
+    object.annotation(SYNC_WAVE).and_then(|wave| wave.trim().parse().ok()).unwrap_or(DEFAULT_WAVE)
+}
+
+/// Returns the latest sync wave that comes before all these objects.
 pub fn wave_before<'a>(objects: impl IntoIterator<Item = &'a Object>) -> i32 {
-    let waves = objects.into_iter().filter_map(|object| object.annotation(SYNC_WAVE)?.trim().parse().ok());
-    waves.map(|wave: i32| wave.saturating_sub(1)).fold(LATEST_WAVE, i32::min)
+    objects.into_iter().map(|object| wave_of(object).saturating_sub(1)).fold(LATEST_WAVE, i32::min)
 }
 
 /// Holds the spec of a SecretSource or ClusterSecretSource to the controller's rules.
@@ -89,16 +108,26 @@ impl<'a> Origins<'a> {
     }
 }
 
-/// Two converters may choose one name, and only one of the objects would then exist.
+/// Returns the objects of our own kinds that the input has already.
+pub fn resources_in_input<'a>(estate: &Estate<'a, '_>) -> Vec<ResourceId<'a>> {
+    let mut resources = Vec::new();
+    for object in estate.objects.iter().filter(|object| object.group() == GROUP) {
+        let namespace = (object.kind() == "SecretSource").then(|| estate.place_of_object(object).namespace);
+        resources.push(ResourceId { namespace, ..ResourceId::of_object(object) });
+    }
+    resources
+}
+
+/// A converter may choose a name that another converter or the input has, and only one of the objects would then exist.
 pub fn report_name_clashes(estate: &Estate, conversion: &mut Conversion) {
     let origins = Origins::among(estate.objects);
-    let mut seen = BTreeSet::new();
+    let mut seen = BTreeSet::from_iter(resources_in_input(estate));
     for resource in &conversion.resources {
         let id = ResourceId::of_value(resource);
         if !seen.insert(id)
             && let Some(origin) = origins.of(resource)
         {
-            let message = format!("becomes the {} {}, as another object does; rename one of them", id.kind, id.name);
+            let message = format!("becomes the {id}, and another object has that name too; rename one of them");
             conversion.report.problem(origin, message);
         }
     }

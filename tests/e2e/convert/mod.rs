@@ -1,52 +1,74 @@
-//! `migrate` takes certificates and bundles over from cert-manager and trust-manager, by the commands that it prints.
+//! `migrate` takes Secrets and bundles over from other operators, by the commands that it prints.
 
 mod cert_manager;
 mod issuers;
 mod stand_in;
+mod stores;
 mod trust_manager;
 
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 
+use self::stores::operators::Operators;
 use crate::support::*;
 
-/// A cluster with the other operators' kinds, a garbage collector, and one controller for all namespaces.
-struct Site {
+/// A cluster with the other operators' kinds, a garbage collector, one controller for all namespaces, and a Vault that
+/// trusts it.
+struct World {
     cluster: Arc<Cluster>,
-    _controller: Mutex<Controller>,
+    vault: Arc<Vault>,
+    operators: Arc<Operators>,
+    _controller: Controller,
 }
 
-static SITE: LazyLock<Site> = LazyLock::new(|| {
-    let cluster = Cluster::start();
-    for (group, version, kind, scope) in [
-        ("cert-manager.io", "v1", "Certificate", "Namespaced"),
-        ("cert-manager.io", "v1", "Issuer", "Namespaced"),
-        ("cert-manager.io", "v1", "ClusterIssuer", "Cluster"),
-        ("trust.cert-manager.io", "v1alpha1", "Bundle", "Cluster"),
-    ] {
-        let plural = format!("{}s", kind.to_lowercase());
-        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-        let served = json!({"name": version, "served": true, "storage": true, "schema": schema});
-        let crd = json!({
-            "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-            "metadata": {"name": format!("{plural}.{group}")},
-            "spec": {"group": group, "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": [served]},
-        });
-        cluster.api.apply(&crd, "", "").ok();
-        // The garbage collector looks for new kinds only twice a minute, so they must be there when it starts.
-        eventually("the kind to be served", || {
-            let resources = cluster.api.get(&format!("/apis/{group}/{version}")).result()?;
-            ensure(resources.to_string().contains(&format!("\"{plural}\"")), resources)
-        });
+static WORLD: LazyLock<World> = LazyLock::new(|| {
+    let (cluster, vault) = (Cluster::start(), Vault::start());
+    vault.trust(&cluster, "kubernetes");
+    for kind in ["Certificate", "Issuer", "ClusterIssuer"] {
+        serve_kind(&cluster, "cert-manager.io/v1", kind);
     }
-    cluster.controller_manager_with("garbagecollector");
-    let controller = Mutex::new(Launch::new(&cluster).start());
-    Site { cluster, _controller: controller }
+    serve_kind(&cluster, "trust.cert-manager.io/v1alpha1", "Bundle");
+    let operators = Operators::start(&cluster, &vault);
+    // The garbage collector looks for new kinds only twice a minute, so they must be there when it starts.
+    cluster.controller_manager_with("garbagecollector,deployment,replicaset");
+    let controller = Launch::new(&cluster).start();
+    World { cluster, vault, operators, _controller: controller }
 });
 
+/// Defines a kind that takes any fields, and waits until it is served.
+fn serve_kind(cluster: &Cluster, api_version: &str, kind: &str) {
+    let (group, version) = api_version.split_once('/').unwrap();
+    let plural = format!("{}s", kind.to_lowercase());
+    let scope = if kind.starts_with("Cluster") || kind == "Bundle" { "Cluster" } else { "Namespaced" };
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let served = json!({"name": version, "served": true, "storage": true, "schema": schema});
+    let definition = json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{group}")},
+        "spec": {"group": group, "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": [served]},
+    });
+    cluster.api.apply(&definition, "", "").ok();
+    eventually(kind, || {
+        let resources = cluster.api.get(&format!("/apis/{api_version}")).result()?;
+        ensure(resources.to_string().contains(&format!("\"{plural}\"")), resources)
+    });
+}
+
+/// Returns the text at a JSON Pointer, which is empty if there is none.
+fn text<'v>(object: &'v Value, pointer: &str) -> &'v str {
+    object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+}
+
+fn controller_reference(owner: &Value) -> Value {
+    json!({
+        "apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": owner["metadata"]["name"],
+        "uid": owner["metadata"]["uid"], "controller": true, "blockOwnerDeletion": true,
+    })
+}
+
 fn namespace() -> Sandbox {
-    Sandbox::on(SITE.cluster.clone())
+    Sandbox::on(WORLD.cluster.clone())
 }
 
 fn shell(t: &Sandbox) -> Shell {

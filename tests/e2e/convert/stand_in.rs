@@ -22,10 +22,6 @@ pub fn reconcile(t: &Sandbox, home: &Sandbox) {
     inject(t, certificates);
 }
 
-fn text<'v>(object: &'v Value, pointer: &str) -> &'v str {
-    object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
-}
-
 fn issue(t: &Sandbox, home: &Sandbox, certificate: &Value) {
     let name = text(certificate, "/spec/issuerRef/name");
     let (path, home) = match text(certificate, "/spec/issuerRef/kind") {
@@ -114,13 +110,6 @@ fn inject(t: &Sandbox, certificates: &[Value]) {
     let patch =
         json!({"apiVersion": hooks["apiVersion"], "kind": HOOKS, "metadata": {"name": t.ns}, "webhooks": [entry]});
     apply_as(t, "cert-manager-cainjector", &t.path(HOOKS, &t.ns), &patch);
-}
-
-pub fn controller_reference(owner: &Value) -> Value {
-    json!({
-        "apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": owner["metadata"]["name"],
-        "uid": owner["metadata"]["uid"], "controller": true, "blockOwnerDeletion": true,
-    })
 }
 
 pub fn apply_as(t: &Sandbox, manager: &str, path: &str, object: &Value) {

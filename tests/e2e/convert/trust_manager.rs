@@ -34,7 +34,7 @@ fn reconcile(home: &Sandbox, tenant: &Sandbox) {
     let metadata = json!({
         "name": home.ns,
         "labels": {"trust.cert-manager.io/bundle": home.ns},
-        "ownerReferences": [stand_in::controller_reference(&bundle)],
+        "ownerReferences": [controller_reference(&bundle)],
     });
     let copy =
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"trust.pem": roots.trim()}});

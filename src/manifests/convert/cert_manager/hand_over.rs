@@ -12,22 +12,12 @@ pub struct HandOver<'i, 'a> {
     pub certificates: Vec<Place<'a>>,
     /// Those that nothing uses any more.
     pub issuers: Vec<IssuerId<'a>>,
-    /// Those as which the controller logs in to Vault.
-    pub service_accounts: BTreeSet<&'i str>,
 }
 
 impl HandOver<'_, '_> {
     pub fn steps(&self) -> Vec<Step> {
         let mut steps = vec![self.stop_injector(), self.release_secrets(), self.delete_issuers()];
         steps.retain(|step| !step.commands.is_empty());
-        if !self.service_accounts.is_empty() {
-            let accounts = Vec::from_iter(self.service_accounts.iter().copied()).join(", ");
-            let explanation = format!(
-                "The controller logs in to Vault as cert-manager did. Add these ServiceAccounts to \
-                 rbac.tokenServiceAccounts in the controller's chart: {accounts}."
-            );
-            steps.insert(0, Step { stage: Stage::Preparation, explanation, commands: Vec::new() });
-        }
         steps
     }
 

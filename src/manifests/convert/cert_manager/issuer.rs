@@ -112,7 +112,7 @@ fn read_signer<'a>(
     match (self_signed, ca, ca_secret, vault) {
         (Some(_), None, _, None) => Ok(Signer::SelfSigned),
         (None, Some(ca), Some(secret), None) if !ca.secret_name.is_empty() => Ok(Signer::Ca(secret)),
-        (None, None, _, Some(vault)) => vault.convert(id, home).map(Signer::Vault),
+        (None, None, _, Some(vault)) => vault.convert(object, id, home).map(Signer::Vault),
         _ => Err(Obstacle::at("spec", "is not exactly one of selfSigned, ca and vault", "correct it")),
     }
 }

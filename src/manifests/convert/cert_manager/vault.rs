@@ -1,12 +1,16 @@
 //! Turns a Vault issuer into a VaultConnection and a `vaultPki` source.
 
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
 use super::issuer::IssuerId;
 use crate::{
     api::{check_vault_path, is_subdomain},
-    manifests::{convert::obstacle::Obstacle, emit::prune, encoding::text_from_base64},
+    manifests::{
+        Object,
+        convert::{obstacle::Obstacle, setting::Setting, vault_connection},
+        emit::prune,
+    },
 };
 
 const AUTH_PREFIX: &str = "/v1/auth/";
@@ -22,7 +26,9 @@ pub struct VaultRole {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct VaultIssuer {
-    server: String,
+    /// [`vault_connection`] reads it from the object.
+    #[serde(rename = "server")]
+    _server: IgnoredAny,
     path: String,
     namespace: Option<String>,
     ca_bundle: Option<String>,
@@ -80,7 +86,7 @@ struct ServiceAccountRef {
 
 impl VaultIssuer {
     /// The connection lets only `home` use the credential, and only to sign with this role.
-    pub fn convert(self, id: IssuerId, home: &str) -> Result<VaultRole, Obstacle> {
+    pub fn convert(self, issuer: &Object, id: IssuerId, home: &str) -> Result<VaultRole, Obstacle> {
         let path = self.path.trim_matches('/');
         let is_literal = check_vault_path(path).is_ok() && !path.contains(['*', '{']);
         let Some((mount, role)) = path
@@ -89,10 +95,6 @@ impl VaultIssuer {
         else {
             return Err(Obstacle::at("spec.vault.path", "is not MOUNT/sign/ROLE", "sign through a role"));
         };
-        let is_plaintext = self.server.starts_with("http://");
-        if !is_plaintext && !self.server.starts_with("https://") {
-            return Err(Obstacle::at("spec.vault.server", "is not an http or https URL", "correct it"));
-        }
         let (connection_name, audience) = match id {
             IssuerId::Namespaced(place) => (format!("issuer.{home}.{}", place.name), format!("vault://{place}")),
             IssuerId::Cluster(name) => (format!("cluster-issuer.{name}"), format!("vault://{name}")),
@@ -104,16 +106,16 @@ impl VaultIssuer {
         let auth = self.auth.convert(home, &audience)?;
         let service_account = auth["kubernetes"]["serviceAccount"].as_str().map(String::from);
         let mut spec = json!({
-            "address": self.server,
-            "allowPlaintext": is_plaintext.then_some(true),
             "namespace": self.namespace.filter(|namespace| !namespace.is_empty()),
             "auth": auth,
             "allowedNamespaces": [home],
             "allowedWritePaths": [path],
         });
-        if let Some(encoded) = self.ca_bundle.filter(|encoded| !encoded.is_empty()) {
-            let not_base64 = || Obstacle::at("spec.vault.caBundle", "is not base64", "correct it");
-            spec["caBundle"] = text_from_base64(&encoded).ok_or_else(not_base64)?.into();
+        let settings = Setting::of(issuer, "spec").get("vault");
+        vault_connection::set_address(&mut spec, &settings.get("server"))?;
+        vault_connection::check_role(&settings.get("auth").get("kubernetes").get("role"))?;
+        if self.ca_bundle.is_some_and(|encoded| !encoded.is_empty()) {
+            vault_connection::set_ca_bundle(&mut spec, &settings.get("caBundle"))?;
         } else if let Some(reference) = self.ca_bundle_secret_ref {
             spec["caBundleRef"] = reference.within(home);
             spec["caBundleRef"]["kind"] = "Secret".into();
@@ -159,9 +161,6 @@ impl Auth {
         if !is_subdomain(&account.name) {
             let path = "spec.vault.auth.kubernetes.serviceAccountRef.name";
             return Err(Obstacle::at(path, "is not the name of a ServiceAccount", "correct it"));
-        }
-        if role.contains("{namespace}") {
-            return Err(Obstacle::at("spec.vault.auth.kubernetes.role", "would be read as a pattern", "rename it"));
         }
         let mount = auth_mount(mount_path.as_deref(), "spec.vault.auth.kubernetes.mountPath")?;
         Ok(json!({"kubernetes": {"mount": mount, "role": role, "serviceAccount": account.name, "audience": audience}}))

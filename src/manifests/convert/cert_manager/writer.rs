@@ -103,12 +103,12 @@ impl<'i, 'a> Writer<'_, 'i, 'a> {
         self.conversion.report.note(issuer.object, message);
     }
 
-    pub fn add_connection(&mut self, issuer: &'i Issuer) {
+    pub fn add_connection(&mut self, issuer: &Issuer) {
         let Some(role) = issuer.vault_role() else { return };
         let id = ResourceId { kind: "VaultConnection", namespace: None, name: &role.connection_name };
         self.conversion.resources.push(id.manifest(issuer.object, self.wave, role.connection_spec.clone()));
         self.conversion.summary.push(format!("{} logs in through VaultConnection {}", issuer.object, id.name));
-        self.hand_over.service_accounts.extend(role.service_account.as_deref().filter(|name| *name != "default"));
+        self.conversion.logins.service_accounts.extend(role.service_account.clone());
     }
 
     /// `needed` says why each issuer stays that something still uses.

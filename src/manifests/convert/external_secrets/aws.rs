@@ -3,7 +3,11 @@
 use serde_json::json;
 
 use super::store::{Remote, Shape, Store};
-use crate::manifests::convert::stores::{Connection, Inventory, Provider, Refusal, Setting, literal_pattern};
+use crate::manifests::convert::{
+    obstacle::Obstacle,
+    setting::Setting,
+    stores::{Connection, Inventory, Provider, literal_pattern},
+};
 
 const ROLE_ANNOTATION: &str = "eks.amazonaws.com/role-arn";
 const AUDIENCE_ANNOTATION: &str = "eks.amazonaws.com/audience";
@@ -13,7 +17,7 @@ pub fn locate<'a>(
     provider: &Setting<'a>,
     reference: &Setting<'a>,
     inventory: &Inventory<'a>,
-) -> Result<Remote<'a>, Refusal<'a>> {
+) -> Result<Remote<'a>, Obstacle> {
     let mut connection = connect(store, provider, inventory)?;
     let prefix = provider.get("prefix").text().unwrap_or_default();
     let name = format!("{prefix}{}", reference.get("key").required()?);
@@ -43,7 +47,7 @@ pub fn locate<'a>(
             let name = version.map_or(name.clone(), |version| format!("{name}:{version}"));
             Ok(Remote { kind: "awsParameter", settings: json!({"name": name}), shape: Shape::Value, connection })
         }
-        _ => Err(provider.get("service").refusal("has no equivalent; use SecretsManager or ParameterStore")),
+        _ => Err(provider.get("service").obstacle("has no equivalent; use SecretsManager or ParameterStore")),
     }
 }
 
@@ -51,7 +55,7 @@ fn connect<'a>(
     store: &Store<'a>,
     provider: &Setting<'a>,
     inventory: &Inventory<'a>,
-) -> Result<Connection<'a>, Refusal<'a>> {
+) -> Result<Connection<'a>, Obstacle> {
     for field in ["role", "additionalRoles"] {
         let why = "assumes a further role, which a connection cannot do; let a ServiceAccount assume that role itself";
         provider.get(field).refuse_if_set(why)?;
@@ -65,7 +69,7 @@ fn connect<'a>(
     } else if auth.get("secretRef").is_set() {
         access_key(store, &auth.get("secretRef"))?
     } else {
-        return Err(auth.refusal("is missing, and the controller never uses its own Pod's identity; set auth.jwt"));
+        return Err(auth.obstacle("is missing, and the controller never uses its own Pod's identity; set auth.jwt"));
     };
     connection.spec["region"] = provider.get("region").required()?.into();
     Ok(connection)
@@ -75,12 +79,12 @@ fn web_identity<'a>(
     store: &Store<'a>,
     account: &Setting<'a>,
     inventory: &Inventory<'a>,
-) -> Result<Connection<'a>, Refusal<'a>> {
+) -> Result<Connection<'a>, Obstacle> {
     account.allow_only(&["name", "namespace"])?;
     let mut connection = store.connect_as(Provider::Aws, account)?;
     let name = account.get("name").name()?;
     let missing =
-        || account.refusal("names a ServiceAccount that is not in the input; add it, since it names the role");
+        || account.obstacle("names a ServiceAccount that is not in the input; add it, since it names the role");
     let object = inventory.find("", "ServiceAccount", connection.namespace, name).ok_or_else(missing)?;
     let annotations = Setting::of(object, "metadata").get("annotations");
     let role = annotations.get(ROLE_ANNOTATION);
@@ -93,7 +97,7 @@ fn web_identity<'a>(
     Ok(connection)
 }
 
-fn access_key<'a>(store: &Store<'a>, secrets: &Setting<'a>) -> Result<Connection<'a>, Refusal<'a>> {
+fn access_key<'a>(store: &Store<'a>, secrets: &Setting<'a>) -> Result<Connection<'a>, Obstacle> {
     secrets.allow_only(&["accessKeyIDSecretRef", "secretAccessKeySecretRef"])?;
     let (id, secret) = (secrets.get("accessKeyIDSecretRef"), secrets.get("secretAccessKeySecretRef"));
     let (namespace, name) = (store.namespace_of(&id)?, id.get("name").name()?);
@@ -102,7 +106,7 @@ fn access_key<'a>(store: &Store<'a>, secrets: &Setting<'a>) -> Result<Connection
         id.get("key").text() == Some("AWS_ACCESS_KEY_ID") && secret.get("key").text() == Some("AWS_SECRET_ACCESS_KEY");
     if !is_one_secret || !has_our_keys {
         let why = "must name one Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY; rename the keys";
-        return Err(secrets.refusal(why));
+        return Err(secrets.obstacle(why));
     }
     let mut connection = store.connect_with(Provider::Aws, &id)?;
     connection.spec["auth"]["accessKey"] = json!({"secretRef": {"namespace": namespace, "name": name}});

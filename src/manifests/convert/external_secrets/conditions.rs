@@ -8,25 +8,25 @@ use regex::bytes::RegexBuilder;
 use super::{namespaces, request::Request};
 use crate::{
     api::LabelSelector,
-    manifests::convert::stores::{Inventory, Refusal, Setting},
+    manifests::convert::{obstacle::Obstacle, setting::Setting, stores::Inventory},
 };
 
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
-pub fn check<'a>(conditions: &Setting<'a>, request: &Request<'a>, inventory: &Inventory) -> Result<(), Refusal<'a>> {
+pub fn check<'a>(conditions: &Setting<'a>, request: &Request<'a>, inventory: &Inventory) -> Result<(), Obstacle> {
     if !conditions.is_set() {
         return Ok(());
     }
     let users = match request.namespace {
         Some(namespace) => vec![namespace],
         None => namespaces::only_names(request.object).ok_or_else(|| {
-            conditions.refusal("may refuse a namespace that a selector finds; list the `namespaces` by name")
+            conditions.obstacle("may refuse a namespace that a selector finds; list the `namespaces` by name")
         })?,
     };
     let all = conditions.items();
     for namespace in users {
         if !all.iter().any(|condition| admits(condition, namespace, inventory)) {
-            return Err(conditions.refusal(format!(
+            return Err(conditions.obstacle(format!(
                 "is not known to admit the namespace {namespace}; if it does so by labels, add that Namespace to the \
                  input"
             )));

@@ -15,7 +15,9 @@ use crate::{
     manifests::{
         convert::{
             go_template::{field_of, json_object},
-            stores::{Connection, Draft, Inventory, Refusal, Setting},
+            obstacle::Obstacle,
+            setting::Setting,
+            stores::{Connection, Draft, Inventory},
         },
         secret,
     },
@@ -63,12 +65,12 @@ pub struct Fetcher<'a, 'r> {
 }
 
 impl<'a> Fetcher<'a, '_> {
-    pub fn fetch_all(mut self) -> Result<Fetched<'a>, Refusal<'a>> {
+    pub fn fetch_all(mut self) -> Result<Fetched<'a>, Obstacle> {
         let mut fetched = Fetched::default();
         let data_from = self.request.spec.get("dataFrom");
         for entry in data_from.items() {
             if fetched.extracts.len() == MAX_EXTRACTS {
-                return Err(data_from.refusal(format!("has more than {MAX_EXTRACTS} entries; split it")));
+                return Err(data_from.obstacle(format!("has more than {MAX_EXTRACTS} entries; split it")));
             }
             fetched.extracts.push(self.extract(&entry)?);
         }
@@ -80,7 +82,7 @@ impl<'a> Fetcher<'a, '_> {
         Ok(fetched)
     }
 
-    fn datum(&mut self, key: &str, entry: &Setting<'a>) -> Result<Datum, Refusal<'a>> {
+    fn datum(&mut self, key: &str, entry: &Setting<'a>) -> Result<Datum, Obstacle> {
         let reference = entry.get("remoteRef");
         let source = self.add_source(entry, &reference)?;
         let selection = self.select(key, &source, &reference)?;
@@ -92,7 +94,7 @@ impl<'a> Fetcher<'a, '_> {
         if self.is_optional && key.get("from").is_none() {
             let why = "needs a template, which cannot leave its key out when the secret is deleted; use the \
                        deletionPolicy Retain, or a property that escapes each dot with a backslash";
-            return Err(reference.get("property").refusal(why));
+            return Err(reference.get("property").obstacle(why));
         }
         if self.is_optional {
             key["optional"] = true.into();
@@ -105,18 +107,13 @@ impl<'a> Fetcher<'a, '_> {
                 key["decode"] = "base64".into();
                 expression = expression.map(|expression| format!("{expression} | b64decode"));
             }
-            Some(_) => return Err(decoding.refusal("depends on the value; use Base64 or None")),
+            Some(_) => return Err(decoding.obstacle("depends on the value; use Base64 or None")),
         }
         Ok(Datum { key, expression })
     }
 
     /// Returns `None` for all fields of the source together, as one JSON object.
-    fn select(
-        &mut self,
-        key: &str,
-        source: &Source,
-        reference: &Setting<'a>,
-    ) -> Result<Option<Selection>, Refusal<'a>> {
+    fn select(&mut self, key: &str, source: &Source, reference: &Setting<'a>) -> Result<Option<Selection>, Obstacle> {
         let property = reference.get("property");
         if property.is_set() {
             return property::select(&source.name, source.shape, &property).map(Some);
@@ -125,7 +122,7 @@ impl<'a> Fetcher<'a, '_> {
             Shape::Object => return Ok(None),
             Shape::ObjectOrValue if self.holds_json_object(key) => {
                 return Err(reference
-                    .refusal("copies the text of a JSON object, which a source does not keep; name a property"));
+                    .obstacle("copies the text of a JSON object, which a source does not keep; name a property"));
             }
             Shape::ObjectOrValue => {
                 let message = "has no property, so the secret must not be a JSON object; if it is, name a property";
@@ -143,20 +140,20 @@ impl<'a> Fetcher<'a, '_> {
         value.is_some_and(|value| serde_json::from_slice::<Value>(&value).is_ok_and(|json| json.is_object()))
     }
 
-    fn extract(&mut self, entry: &Setting<'a>) -> Result<Extract<'a>, Refusal<'a>> {
+    fn extract(&mut self, entry: &Setting<'a>) -> Result<Extract<'a>, Obstacle> {
         entry.get("find").refuse_if_set("has no exact equivalent; list the secrets under `data` or with `extract`")?;
         entry.allow_only(&["extract", "rewrite", "sourceRef"])?;
         let reference = entry.get("extract");
         let Source { name, shape } = self.add_source(entry, &reference)?;
         let decoding = reference.get("decodingStrategy");
         if decoding.text().is_some_and(|strategy| strategy != "None") {
-            return Err(decoding.refusal("has no equivalent for all keys at once; list the keys under `data`"));
+            return Err(decoding.obstacle("has no equivalent for all keys at once; list the keys under `data`"));
         }
 
         let property = reference.get("property");
         let steps = if property.is_set() { property::steps(&property)? } else { Vec::new() };
         if steps.len() > 1 {
-            return Err(property.refusal("may be one key or a path; list the keys under `data`"));
+            return Err(property.obstacle("may be one key or a path; list the keys under `data`"));
         }
         let key = steps.first().map(String::as_str);
         let mut object = property::object_expression(&name, shape);
@@ -173,7 +170,7 @@ impl<'a> Fetcher<'a, '_> {
         Ok(Extract { entry, object, prefix })
     }
 
-    fn add_source(&mut self, entry: &Setting<'a>, reference: &Setting<'a>) -> Result<Source, Refusal<'a>> {
+    fn add_source(&mut self, entry: &Setting<'a>, reference: &Setting<'a>) -> Result<Source, Obstacle> {
         let source_reference = entry.get("sourceRef");
         source_reference.get("generatorRef").refuse_if_set(
             "makes new values at each refresh, which no source does; write a SecretSource with a `password` or a \
@@ -193,20 +190,20 @@ impl<'a> Fetcher<'a, '_> {
         Ok(Source { name: self.draft.sources.add(reference.get("key").required()?, json!({kind: settings})), shape })
     }
 
-    fn use_connection(&mut self, connection: Connection<'a>, reference: &Setting<'a>) -> Result<(), Refusal<'a>> {
+    fn use_connection(&mut self, connection: Connection<'a>, reference: &Setting<'a>) -> Result<(), Obstacle> {
         match self.draft.connections.iter_mut().find(|used| used.provider == connection.provider) {
             None => self.draft.connections.push(connection),
             Some(used) if used.name == connection.name => used.readable.extend(connection.readable),
-            Some(_) => return Err(reference.refusal("is a second store of one provider; use one for each Secret")),
+            Some(_) => return Err(reference.obstacle("is a second store of one provider; use one for each Secret")),
         }
         Ok(())
     }
 }
 
-fn check_reference<'a>(reference: &Setting<'a>) -> Result<(), Refusal<'a>> {
+fn check_reference(reference: &Setting) -> Result<(), Obstacle> {
     for (field, default) in [("metadataPolicy", "None"), ("nullBytePolicy", "Ignore")] {
         if reference.get(field).text().is_some_and(|policy| policy != default) {
-            return Err(reference.get(field).refusal("has no equivalent; remove it if you do not need it"));
+            return Err(reference.get(field).obstacle("has no equivalent; remove it if you do not need it"));
         }
     }
     let policies = ["metadataPolicy", "nullBytePolicy", "conversionStrategy", "decodingStrategy"];

@@ -10,7 +10,7 @@ use super::request::Request;
 use crate::manifests::{
     convert::{
         Stage,
-        stores::{Ledger, Resource},
+        stores::{Ledger, LiveObject},
     },
     shell::shell_quote,
 };
@@ -36,16 +36,16 @@ impl HandOver {
     }
 
     fn add_namespaced(&mut self, request: &Request, namespace: &str) {
-        let resource = Resource { plural: EXTERNAL_SECRETS, namespace, name: request.name };
-        let mut release = resource.kubectl("delete", &["--cascade=orphan"]);
+        let object = LiveObject { plural: EXTERNAL_SECRETS, namespace, name: request.name };
+        let mut release = object.kubectl("delete", &["--cascade=orphan"]);
         if request.creation_policy() == "Owner" {
             let patch = json!({"spec": keep_secret()}).to_string();
-            release = format!("{} && {release}", resource.kubectl("patch", &["--type=merge", "-p", &patch]));
+            release = format!("{} && {release}", object.kubectl("patch", &["--type=merge", "-p", &patch]));
         }
         self.releases.push(release);
         // Another ExternalSecret may still merge into the same Secret.
         if !request.target.merges {
-            let secret = Resource::secret(namespace, request.target.name);
+            let secret = LiveObject::secret(namespace, request.target.name);
             self.cleanups.extend([secret.kubectl("label", &LABELS), secret.kubectl("annotate", &[DATA_HASH])]);
         }
     }
@@ -53,7 +53,7 @@ impl HandOver {
     /// It is one line, so that the ClusterExternalSecret is deleted only after every Secret has been let go. The
     /// operator makes the deleted ExternalSecrets again, but those no longer own their Secrets.
     fn add_cluster_wide(&mut self, request: &Request) {
-        let parent = Resource { plural: CLUSTER_EXTERNAL_SECRETS, namespace: "", name: request.object.name() };
+        let parent = LiveObject { plural: CLUSTER_EXTERNAL_SECRETS, namespace: "", name: request.object.name() };
         let delete_parent = parent.kubectl("delete", &[]);
         if request.creation_policy() != "Owner" {
             self.releases.push(delete_parent);

@@ -22,7 +22,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use self::{hand_over::HandOver, request::Request};
 use super::{
     Conversion, Estate,
-    stores::{Inventory, Ledger, Setting},
+    setting::Setting,
+    stores::{Inventory, Ledger},
 };
 use crate::manifests::Object;
 
@@ -34,7 +35,7 @@ const CLUSTER_SECRET_STORE: &str = "ClusterSecretStore";
 
 pub fn convert<'a>(estate: &Estate<'a, '_>, conversion: &mut Conversion<'a>) {
     let inventory = Inventory::new(estate);
-    let mut ledger = Ledger::new(estate, &inventory, conversion);
+    let mut ledger = Ledger::new(estate, conversion);
     let mut hand_over = HandOver::default();
     let mut converted_stores = BTreeMap::new();
 
@@ -51,7 +52,7 @@ pub fn convert<'a>(estate: &Estate<'a, '_>, conversion: &mut Conversion<'a>) {
                     hand_over.add(&request);
                 }
             }
-            Err(refusal) => ledger.leave(request.object, &request.target, &refusal),
+            Err(obstacle) => ledger.leave(request.object, &request.target, &obstacle),
         }
     }
 

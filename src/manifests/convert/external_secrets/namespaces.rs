@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::manifests::{
     Object,
-    convert::stores::{Refusal, Setting},
+    convert::{obstacle::Obstacle, setting::Setting},
 };
 
 const FIELDS: [&str; 7] = [
@@ -19,7 +19,7 @@ const FIELDS: [&str; 7] = [
 
 /// Returns the `namespaces` of the ClusterSecretSource. The operator takes a namespace that matches any of its names
 /// and selectors, while we take one that matches both, so only one of them can be converted.
-pub fn selection(request: &Object) -> Result<Value, Refusal<'_>> {
+pub fn selection(request: &Object) -> Result<Value, Obstacle> {
     let spec = Setting::of(request, "spec");
     spec.allow_only(&FIELDS)?;
     if spec.get("externalSecretName").is_set() {
@@ -27,11 +27,11 @@ pub fn selection(request: &Object) -> Result<Value, Refusal<'_>> {
     }
     let names: Vec<_> = spec.get("namespaces").items().iter().map(Setting::name).collect::<Result<_, _>>()?;
     match (&names[..], &selectors(&spec)[..]) {
-        ([], []) => Err(spec.refusal("selects no namespace; delete it")),
+        ([], []) => Err(spec.obstacle("selects no namespace; delete it")),
         (_, []) => Ok(json!({"names": names})),
         ([], [selector]) if selector.is_set() => Ok(json!({"selector": selector.json()})),
         ([], [_]) => Ok(json!({})),
-        _ => Err(spec.refusal("selects namespaces in several ways; use one selector, or only `namespaces`")),
+        _ => Err(spec.obstacle("selects namespaces in several ways; use one selector, or only `namespaces`")),
     }
 }
 

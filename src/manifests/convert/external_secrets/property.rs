@@ -8,10 +8,7 @@ use serde_json::{Value, json};
 use super::store::Shape;
 use crate::{
     api::VALUE,
-    manifests::convert::{
-        go_template::field_of,
-        stores::{Refusal, Setting},
-    },
+    manifests::convert::{go_template::field_of, obstacle::Obstacle, setting::Setting},
 };
 
 const MAX_STEPS: usize = 32;
@@ -30,7 +27,7 @@ impl Selection {
     }
 }
 
-pub fn select<'a>(source: &str, shape: Shape, property: &Setting<'a>) -> Result<Selection, Refusal<'a>> {
+pub fn select(source: &str, shape: Shape, property: &Setting) -> Result<Selection, Obstacle> {
     let steps = steps(property)?;
     let object = object_expression(source, shape);
     if let [key] = &steps[..] {
@@ -62,9 +59,9 @@ pub fn pointer(shape: Shape, key: Option<&str>) -> String {
     steps.map(|step| format!("/{}", step.replace('~', "~0").replace('/', "~1"))).collect()
 }
 
-pub fn steps<'a>(property: &Setting<'a>) -> Result<Vec<String>, Refusal<'a>> {
+pub fn steps(property: &Setting) -> Result<Vec<String>, Obstacle> {
     let query =
-        || property.refusal("is a query that does more than name keys; store that value under a key of its own");
+        || property.obstacle("is a query that does more than name keys; store that value under a key of its own");
     let mut steps = Vec::new();
     let mut step = String::new();
     let mut characters = property.required()?.chars();

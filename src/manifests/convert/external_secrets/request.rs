@@ -9,7 +9,11 @@ use crate::{
     api::Span,
     manifests::{
         Object,
-        convert::stores::{Draft, Inventory, Placement, Refusal, Setting, Target},
+        convert::{
+            obstacle::Obstacle,
+            setting::Setting,
+            stores::{Draft, Inventory, Placement, Target},
+        },
     },
 };
 
@@ -51,7 +55,7 @@ impl<'a> Request<'a> {
         self.spec.get("target").get("creationPolicy").text().unwrap_or("Owner")
     }
 
-    pub fn draft(&self, inventory: &Inventory<'a>) -> Result<Draft<'a>, Refusal<'a>> {
+    pub fn draft(&self, inventory: &Inventory<'a>) -> Result<Draft<'a>, Obstacle> {
         self.check_fields()?;
         let placement = Placement::Namespace(self.namespace.unwrap_or_default());
         let mut draft = Draft::new(self.object, self.target.clone(), placement);
@@ -66,7 +70,7 @@ impl<'a> Request<'a> {
         Ok(draft)
     }
 
-    fn check_fields(&self) -> Result<(), Refusal<'a>> {
+    fn check_fields(&self) -> Result<(), Obstacle> {
         check_version(self.object)?;
         Setting::of(self.object, "metadata").get("ownerReferences").refuse_if_set(
             "says that another object has made it, and would make it again; add that one to the input if it is a \
@@ -76,27 +80,27 @@ impl<'a> Request<'a> {
         let target = self.spec.get("target");
         target.allow_only(&["name", "creationPolicy", "deletionPolicy", "template"])?;
         if !matches!(self.creation_policy(), "Owner" | "Orphan" | "Merge") {
-            return Err(target.get("creationPolicy").refusal("has no equivalent; use Owner, Orphan or Merge"));
+            return Err(target.get("creationPolicy").obstacle("has no equivalent; use Owner, Orphan or Merge"));
         }
         Ok(())
     }
 
-    fn refresh_interval(&self) -> Result<Span, Refusal<'a>> {
+    fn refresh_interval(&self) -> Result<Span, Obstacle> {
         const NEVER: &str = "stops refreshes, and a SecretSource always follows its store";
         let (policy, interval) = (self.spec.get("refreshPolicy"), self.spec.get("refreshInterval"));
         if policy.text().is_some_and(|policy| policy != "Periodic") {
-            return Err(policy.refusal(format!("{NEVER}; remove it, and give each reference a version")));
+            return Err(policy.obstacle(format!("{NEVER}; remove it, and give each reference a version")));
         }
         match interval.duration()?.unwrap_or(DEFAULT_REFRESH_INTERVAL) {
             zero if zero == Span::seconds(0) => {
-                Err(interval.refusal(format!("{NEVER}; remove it, and give each reference a version")))
+                Err(interval.obstacle(format!("{NEVER}; remove it, and give each reference a version")))
             }
             span => Ok(span),
         }
     }
 
     /// The operator's `deletionPolicy` says what happens when a secret leaves the store.
-    fn tolerates_missing_secrets(&self, draft: &mut Draft<'a>) -> Result<bool, Refusal<'a>> {
+    fn tolerates_missing_secrets(&self, draft: &mut Draft<'a>) -> Result<bool, Obstacle> {
         let policy = self.spec.get("target").get("deletionPolicy");
         match policy.text() {
             None | Some("Retain") => Ok(false),
@@ -105,19 +109,19 @@ impl<'a> Request<'a> {
                 draft.note(&policy, "when all its secrets have left the store, the Secret is emptied and not deleted");
                 Ok(true)
             }
-            Some(_) => Err(policy.refusal("is not known; use Retain, Merge or Delete")),
+            Some(_) => Err(policy.obstacle("is not known; use Retain, Merge or Delete")),
         }
     }
 
     /// A SecretSource logs in as its own namespace. A request that logs in as another one needs a ClusterSecretSource
     /// whose home is there.
-    fn place(&self, draft: &mut Draft<'a>) -> Result<(), Refusal<'a>> {
+    fn place(&self, draft: &mut Draft<'a>) -> Result<(), Obstacle> {
         let reference = self.spec.get("secretStoreRef");
         let homes: BTreeSet<_> = draft.connections.iter().map(|connection| connection.namespace).collect();
         let home = match Vec::from_iter(homes)[..] {
             [home] => home,
-            [] => return Err(self.spec.refusal("reads nothing from a store; use a plain Secret or ConfigMap")),
-            _ => return Err(reference.refusal("logs in as several namespaces; split it into one for each store")),
+            [] => return Err(self.spec.obstacle("reads nothing from a store; use a plain Secret or ConfigMap")),
+            _ => return Err(reference.obstacle("logs in as several namespaces; split it into one for each store")),
         };
         match self.namespace {
             Some(namespace) if namespace == home => {}
@@ -139,11 +143,11 @@ impl<'a> Request<'a> {
     }
 }
 
-pub fn check_version(object: &Object) -> Result<(), Refusal<'_>> {
+pub fn check_version(object: &Object) -> Result<(), Obstacle> {
     if VERSIONS.contains(&object.api_version()) {
         return Ok(());
     }
-    Err(Setting::of(object, "apiVersion").refusal("is not known; use external-secrets.io/v1"))
+    Err(Setting::of(object, "apiVersion").obstacle("is not known; use external-secrets.io/v1"))
 }
 
 fn target<'a>(spec: &Setting<'a>, name: &'a str, namespaces: &BTreeSet<&str>, inventory: &Inventory<'a>) -> Target<'a> {

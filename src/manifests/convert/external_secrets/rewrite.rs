@@ -1,12 +1,12 @@
 //! Converts the `rewrite` of an entry of `dataFrom`, if all that it does is to put a prefix before each key.
 
-use crate::manifests::convert::stores::{Refusal, Setting};
+use crate::manifests::convert::{obstacle::Obstacle, setting::Setting};
 
 /// These patterns capture a whole key.
 const WHOLE_KEY: [&str; 5] = ["(.*)", "^(.*)", "^(.*)$", "(.+)", "^(.+)$"];
 
 /// The prefix is empty if there is no rewrite.
-pub fn prefix<'a>(rewrite: &Setting<'a>) -> Result<&'a str, Refusal<'a>> {
+pub fn prefix<'a>(rewrite: &Setting<'a>) -> Result<&'a str, Obstacle> {
     let prefix = match &rewrite.items()[..] {
         [] => Some(""),
         [operation] => {
@@ -15,7 +15,7 @@ pub fn prefix<'a>(rewrite: &Setting<'a>) -> Result<&'a str, Refusal<'a>> {
         }
         _ => None,
     };
-    prefix.ok_or_else(|| rewrite.refusal("does more than add a prefix; list the keys under `data`"))
+    prefix.ok_or_else(|| rewrite.obstacle("does more than add a prefix; list the keys under `data`"))
 }
 
 fn prefix_of<'a>(regexp: &Setting<'a>) -> Option<&'a str> {

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use super::{fetch::Fetched, request::Request};
 use crate::manifests::convert::{
     go_template::{Data, field_of, translate_key},
-    stores::{Draft, Refusal, Setting, metadata_to_keep},
+    obstacle::Obstacle,
+    setting::Setting,
+    stores::{Draft, metadata_to_keep},
 };
 
-pub fn publish<'a>(request: &Request<'a>, fetched: &Fetched<'a>, draft: &mut Draft<'a>) -> Result<(), Refusal<'a>> {
+pub fn publish<'a>(request: &Request<'a>, fetched: &Fetched<'a>, draft: &mut Draft<'a>) -> Result<(), Obstacle> {
     let template = request.spec.get("target").get("template");
     if !template.exists() {
         // Only without a template does the Secret get the labels and annotations of the ExternalSecret itself.
@@ -21,7 +23,7 @@ pub fn publish<'a>(request: &Request<'a>, fetched: &Fetched<'a>, draft: &mut Dra
     template.get("templateFrom").refuse_if_set("has no equivalent; put the templates under `template.data`")?;
     template.allow_only(&["type", "engineVersion", "metadata", "mergePolicy", "data"])?;
     if template.get("engineVersion").text().is_some_and(|version| version != "v2") {
-        return Err(template.get("engineVersion").refusal("has other functions than v2; use v2"));
+        return Err(template.get("engineVersion").obstacle("has other functions than v2; use v2"));
     }
     let metadata = template.get("metadata");
     metadata.allow_only(&["labels", "annotations"])?;
@@ -34,7 +36,7 @@ pub fn publish<'a>(request: &Request<'a>, fetched: &Fetched<'a>, draft: &mut Dra
         publish_as_fetched(request, fetched, draft);
     }
     for (key, text) in data.entries() {
-        let entry = translate_key(text.text().unwrap_or_default(), fetched).map_err(|why| text.refusal(why))?;
+        let entry = translate_key(text.text().unwrap_or_default(), fetched).map_err(|why| text.obstacle(why))?;
         draft.data.insert(key.into(), entry);
     }
     Ok(())
@@ -50,10 +52,10 @@ fn publish_as_fetched<'a>(request: &Request<'a>, fetched: &Fetched<'a>, draft: &
     }
 }
 
-fn fixed_entries<'a>(entries: &Setting<'a>) -> Result<BTreeMap<String, String>, Refusal<'a>> {
+fn fixed_entries(entries: &Setting) -> Result<BTreeMap<String, String>, Obstacle> {
     for (_, value) in entries.entries() {
         if value.text().is_some_and(|text| text.contains("{{")) {
-            return Err(value.refusal("is a template, and a label or an annotation can only be fixed; write it out"));
+            return Err(value.obstacle("is a template, and a label or an annotation can only be fixed; write it out"));
         }
     }
     Ok(metadata_to_keep(entries))

@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 
 use super::store::{Remote, Shape, Store};
-use crate::manifests::{
-    convert::stores::{Connection, Provider, Refusal, Setting, account_login, literal_pattern, vault_address},
-    encoding::text_from_base64,
-    pem::holds_private_key,
+use crate::manifests::convert::{
+    obstacle::Obstacle,
+    setting::Setting,
+    stores::{Connection, Provider, account_login, literal_pattern},
+    vault_connection,
 };
 
 const FIELDS: [&str; 10] = [
@@ -21,16 +22,11 @@ const FIELDS: [&str; 10] = [
     "forwardInconsistent",
     "checkAndSet",
 ];
-const PEM_START: &str = "-----BEGIN";
 
-pub fn locate<'a>(
-    store: &Store<'a>,
-    provider: &Setting<'a>,
-    reference: &Setting<'a>,
-) -> Result<Remote<'a>, Refusal<'a>> {
+pub fn locate<'a>(store: &Store<'a>, provider: &Setting<'a>, reference: &Setting<'a>) -> Result<Remote<'a>, Obstacle> {
     provider.allow_only(&FIELDS)?;
     let mut connection = log_in(store, provider)?;
-    vault_address(&mut connection, &provider.get("server"))?;
+    vault_connection::set_address(&mut connection.spec, &provider.get("server"))?;
     trust(store, provider, &mut connection)?;
     if let Some(namespace) = provider.get("namespace").text() {
         connection.spec["namespace"] = namespace.into();
@@ -44,7 +40,7 @@ pub fn locate<'a>(
     let mut settings = json!({"path": format!("{mount}/{name}")});
     let version = reference.get("version");
     if let Some(text) = version.text().filter(|text| is_versioned && *text != "0") {
-        let number: u32 = text.parse().map_err(|_| version.refusal("is not a number; correct it"))?;
+        let number: u32 = text.parse().map_err(|_| version.obstacle("is not a number; correct it"))?;
         settings["version"] = number.into();
     }
     Ok(Remote { kind: "vault", settings, shape: Shape::Object, connection })
@@ -75,38 +71,38 @@ impl Location {
 }
 
 /// The methods are tried in the operator's order.
-fn log_in<'a>(store: &Store<'a>, provider: &Setting<'a>) -> Result<Connection<'a>, Refusal<'a>> {
+fn log_in<'a>(store: &Store<'a>, provider: &Setting<'a>) -> Result<Connection<'a>, Obstacle> {
     let auth = provider.get("auth");
     auth.allow_only(&["namespace", "tokenSecretRef", "appRole", "kubernetes", "jwt", "cert"])?;
     if auth.get("namespace").exists() && auth.get("namespace").text() != provider.get("namespace").text() {
         let why = "differs from the namespace of the secrets, and a connection has only one; log in to that one";
-        return Err(auth.get("namespace").refusal(why));
+        return Err(auth.get("namespace").obstacle(why));
     }
     let methods: [(&str, Method); 5] =
         [("tokenSecretRef", token), ("appRole", app_role), ("kubernetes", kubernetes), ("jwt", jwt), ("cert", cert)];
     match methods.into_iter().find(|(field, _)| auth.get(field).is_set()) {
         Some((field, method)) => method(store, &auth.get(field)),
-        None => Err(auth.refusal("has no login; add one")),
+        None => Err(auth.obstacle("has no login; add one")),
     }
 }
 
-type Method = for<'a> fn(&Store<'a>, &Setting<'a>) -> Result<Connection<'a>, Refusal<'a>>;
+type Method = for<'a> fn(&Store<'a>, &Setting<'a>) -> Result<Connection<'a>, Obstacle>;
 
-fn key_reference<'a>(store: &Store<'a>, secret: &Setting<'a>) -> Result<Value, Refusal<'a>> {
+fn key_reference<'a>(store: &Store<'a>, secret: &Setting<'a>) -> Result<Value, Obstacle> {
     let (namespace, name) = (store.namespace_of(secret)?, secret.get("name").name()?);
     Ok(json!({"namespace": namespace, "name": name, "key": secret.get("key").required()?}))
 }
 
-fn token<'a>(store: &Store<'a>, secret: &Setting<'a>) -> Result<Connection<'a>, Refusal<'a>> {
+fn token<'a>(store: &Store<'a>, secret: &Setting<'a>) -> Result<Connection<'a>, Obstacle> {
     let mut connection = store.connect_with(Provider::Vault, secret)?;
     connection.spec["auth"]["token"] = json!({"secretRef": key_reference(store, secret)?});
     Ok(connection)
 }
 
-fn app_role<'a>(store: &Store<'a>, login: &Setting<'a>) -> Result<Connection<'a>, Refusal<'a>> {
+fn app_role<'a>(store: &Store<'a>, login: &Setting<'a>) -> Result<Connection<'a>, Obstacle> {
     login.allow_only(&["path", "roleId", "roleRef", "secretRef"])?;
     let (role_id, secret) = (login.get("roleId"), login.get("secretRef"));
-    let missing = || role_id.refusal("is missing, and a connection cannot read it from a Secret; set it");
+    let missing = || role_id.obstacle("is missing, and a connection cannot read it from a Secret; set it");
     let mut connection = store.connect_with(Provider::Vault, &secret)?;
     connection.spec["auth"]["appRole"] = json!({
         "mount": login.get("path").text().unwrap_or("approle"),
@@ -116,10 +112,10 @@ fn app_role<'a>(store: &Store<'a>, login: &Setting<'a>) -> Result<Connection<'a>
     Ok(connection)
 }
 
-fn kubernetes<'a>(store: &Store<'a>, login: &Setting<'a>) -> Result<Connection<'a>, Refusal<'a>> {
+fn kubernetes<'a>(store: &Store<'a>, login: &Setting<'a>) -> Result<Connection<'a>, Obstacle> {
     let account = login.get("serviceAccountRef");
     if !account.is_set() {
-        return Err(account.refusal("is missing, and a connection logs in only as a named ServiceAccount; set it"));
+        return Err(account.obstacle("is missing, and a connection logs in only as a named ServiceAccount; set it"));
     }
     login.allow_only(&["mountPath", "role", "serviceAccountRef", "secretRef"])?;
     let mut connection = store.connect_as(Provider::Vault, &account)?;
@@ -130,7 +126,7 @@ fn kubernetes<'a>(store: &Store<'a>, login: &Setting<'a>) -> Result<Connection<'
     Ok(connection)
 }
 
-fn jwt<'a>(store: &Store<'a>, login: &Setting<'a>) -> Result<Connection<'a>, Refusal<'a>> {
+fn jwt<'a>(store: &Store<'a>, login: &Setting<'a>) -> Result<Connection<'a>, Obstacle> {
     login.get("secretRef").refuse_if_set("has no equivalent; use kubernetesServiceAccountToken")?;
     login.allow_only(&["path", "role", "kubernetesServiceAccountToken"])?;
     let token = login.get("kubernetesServiceAccountToken");
@@ -144,13 +140,13 @@ fn jwt<'a>(store: &Store<'a>, login: &Setting<'a>) -> Result<Connection<'a>, Ref
     Ok(connection)
 }
 
-fn cert<'a>(store: &Store<'a>, login: &Setting<'a>) -> Result<Connection<'a>, Refusal<'a>> {
+fn cert<'a>(store: &Store<'a>, login: &Setting<'a>) -> Result<Connection<'a>, Obstacle> {
     login.allow_only(&["path", "vaultRole", "clientCert", "secretRef"])?;
     let secret = login.get("secretRef");
     let (namespace, name) = (store.namespace_of(&secret)?, secret.get("name").name()?);
     for (field, key) in [("clientCert", "tls.crt"), ("secretRef", "tls.key")] {
         if key_reference(store, &login.get(field))? != json!({"namespace": namespace, "name": name, "key": key}) {
-            return Err(login.get(field).refusal("must be in one Secret with the keys tls.crt and tls.key; move it"));
+            return Err(login.get(field).obstacle("must be in one Secret with the keys tls.crt and tls.key; move it"));
         }
     }
     let mount = login.get("path").text().unwrap_or("cert");
@@ -162,18 +158,13 @@ fn cert<'a>(store: &Store<'a>, login: &Setting<'a>) -> Result<Connection<'a>, Re
     Ok(connection)
 }
 
-fn trust<'a>(store: &Store<'a>, provider: &Setting<'a>, connection: &mut Connection<'a>) -> Result<(), Refusal<'a>> {
+fn trust<'a>(store: &Store<'a>, provider: &Setting<'a>, connection: &mut Connection<'a>) -> Result<(), Obstacle> {
     let (bundle, reference) = (provider.get("caBundle"), provider.get("caProvider"));
-    if let Some(encoded) = bundle.text() {
-        // The operator also takes PEM that is in base64 twice.
-        let once = text_from_base64(encoded);
-        let pem = once.and_then(|text| if text.contains(PEM_START) { Some(text) } else { text_from_base64(&text) });
-        let pem = pem.filter(|pem| pem.contains(PEM_START) && !holds_private_key(pem.as_bytes()));
-        connection.spec["caBundle"] =
-            pem.ok_or_else(|| bundle.refusal("is not certificates in base64; correct it"))?.into();
+    if bundle.is_set() {
+        vault_connection::set_ca_bundle(&mut connection.spec, &bundle)?;
     } else if reference.is_set() {
         let Some(kind @ ("Secret" | "ConfigMap")) = reference.get("type").text() else {
-            return Err(reference.get("type").refusal("is not known; use Secret or ConfigMap"));
+            return Err(reference.get("type").obstacle("is not known; use Secret or ConfigMap"));
         };
         connection.spec["caBundleRef"] = key_reference(store, &reference)?;
         connection.spec["caBundleRef"]["kind"] = kind.into();

@@ -9,7 +9,9 @@ use serde_json::json;
 pub use self::file::{EncryptedFile, key_steps, sops_source};
 use super::{
     Conversion, Estate,
-    stores::{Draft, Inventory, Ledger, Placement, Refusal, Setting, Target, metadata_to_keep},
+    obstacle::Obstacle,
+    setting::Setting,
+    stores::{Draft, Inventory, Ledger, Placement, Target, metadata_to_keep},
 };
 use crate::{
     manifests::{
@@ -29,9 +31,9 @@ pub fn convert<'a>(estate: &Estate<'a, '_>, conversion: &mut Conversion<'a>) {
         *documents_by_mac.entry(mac).or_default() += 1;
     }
 
-    let mut ledger = Ledger::new(estate, &inventory, conversion);
+    let mut ledger = Ledger::new(estate, conversion);
     let mut needed: BTreeMap<&str, BTreeSet<NeededKey>> = BTreeMap::new();
-    let mut refusals = Vec::new();
+    let mut obstacles = Vec::new();
     for secret in inventory.all("", "Secret") {
         let Some(mac) = mac_of(secret) else { continue };
         let is_whole_file = documents_by_mac.get(mac) == Some(&1) && !secret.root.at("sops.lastmodified").is_null();
@@ -39,7 +41,7 @@ pub fn convert<'a>(estate: &Estate<'a, '_>, conversion: &mut Conversion<'a>) {
         let converted = if is_whole_file { add(secret, namespace, &mut ledger) } else { Err(part_of_a_file(secret)) };
         match converted {
             Ok(keys) => needed.entry(namespace).or_default().extend(keys),
-            Err(refusal) => refusals.push(refusal),
+            Err(obstacle) => obstacles.push((secret, obstacle)),
         }
     }
     ledger.finish();
@@ -48,9 +50,9 @@ pub fn convert<'a>(estate: &Estate<'a, '_>, conversion: &mut Conversion<'a>) {
         conversion.hand_over.extend(key_steps(namespace, keys));
     }
     // No operator in the cluster decrypts such a Secret, so the build would publish its ciphertext.
-    for Refusal { object, path, why } in refusals {
-        conversion.claimed.insert(object.id());
-        conversion.report.problem_at(object, &path, format!("{why}. Until then the Secret stays encrypted"));
+    for (secret, obstacle) in obstacles {
+        conversion.claimed.insert(secret.id());
+        conversion.report.problems.push(obstacle.finding(secret, "stays encrypted"));
     }
 }
 
@@ -58,18 +60,18 @@ fn mac_of(object: &Object) -> Option<&str> {
     object.root.at("sops.mac").text().filter(|_| sops::has_metadata(&object.root))
 }
 
-fn part_of_a_file(secret: &Object) -> Refusal<'_> {
-    Setting::of(secret, sops::METADATA_KEY).refusal(
+fn part_of_a_file(secret: &Object) -> Obstacle {
+    Setting::of(secret, sops::METADATA_KEY).obstacle(
         "covers several objects, so this one cannot be decrypted alone; encrypt each Secret in a file of its own",
     )
 }
 
 /// Returns the keys that the controller needs for it.
-fn add<'a>(secret: &'a Object, namespace: &'a str, ledger: &mut Ledger<'a, '_>) -> Result<Vec<NeededKey>, Refusal<'a>> {
+fn add<'a>(secret: &'a Object, namespace: &'a str, ledger: &mut Ledger<'a, '_>) -> Result<Vec<NeededKey>, Obstacle> {
     check_encryption(secret)?;
     let metadata = Setting::of(secret, "metadata");
     let file = sops_source(secret.text.as_deref().unwrap_or_default())
-        .map_err(|why| Setting::of(secret, sops::METADATA_KEY).refusal(format!("cannot be used: {why}")))?;
+        .map_err(|why| Setting::of(secret, sops::METADATA_KEY).obstacle(format!("cannot be used: {why}")))?;
 
     let target = Target { name: secret.name(), merges: false, keys: None, in_input: vec![secret] };
     let mut draft = Draft::new(secret, target, Placement::Namespace(namespace));
@@ -92,8 +94,8 @@ fn add<'a>(secret: &'a Object, namespace: &'a str, ledger: &mut Ledger<'a, '_>) 
 }
 
 /// All values must be encrypted, since the text goes to git. Nothing else may be, since the SecretSource spells it out.
-fn check_encryption(secret: &Object) -> Result<(), Refusal<'_>> {
-    let refuse = |path: &str, why: &str| Err(Refusal { object: secret, path: path.into(), why: why.into() });
+fn check_encryption(secret: &Object) -> Result<(), Obstacle> {
+    let refuse = |path: &str, why: &str| Err(Obstacle::in_object(secret, path, why));
     if let Some(path) = secret::malformed_field(secret) {
         return refuse(&path, "is not text; correct it");
     }

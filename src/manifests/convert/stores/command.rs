@@ -3,7 +3,7 @@
 use crate::manifests::shell::shell_quote;
 
 /// An object in the cluster, as kubectl names it.
-pub struct Resource<'a> {
+pub struct LiveObject<'a> {
     /// The plural name with its API group, since other projects have kinds of the same name.
     pub plural: &'a str,
     /// It is empty for a cluster-scoped object.
@@ -11,7 +11,7 @@ pub struct Resource<'a> {
     pub name: &'a str,
 }
 
-impl<'a> Resource<'a> {
+impl<'a> LiveObject<'a> {
     pub fn secret(namespace: &'a str, name: &'a str) -> Self {
         Self { plural: "secret", namespace, name }
     }

@@ -7,8 +7,10 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{Refusal, Setting};
-use crate::manifests::{Object, convert::CONVERTED_FROM};
+use crate::manifests::{
+    Object,
+    convert::{obstacle::Obstacle, resource::ResourceId, setting::Setting, vault_connection},
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Provider {
@@ -75,34 +77,13 @@ impl<'a> Connection<'a> {
         }
     }
 
-    pub fn manifest(&self) -> Value {
+    pub fn manifest(&self, wave: i32) -> Value {
         let mut spec = self.spec.clone();
         spec["allowedNamespaces"] = json!([self.namespace]);
         spec[self.provider.allow_list_field()] = json!(self.readable);
-        let annotations = json!({CONVERTED_FROM: format!("{}/{}", self.store.kind(), self.store.name())});
-        json!({
-            "apiVersion": "secretsource.dev/v1",
-            "kind": self.provider.connection_kind(),
-            "metadata": {"name": self.name, "annotations": annotations},
-            "spec": spec,
-        })
+        let id = ResourceId { kind: self.provider.connection_kind(), namespace: None, name: &self.name };
+        id.manifest(self.store, wave, spec)
     }
-}
-
-/// Sets the address of a VaultConnection.
-pub fn vault_address<'a>(connection: &mut Connection<'a>, address: &Setting<'a>) -> Result<(), Refusal<'a>> {
-    let url = address.required()?;
-    let Some((scheme @ ("http" | "https"), rest)) = url.split_once("://") else {
-        return Err(address.refusal("is not an http or https URL; correct it"));
-    };
-    if rest.contains(['@', '?', '#']) {
-        return Err(address.refusal("has a user, a query or a fragment, which a connection cannot have; remove that"));
-    }
-    connection.spec["address"] = url.trim_end_matches('/').into();
-    if scheme == "http" {
-        connection.spec["allowPlaintext"] = true.into();
-    }
-    Ok(())
 }
 
 /// Returns the settings that a `kubernetes` and a `jwt` login share. `audiences` are those of the store's tokens.
@@ -111,11 +92,9 @@ pub fn account_login<'a>(
     role: &Setting<'a>,
     service_account: &Setting<'a>,
     audiences: &[&str],
-) -> Result<Value, Refusal<'a>> {
+) -> Result<Value, Obstacle> {
     let role_name = role.required()?.trim();
-    if role_name.contains("{namespace}") {
-        return Err(role.refusal("holds `{namespace}`, which a connection would replace; rename the role"));
-    }
+    vault_connection::check_role(role)?;
     let account = service_account.name()?;
     connection.service_account = Some(account);
     connection.changes_audience = audiences.iter().collect::<BTreeSet<_>>().len() != 1;
@@ -127,9 +106,9 @@ pub fn account_login<'a>(
 }
 
 /// Returns `text` for use in an allow-list, which has no way to escape its wildcards. `origin` is where it is from.
-pub fn literal_pattern<'a, 't>(text: &'t str, origin: &Setting<'a>) -> Result<&'t str, Refusal<'a>> {
+pub fn literal_pattern<'t>(text: &'t str, origin: &Setting) -> Result<&'t str, Obstacle> {
     if text.contains('*') || text.contains("{namespace}") {
-        return Err(origin.refusal("holds `*` or `{namespace}`, which a connection takes for a wildcard; rename it"));
+        return Err(origin.obstacle("holds `*` or `{namespace}`, which a connection takes for a wildcard; rename it"));
     }
     Ok(text)
 }

@@ -4,13 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value, json};
 
-use super::{Connection, Refusal, Setting, is_live, sources::Sources};
+use super::{Connection, is_live, sources::Sources};
 use crate::{
-    api::{SecretSourceSpec, is_label, is_subdomain},
-    manifests::{Object, check::find_secret_material, convert::CONVERTED_FROM, emit::prune, object::HELM_HOOK, secret},
+    api::{is_label, is_subdomain},
+    manifests::{
+        Object,
+        check::find_secret_material,
+        convert::{
+            obstacle::Obstacle,
+            resource::{ResourceId, validate, wave_of},
+            setting::Setting,
+        },
+        emit::prune,
+        object::HELM_HOOK,
+        secret,
+    },
 };
 
-pub const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
 const HOOK_ANNOTATIONS: [&str; 2] = [HELM_HOOK, "argocd.argoproj.io/hook"];
 
 /// The Secret that a request asks for.
@@ -101,15 +111,9 @@ impl<'a> Draft<'a> {
     }
 
     /// `is_running` says that the Secret exists, and must not change when it is taken over.
-    pub fn manifest(&self, is_running: bool) -> Result<Value, Refusal<'a>> {
+    pub fn manifest(&self, is_running: bool) -> Result<Value, Obstacle> {
         self.check_request()?;
         let name = self.name();
-        let mut metadata = json!({"name": name});
-        metadata["annotations"][CONVERTED_FROM] = format!("{}/{}", self.request.kind(), self.request.name()).into();
-        if let Some(wave) = self.request.annotation(SYNC_WAVE) {
-            metadata["annotations"][SYNC_WAVE] = wave.into();
-        }
-
         let mut spec = self.spec.clone();
         spec["adopt"] = if is_running && !self.issues_credentials { "IfEqual" } else { "IfPresent" }.into();
         spec["sources"] = self.sources.by_name.clone().into();
@@ -117,19 +121,27 @@ impl<'a> Draft<'a> {
         for connection in &self.connections {
             spec[connection.provider.auth_field()] = json!({"connection": connection.name});
         }
-        let kind = match &self.placement {
+        let id = match &self.placement {
             Placement::Namespace(namespace) => {
-                metadata["namespace"] = (*namespace).into();
-                "SecretSource"
+                ResourceId { kind: "SecretSource", namespace: Some(namespace), name: &name }
             }
             Placement::Cluster { home, namespaces, .. } => {
                 spec["home"] = (*home).into();
                 spec["namespaces"] = namespaces.clone();
-                "ClusterSecretSource"
+                ResourceId { kind: "ClusterSecretSource", namespace: None, name: &name }
             }
         };
-        self.validate(&name, &spec)?;
-        Ok(json!({"apiVersion": "secretsource.dev/v1", "kind": kind, "metadata": metadata, "spec": spec}))
+        if self.connections.iter().any(|connection| !is_subdomain(&connection.name)) {
+            return Err(Obstacle::new(
+                "would need a connection whose name is too long or malformed",
+                "rename its store",
+            ));
+        }
+        if self.data.is_empty() && self.data_from.is_empty() {
+            return Err(Obstacle::new("gives its Secret no keys", "add one"));
+        }
+        validate(&name, &spec)?;
+        Ok(id.manifest(self.request, wave_of(self.request), spec))
     }
 
     fn secret_spec(&self) -> Value {
@@ -151,18 +163,18 @@ impl<'a> Draft<'a> {
         secret
     }
 
-    fn check_request(&self) -> Result<(), Refusal<'a>> {
+    fn check_request(&self) -> Result<(), Obstacle> {
         let metadata = Setting::of(self.request, "metadata");
         metadata.get("name").name()?;
         if self.request.namespace().is_some_and(|namespace| !is_label(namespace)) {
-            return Err(metadata.get("namespace").refusal("is not a valid name; correct it"));
+            return Err(metadata.get("namespace").obstacle("is not a valid name; correct it"));
         }
         metadata.get("deletionTimestamp").refuse_if_set("says that it is being deleted; leave it out of the input")?;
         // The SecretSource and its connections would have a copy of that, and nothing would report it there.
         for object in self.connections.iter().map(|connection| connection.store).chain([self.request]) {
             if let Some(finding) = find_secret_material(object).pop() {
                 let why = format!("{}; take that out", finding.message);
-                return Err(Refusal { object, path: finding.field.unwrap_or_default(), why });
+                return Err(Obstacle::in_object(object, &finding.field.unwrap_or_default(), why));
             }
         }
         for hook in HOOK_ANNOTATIONS {
@@ -172,25 +184,5 @@ impl<'a> Draft<'a> {
             )?;
         }
         Ok(())
-    }
-
-    fn validate(&self, name: &str, spec: &Value) -> Result<(), Refusal<'a>> {
-        let invalid = |why: &str| {
-            let why = format!("would give an invalid SecretSource ({why}); change that, or write one by hand");
-            Err(Setting::of(self.request, "spec").refusal(why))
-        };
-        if !is_subdomain(name) || self.connections.iter().any(|connection| !is_subdomain(&connection.name)) {
-            return invalid("its name or that of its connection is too long, or is not a valid name");
-        }
-        if self.data.is_empty() && self.data_from.is_empty() {
-            return invalid("its Secret has no keys");
-        }
-        let Ok(parsed) = serde_json::from_value::<SecretSourceSpec>(spec.clone()) else {
-            return invalid("a field has the wrong type");
-        };
-        match parsed.validate(name).first() {
-            Some(broken) => invalid(&broken.to_string()),
-            None => Ok(()),
-        }
     }
 }

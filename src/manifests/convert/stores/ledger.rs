@@ -2,18 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
-
-use super::{Connection, Draft, Inventory, Refusal, Setting, Target, draft::SYNC_WAVE, is_live, preparation};
-use crate::{
-    api::GROUP,
-    manifests::{
-        Object,
-        convert::{Conversion, Estate, Stage, Step},
-        object::ObjectId,
-        patch::Patch,
-        secret,
+use super::{Connection, Draft, Inventory, Target, is_live};
+use crate::manifests::{
+    Object,
+    convert::{
+        Conversion, Estate, Stage, Step,
+        obstacle::Obstacle,
+        resource::{ResourceId, resources_in_input, wave_of},
+        setting::Setting,
     },
+    object::ObjectId,
+    patch::Patch,
+    secret,
 };
 
 /// A connection's allow-list holds no more.
@@ -29,17 +29,15 @@ pub struct Ledger<'a, 'c> {
     conversion: &'c mut Conversion<'a>,
     existing: bool,
     connections: BTreeMap<String, SharedConnection<'a>>,
-    /// The [`identity`] of each SecretSource and ClusterSecretSource that the build has.
+    /// The [`ResourceId`] of each object of our own kinds that the build has, as text.
     taken: BTreeSet<String>,
     deleted: BTreeSet<ObjectId<'a>>,
 }
 
 impl<'a, 'c> Ledger<'a, 'c> {
-    pub fn new(estate: &Estate<'a, '_>, inventory: &Inventory<'a>, conversion: &'c mut Conversion<'a>) -> Self {
-        let mut taken: BTreeSet<_> = conversion.resources.iter().map(identity_of_manifest).collect();
-        for object in estate.objects.iter().filter(|object| object.group() == GROUP) {
-            taken.insert(identity(object.kind(), inventory.namespace_of(object), object.name()));
-        }
+    pub fn new(estate: &Estate<'a, '_>, conversion: &'c mut Conversion<'a>) -> Self {
+        let added = conversion.resources.iter().map(ResourceId::of_value);
+        let taken = added.chain(resources_in_input(estate)).map(|id| id.to_string()).collect();
         Self { conversion, existing: estate.existing, connections: BTreeMap::new(), taken, deleted: BTreeSet::new() }
     }
 
@@ -48,14 +46,14 @@ impl<'a, 'c> Ledger<'a, 'c> {
     }
 
     /// Adds the SecretSource, and takes the request and its Secret out of the build. After an error nothing is added.
-    pub fn add(&mut self, draft: Draft<'a>) -> Result<(), Refusal<'a>> {
+    pub fn add(&mut self, draft: Draft<'a>) -> Result<(), Obstacle> {
         let request = draft.request;
         let manifest = draft.manifest(self.is_running(request))?;
         draft.connections.iter().try_for_each(|connection| self.check_room(connection))?;
-        let identity = identity_of_manifest(&manifest);
+        let identity = ResourceId::of_value(&manifest).to_string();
         if !self.taken.insert(identity.clone()) {
             let why = format!("would give {identity}, which there is already; leave one of the two out of the input");
-            return Err(Setting::of(request, "metadata").refusal(why));
+            return Err(Setting::of(request, "metadata").obstacle(why));
         }
         self.conversion.summary.push(format!("{request} becomes {identity}"));
         self.conversion.resources.push(manifest);
@@ -68,16 +66,15 @@ impl<'a, 'c> Ledger<'a, 'c> {
         for note in draft.notes {
             self.note(&note.setting, note.message);
         }
-        let wave = request.annotation(SYNC_WAVE).and_then(|wave| wave.trim().parse().ok()).unwrap_or(0);
-        draft.connections.into_iter().for_each(|connection| self.share(connection, wave));
+        for connection in draft.connections {
+            self.share(connection, wave_of(request));
+        }
         Ok(())
     }
 
     /// Reports a request that stays. Its operator goes on serving it, so the build still means what the input meant.
-    pub fn leave(&mut self, request: &Object, target: &Target<'a>, refusal: &Refusal) {
-        let subject = if std::ptr::eq(request, refusal.object) { "it".into() } else { request.to_string() };
-        let message = format!("{}. Until then {subject} stays as it is", refusal.why);
-        self.conversion.report.note_at(refusal.object, &refusal.path, message);
+    pub fn leave(&mut self, request: &Object, target: &Target<'a>, obstacle: &Obstacle) {
+        obstacle.report(request, &mut self.conversion.report);
         self.keep_secrets(request, target);
     }
 
@@ -131,12 +128,12 @@ impl<'a, 'c> Ledger<'a, 'c> {
         }
     }
 
-    fn check_room(&self, connection: &Connection<'a>) -> Result<(), Refusal<'a>> {
+    fn check_room(&self, connection: &Connection<'a>) -> Result<(), Obstacle> {
         let Some(shared) = self.connections.get(&connection.name) else { return Ok(()) };
         let readable = &shared.connection.readable;
         if readable.len() + connection.readable.difference(readable).count() > MOST_PATTERNS {
             let why = format!("is used for more than the {MOST_PATTERNS} names that a connection can list; split it");
-            return Err(Setting::of(connection.store, "spec").refusal(why));
+            return Err(Setting::of(connection.store, "spec").obstacle(why));
         }
         Ok(())
     }
@@ -150,28 +147,18 @@ impl<'a, 'c> Ledger<'a, 'c> {
         }
     }
 
-    /// Adds the connections, and the steps that they need.
+    /// Adds the connections, and what they need before their first login.
     pub fn finish(self) {
         for SharedConnection { connection, wave } in self.connections.values() {
             let Connection { store, provider, name, namespace, .. } = connection;
             let kind = provider.connection_kind();
             self.conversion.summary.push(format!("{store} becomes {kind} {name}, for the namespace {namespace}"));
-            let mut manifest = connection.manifest();
-            if *wave != 0 {
-                manifest["metadata"]["annotations"][SYNC_WAVE] = wave.to_string().into();
+            self.conversion.resources.push(connection.manifest(*wave));
+            let logins = &mut self.conversion.logins;
+            logins.service_accounts.extend(connection.service_account.map(String::from));
+            if connection.changes_audience {
+                logins.stores_with_new_audience.insert(store.to_string());
             }
-            self.conversion.resources.push(manifest);
         }
-        let connections: Vec<_> = self.connections.values().map(|shared| &shared.connection).collect();
-        self.conversion.hand_over.extend(preparation::steps(&connections));
     }
-}
-
-fn identity(kind: &str, namespace: &str, name: &str) -> String {
-    if namespace.is_empty() { format!("{kind} {name}") } else { format!("{kind} {namespace}/{name}") }
-}
-
-fn identity_of_manifest(manifest: &Value) -> String {
-    let text = |pointer| manifest.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
-    identity(text("/kind"), text("/metadata/namespace"), text("/metadata/name"))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Setting;
+use crate::manifests::convert::setting::Setting;
 
 /// Keys that start like this are meant for the tool that applied an object, or for the operator that acted on it.
 const TOOL_PREFIXES: [&str; 12] = [

@@ -1,7 +1,7 @@
 //! What the converters of objects that read from a secret store have in common.
 //!
 //! A *request* is an object that asks another operator for a Secret, such as an ExternalSecret. A converter reads it
-//! through [`Setting`]s, and makes either a [`Draft`] of its SecretSource or a [`Refusal`]. The [`Ledger`] records
+//! field by field, and makes either a [`Draft`] of its SecretSource or an obstacle. The [`Ledger`] records
 //! both in the conversion, and merges the [`Connection`]s that the drafts need.
 
 mod command;
@@ -10,18 +10,15 @@ mod draft;
 mod inventory;
 mod ledger;
 mod metadata;
-mod preparation;
-mod setting;
 mod sources;
 #[cfg(test)]
 pub mod testing;
 
 pub use self::{
-    command::Resource,
-    connection::{Connection, Provider, account_login, literal_pattern, vault_address},
+    command::LiveObject,
+    connection::{Connection, Provider, account_login, literal_pattern},
     draft::{Draft, Placement, Target},
     inventory::{Inventory, is_live},
     ledger::Ledger,
     metadata::metadata_to_keep,
-    setting::{Refusal, Setting},
 };

@@ -5,7 +5,12 @@ use serde_json::{Value, json};
 use super::{GROUP, Request};
 use crate::manifests::{
     Object,
-    convert::stores::{Connection, Inventory, Provider, Refusal, Setting, account_login, vault_address},
+    convert::{
+        obstacle::Obstacle,
+        setting::Setting,
+        stores::{Connection, Inventory, Provider, account_login},
+        vault_connection,
+    },
 };
 
 const AUTH: &str = "VaultAuth";
@@ -86,13 +91,13 @@ impl<'a, 'i> Auths<'a, 'i> {
             || allowed.contains(&namespace)
     }
 
-    pub fn connect(&self, request: &Request<'a>) -> Result<Connection<'a>, Refusal<'a>> {
+    pub fn connect(&self, request: &Request<'a>) -> Result<Connection<'a>, Obstacle> {
         let auth = self.of(request.object).ok_or_else(|| missing(AUTH, &request.spec.get("vaultAuthRef")))?;
         let spec = Setting::of(auth, "spec");
         spec.get("vaultAuthGlobalRef").refuse_if_set("has no equivalent; write its settings into the VaultAuth")?;
         if !self.admits(auth, request.namespace) {
             let why = format!("does not admit the namespace {}; add it", request.namespace);
-            return Err(spec.get("allowedNamespaces").refusal(why));
+            return Err(spec.get("allowedNamespaces").obstacle(why));
         }
         let mut connection =
             Connection::new(Provider::Vault, auth, self.inventory.namespace_of(auth), request.namespace);
@@ -105,7 +110,7 @@ impl<'a, 'i> Auths<'a, 'i> {
         let (vault_namespace, wanted) = (spec.get("namespace").text(), request.spec.get("namespace"));
         if wanted.is_set() && wanted.text() != vault_namespace {
             return Err(
-                wanted.refusal("differs from the VaultAuth's, and a connection has only one; log in to this one")
+                wanted.obstacle("differs from the VaultAuth's, and a connection has only one; log in to this one")
             );
         }
         if let Some(namespace) = vault_namespace {
@@ -116,7 +121,7 @@ impl<'a, 'i> Auths<'a, 'i> {
         let spec = Setting::of(server, "spec");
         spec.get("skipTLSVerify").refuse_if_set("has no equivalent; put Vault's certificate in caCertSecretRef")?;
         spec.allow_only(&["address", "caCertSecretRef", "timeout"])?;
-        vault_address(&mut connection, &spec.get("address"))?;
+        vault_connection::set_address(&mut connection.spec, &spec.get("address"))?;
         if spec.get("caCertSecretRef").is_set() {
             let (namespace, name) = (self.inventory.namespace_of(server), spec.get("caCertSecretRef").name()?);
             connection.spec["caBundleRef"] = json!({"kind": "Secret", "namespace": namespace, "name": name});
@@ -125,18 +130,18 @@ impl<'a, 'i> Auths<'a, 'i> {
     }
 }
 
-fn missing<'a>(kind: &str, reference: &Setting<'a>) -> Refusal<'a> {
+fn missing(kind: &str, reference: &Setting) -> Obstacle {
     if reference.is_set() {
-        return reference.refusal(format!("names a {kind} that is not in the input; add it"));
+        return reference.obstacle(format!("names a {kind} that is not in the input; add it"));
     }
-    reference.refusal(format!(
+    reference.obstacle(format!(
         "is missing, and the input has no {kind} that is known to be the operator's default; add it, or name it here \
          as NAMESPACE/default"
     ))
 }
 
 /// The ServiceAccount or Secret of a login is in the namespace of the request, wherever the VaultAuth is.
-fn log_in<'a>(spec: &Setting<'a>, connection: &mut Connection<'a>) -> Result<(), Refusal<'a>> {
+fn log_in<'a>(spec: &Setting<'a>, connection: &mut Connection<'a>) -> Result<(), Obstacle> {
     let method = spec.get("method").required()?;
     let login = spec.get(method);
     let mut settings: Value = match method {
@@ -152,7 +157,7 @@ fn log_in<'a>(spec: &Setting<'a>, connection: &mut Connection<'a>) -> Result<(),
                 json!({"namespace": connection.namespace, "name": login.get("secretRef").name()?, "key": "id"});
             json!({"roleId": login.get("roleId").required()?, "secretRef": secret})
         }
-        _ => return Err(spec.get("method").refusal("has no equivalent; use kubernetes, jwt or appRole")),
+        _ => return Err(spec.get("method").obstacle("has no equivalent; use kubernetes, jwt or appRole")),
     };
     settings["mount"] = spec.get("mount").required()?.trim_matches('/').into();
     connection.spec["auth"][method] = settings;

@@ -6,7 +6,8 @@ use super::{Kind, Request, filter::Filter};
 use crate::manifests::{
     convert::{
         go_template::{Data, field_of, json_object, translate_key},
-        stores::{Draft, Refusal, is_live, metadata_to_keep},
+        obstacle::Obstacle,
+        stores::{Draft, is_live, metadata_to_keep},
     },
     secret,
 };
@@ -34,7 +35,7 @@ impl Data for Secrets<'_> {
     }
 }
 
-pub fn publish<'a>(request: &Request<'a>, source: &str, draft: &mut Draft<'a>) -> Result<(), Refusal<'a>> {
+pub fn publish<'a>(request: &Request<'a>, source: &str, draft: &mut Draft<'a>) -> Result<(), Obstacle> {
     let destination = request.spec.get("destination");
     destination.allow_only(&["name", "create", "overwrite", "labels", "annotations", "type", "transformation"])?;
     destination.get("name").name()?;
@@ -55,7 +56,7 @@ pub fn publish<'a>(request: &Request<'a>, source: &str, draft: &mut Draft<'a>) -
     }
     for (key, template) in transformation.get("templates").entries() {
         let text = template.get("text");
-        let entry = translate_key(text.required()?, &Secrets { source }).map_err(|why| text.refusal(why))?;
+        let entry = translate_key(text.required()?, &Secrets { source }).map_err(|why| text.obstacle(why))?;
         draft.data.insert(key.into(), entry);
     }
 
@@ -63,7 +64,7 @@ pub fn publish<'a>(request: &Request<'a>, source: &str, draft: &mut Draft<'a>) -
     let exclude_raw = transformation.get("excludeRaw");
     if !exclude_raw.is_set() && live_secret_has(request, RAW) != Some(false) {
         if request.spec.get("type").text() == Some("kv-v2") {
-            return Err(exclude_raw.refusal(
+            return Err(exclude_raw.obstacle(
                 "is not set, so the Secret has the key _raw with Vault's metadata, which no source gives; set it to \
                  true if nothing reads that key",
             ));

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use crate::{
     api::is_secret_key,
-    manifests::convert::stores::{Refusal, Setting},
+    manifests::convert::{obstacle::Obstacle, setting::Setting},
 };
 
 const EVERY_KEY: [&str; 7] = [".*", ".+", ".", "^.*", "^.*$", "^.+$", ""];
@@ -24,7 +24,7 @@ enum Matched {
 }
 
 impl Filter {
-    pub fn of<'a>(transformation: &Setting<'a>) -> Result<Self, Refusal<'a>> {
+    pub fn of(transformation: &Setting) -> Result<Self, Obstacle> {
         let Matched::Keys(excluded) = matched(&transformation.get("excludes"))? else {
             return Ok(Self::Only(BTreeSet::new()));
         };
@@ -42,7 +42,7 @@ impl Filter {
     }
 }
 
-fn matched<'a>(patterns: &Setting<'a>) -> Result<Matched, Refusal<'a>> {
+fn matched(patterns: &Setting) -> Result<Matched, Obstacle> {
     let patterns = patterns.items();
     if patterns.iter().any(|pattern| EVERY_KEY.contains(&pattern.text().unwrap_or_default())) {
         return Ok(Matched::EveryKey);
@@ -50,7 +50,7 @@ fn matched<'a>(patterns: &Setting<'a>) -> Result<Matched, Refusal<'a>> {
     let mut keys = BTreeSet::new();
     for pattern in patterns {
         let unknown =
-            || pattern.refusal("may match keys that are not known here; spell them out, as in ^(user|password)$");
+            || pattern.obstacle("may match keys that are not known here; spell them out, as in ^(user|password)$");
         keys.extend(pattern.text().and_then(whole_keys).ok_or_else(unknown)?);
     }
     Ok(Matched::Keys(keys))

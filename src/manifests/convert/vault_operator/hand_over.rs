@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use super::{GROUP, Kind, Request};
 use crate::manifests::convert::{
     Stage,
-    stores::{Ledger, Resource},
+    stores::{Ledger, LiveObject},
 };
 
 /// The operator puts these labels on each Secret that it makes.
@@ -33,9 +33,9 @@ pub struct HandOver {
 impl HandOver {
     pub fn add(&mut self, request: &Request) {
         let plural = format!("{}s.{GROUP}", request.kind.name().to_lowercase());
-        let resource = Resource { plural: &plural, namespace: request.namespace, name: request.object.name() };
-        let delete = resource.kubectl("delete", &["--cascade=orphan"]);
-        let secret = Resource::secret(request.namespace, request.target.name);
+        let object = LiveObject { plural: &plural, namespace: request.namespace, name: request.object.name() };
+        let delete = object.kubectl("delete", &["--cascade=orphan"]);
+        let secret = LiveObject::secret(request.namespace, request.target.name);
         if request.kind == Kind::Static {
             self.releases.push(delete);
         } else {
@@ -59,8 +59,8 @@ impl HandOver {
         for workload in request.spec.get("rolloutRestartTargets").items() {
             let (Some(kind), Some(name)) = (workload.get("kind").text(), workload.get("name").text()) else { continue };
             if kind != "argo.Rollout" {
-                let resource = Resource { plural: &kind.to_lowercase(), namespace: request.namespace, name };
-                let [restart, wait] = ["rollout restart", "rollout status"].map(|verb| resource.kubectl(verb, &[]));
+                let object = LiveObject { plural: &kind.to_lowercase(), namespace: request.namespace, name };
+                let [restart, wait] = ["rollout restart", "rollout status"].map(|verb| object.kubectl(verb, &[]));
                 self.restarts.insert(format!("{restart} && {wait}"));
             }
         }

@@ -18,7 +18,9 @@ use serde_json::{Value, json};
 use self::{auth::Auths, hand_over::HandOver};
 use super::{
     Conversion, Estate,
-    stores::{Draft, Inventory, Ledger, Placement, Refusal, Setting, Target},
+    obstacle::Obstacle,
+    setting::Setting,
+    stores::{Draft, Inventory, Ledger, Placement, Target},
 };
 use crate::manifests::Object;
 
@@ -54,7 +56,7 @@ struct Request<'a> {
 pub fn convert<'a>(estate: &Estate<'a, '_>, conversion: &mut Conversion<'a>) {
     let inventory = Inventory::new(estate);
     let auths = Auths::new(&inventory);
-    let mut ledger = Ledger::new(estate, &inventory, conversion);
+    let mut ledger = Ledger::new(estate, conversion);
     let mut hand_over = HandOver::default();
     let mut converted_auths = BTreeMap::new();
 
@@ -68,7 +70,7 @@ pub fn convert<'a>(estate: &Estate<'a, '_>, conversion: &mut Conversion<'a>) {
                         hand_over.add(&request);
                     }
                 }
-                Err(refusal) => ledger.leave(object, &request.target, &refusal),
+                Err(obstacle) => ledger.leave(object, &request.target, &obstacle),
             }
         }
     }
@@ -89,9 +91,9 @@ impl<'a> Request<'a> {
         Self { kind, object, namespace, spec, target }
     }
 
-    fn draft(&self, auths: &Auths<'a, '_>) -> Result<Draft<'a>, Refusal<'a>> {
+    fn draft(&self, auths: &Auths<'a, '_>) -> Result<Draft<'a>, Obstacle> {
         if self.object.api_version() != "secrets.hashicorp.com/v1beta1" {
-            return Err(Setting::of(self.object, "apiVersion").refusal("is not known; use v1beta1"));
+            return Err(Setting::of(self.object, "apiVersion").obstacle("is not known; use v1beta1"));
         }
         Setting::of(self.object, "metadata")
             .get("ownerReferences")
@@ -108,13 +110,13 @@ impl<'a> Request<'a> {
     }
 
     /// The operator restarts a workload whether or not its pod template refers to the Secret.
-    fn restarts(&self) -> Result<Vec<Value>, Refusal<'a>> {
+    fn restarts(&self) -> Result<Vec<Value>, Obstacle> {
         let mut restarts = Vec::new();
         for workload in self.spec.get("rolloutRestartTargets").items() {
             let kind = match workload.get("kind").required()? {
                 kind @ ("Deployment" | "StatefulSet" | "DaemonSet") => kind,
                 "argo.Rollout" => "Rollout",
-                _ => return Err(workload.get("kind").refusal("cannot be restarted; remove it")),
+                _ => return Err(workload.get("kind").obstacle("cannot be restarted; remove it")),
             };
             restarts.push(json!({"kind": kind, "name": workload.get("name").name()?, "secrets": [self.target.name]}));
         }

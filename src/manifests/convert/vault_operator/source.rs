@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::{Kind, Request};
 use crate::{
     api::Span,
-    manifests::convert::stores::{Draft, Refusal, Setting},
+    manifests::convert::{obstacle::Obstacle, setting::Setting, stores::Draft},
 };
 
 const COMMON_FIELDS: [&str; 5] = ["vaultAuthRef", "namespace", "mount", "destination", "rolloutRestartTargets"];
@@ -27,7 +27,7 @@ const PKI_PARAMETERS: [(&str, &str); 10] = [
 ];
 
 /// Returns the name of the source.
-pub fn add<'a>(request: &Request<'a>, draft: &mut Draft<'a>) -> Result<String, Refusal<'a>> {
+pub fn add<'a>(request: &Request<'a>, draft: &mut Draft<'a>) -> Result<String, Obstacle> {
     draft.issues_credentials = request.kind != Kind::Static;
     let (name, source) = match request.kind {
         Kind::Static => ("kv", static_secret(&request.spec, draft)?),
@@ -37,22 +37,22 @@ pub fn add<'a>(request: &Request<'a>, draft: &mut Draft<'a>) -> Result<String, R
     Ok(draft.sources.add(name, source))
 }
 
-fn path_in_mount<'a>(spec: &Setting<'a>, path: &str) -> Result<String, Refusal<'a>> {
+fn path_in_mount(spec: &Setting, path: &str) -> Result<String, Obstacle> {
     Ok(format!("{}/{}", spec.get("mount").required()?.trim_matches('/'), path.trim_matches('/')))
 }
 
-fn refresh_after<'a>(spec: &Setting<'a>) -> Result<Option<Span>, Refusal<'a>> {
+fn refresh_after(spec: &Setting) -> Result<Option<Span>, Obstacle> {
     Ok(spec.get("refreshAfter").duration()?.filter(|span| *span > Span::seconds(0)))
 }
 
-fn static_secret<'a>(spec: &Setting<'a>, draft: &mut Draft<'a>) -> Result<Value, Refusal<'a>> {
+fn static_secret<'a>(spec: &Setting<'a>, draft: &mut Draft<'a>) -> Result<Value, Obstacle> {
     spec.allow_only(&[COMMON_FIELDS.as_slice(), &STATIC_FIELDS].concat())?;
     let mut settings = json!({"path": path_in_mount(spec, spec.get("path").required()?)?});
     let version = spec.get("version");
     match spec.get("type").text() {
         Some("kv-v2") if version.exists() && version.json() != 0 => settings["version"] = version.json(),
         Some("kv-v1" | "kv-v2") => {}
-        _ => return Err(spec.get("type").refusal("is not known; use kv-v1 or kv-v2")),
+        _ => return Err(spec.get("type").obstacle("is not known; use kv-v1 or kv-v2")),
     }
     match refresh_after(spec)? {
         Some(interval) => draft.spec["refreshInterval"] = interval.to_string().into(),
@@ -60,7 +60,7 @@ fn static_secret<'a>(spec: &Setting<'a>, draft: &mut Draft<'a>) -> Result<Value,
         None if spec.get("hmacSecretData").json() != false => draft.spec["refreshInterval"] = "1m".into(),
         None => {
             let why = "is not set, so Vault is not read again, and a SecretSource always follows it; set it";
-            return Err(spec.get("refreshAfter").refusal(why));
+            return Err(spec.get("refreshAfter").obstacle(why));
         }
     }
     let sync = spec.get("syncConfig");
@@ -71,7 +71,7 @@ fn static_secret<'a>(spec: &Setting<'a>, draft: &mut Draft<'a>) -> Result<Value,
     Ok(json!({"vault": settings}))
 }
 
-fn dynamic_secret<'a>(spec: &Setting<'a>, draft: &mut Draft<'a>) -> Result<Value, Refusal<'a>> {
+fn dynamic_secret<'a>(spec: &Setting<'a>, draft: &mut Draft<'a>) -> Result<Value, Obstacle> {
     spec.allow_only(&[COMMON_FIELDS.as_slice(), &DYNAMIC_FIELDS].concat())?;
     let mut settings = json!({"path": path_in_mount(spec, spec.get("path").required()?)?});
     let parameters = spec.get("params");
@@ -85,7 +85,7 @@ fn dynamic_secret<'a>(spec: &Setting<'a>, draft: &mut Draft<'a>) -> Result<Value
         if is_write {
             let why =
                 "repeats a write by the clock, and a SecretSource does so only when the credentials end; remove it";
-            return Err(spec.get("refreshAfter").refusal(why));
+            return Err(spec.get("refreshAfter").obstacle(why));
         }
         draft.spec["refreshInterval"] = interval.to_string().into();
     }
@@ -94,7 +94,7 @@ fn dynamic_secret<'a>(spec: &Setting<'a>, draft: &mut Draft<'a>) -> Result<Value
 
 /// Vault makes the key, as it does for the operator. A `vaultPki` source would need another policy, would have to know
 /// the role's type of key, and would lack fields such as `serial_number`.
-fn certificate<'a>(request: &Request<'a>, draft: &mut Draft<'a>) -> Result<Value, Refusal<'a>> {
+fn certificate<'a>(request: &Request<'a>, draft: &mut Draft<'a>) -> Result<Value, Obstacle> {
     let spec = &request.spec;
     spec.get("revoke").refuse_if_set("has no equivalent, since a replaced certificate is left to expire; remove it")?;
     spec.get("notAfter").refuse_if_set("gives every renewal the same end; use `ttl`")?;

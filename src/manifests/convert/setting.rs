@@ -1,18 +1,10 @@
 //! Reads the fields of another operator's object, and says why one cannot be converted.
 
+use super::obstacle::Obstacle;
 use crate::{
     api::{Span, is_subdomain},
     manifests::{Object, node::Node},
 };
-
-/// Why an object cannot be converted exactly.
-pub struct Refusal<'a> {
-    /// The object with the field that is in the way. It may be a store that the request refers to.
-    pub object: &'a Object,
-    pub path: String,
-    /// What is wrong with that field, and what the user can do. It never quotes a value.
-    pub why: String,
-}
 
 /// A field of an object, which may be absent.
 #[derive(Clone)]
@@ -67,39 +59,39 @@ impl<'a> Setting<'a> {
         self.node.to_json()
     }
 
-    pub fn required(&self) -> Result<&'a str, Refusal<'a>> {
-        self.text().ok_or_else(|| self.refusal("is missing; set it"))
+    pub fn required(&self) -> Result<&'a str, Obstacle> {
+        self.text().ok_or_else(|| self.obstacle("is missing; set it"))
     }
 
     /// Returns the name of an object. Such a name is safe in a pattern, and no command takes it for a flag.
-    pub fn name(&self) -> Result<&'a str, Refusal<'a>> {
+    pub fn name(&self) -> Result<&'a str, Obstacle> {
         let name = self.required()?;
-        if is_subdomain(name) { Ok(name) } else { Err(self.refusal("is not a valid name; correct it")) }
+        if is_subdomain(name) { Ok(name) } else { Err(self.obstacle("is not a valid name; correct it")) }
     }
 
-    pub fn duration(&self) -> Result<Option<Span>, Refusal<'a>> {
+    pub fn duration(&self) -> Result<Option<Span>, Obstacle> {
         match self.text() {
             None => Ok(None),
             Some("0") => Ok(Some(Span::seconds(0))),
-            Some(text) => text.parse().map(Some).map_err(|why| self.refusal(format!("cannot be read; {why}"))),
+            Some(text) => text.parse().map(Some).map_err(|why| self.obstacle(format!("cannot be read; {why}"))),
         }
     }
 
     /// Refuses every field that is set and is not `known`, since it may change what the object means.
-    pub fn allow_only(&self, known: &[&str]) -> Result<(), Refusal<'a>> {
+    pub fn allow_only(&self, known: &[&str]) -> Result<(), Obstacle> {
         for (key, field) in self.entries() {
             if field.is_set() && !known.contains(&key) {
-                return Err(field.refusal("has no equivalent; remove it if you do not need it"));
+                return Err(field.obstacle("has no equivalent; remove it if you do not need it"));
             }
         }
         Ok(())
     }
 
-    pub fn refuse_if_set(&self, why: &str) -> Result<(), Refusal<'a>> {
-        if self.is_set() { Err(self.refusal(why)) } else { Ok(()) }
+    pub fn refuse_if_set(&self, why: &str) -> Result<(), Obstacle> {
+        if self.is_set() { Err(self.obstacle(why)) } else { Ok(()) }
     }
 
-    pub fn refusal(&self, why: impl Into<String>) -> Refusal<'a> {
-        Refusal { object: self.object, path: self.path.clone(), why: why.into() }
+    pub fn obstacle(&self, message: impl Into<String>) -> Obstacle {
+        Obstacle::in_object(self.object, &self.path, message)
     }
 }

@@ -40,8 +40,7 @@ pub struct Operators {
 impl Operators {
     pub fn start(cluster: &Cluster, vault: &Vault) -> Arc<Self> {
         for (version, kind) in KINDS {
-            cluster.api.apply(&definition(version, kind), "", "").ok();
-            eventually(kind, || cluster.api.get(&collection(version, kind, "")).result());
+            serve_kind(cluster, version, kind);
         }
         let operators =
             Arc::new(Self { api: cluster.api.clone(), vault: vault.api.clone(), fetched: Mutex::default() });
@@ -90,7 +89,7 @@ impl Operators {
     /// However it is deleted, its ExternalSecrets are deleted with their dependents.
     fn cluster_external_secret(&self, parent: &Value, is_deleted: bool) {
         for namespace in parent["spec"]["namespaces"].as_array().unwrap() {
-            let metadata = json!({"name": parent["metadata"]["name"], "namespace": namespace, "ownerReferences": [controller(parent)]});
+            let metadata = json!({"name": parent["metadata"]["name"], "namespace": namespace, "ownerReferences": [controller_reference(parent)]});
             let spec = &parent["spec"]["externalSecretSpec"];
             let child = json!({"apiVersion": EXTERNAL, "kind": "ExternalSecret", "metadata": metadata, "spec": spec});
             if is_deleted {
@@ -106,13 +105,15 @@ impl Operators {
         let name = target["name"].as_str().unwrap_or(text(object, "/metadata/name"));
         let (mut secret, Some(fetched)) = self.secret_and_data(object, name) else { return };
         if is_deleted {
-            if target["deletionPolicy"] == "Delete" && secret["metadata"]["ownerReferences"][0] == controller(object) {
+            if target["deletionPolicy"] == "Delete"
+                && secret["metadata"]["ownerReferences"][0] == controller_reference(object)
+            {
                 self.api.delete(&path(&secret));
             }
             return;
         }
         let owns = target["creationPolicy"].as_str().unwrap_or("Owner") == "Owner";
-        secret["metadata"]["ownerReferences"] = if owns { json!([controller(object)]) } else { json!([]) };
+        secret["metadata"]["ownerReferences"] = if owns { json!([controller_reference(object)]) } else { json!([]) };
         secret["metadata"]["labels"]["reconcile.external-secrets.io/managed"] = "true".into();
         secret["metadata"]["annotations"]["reconcile.external-secrets.io/data-hash"] = "hash".into();
         self.write(secret, &target["template"]["type"], &fetched.data);
@@ -154,20 +155,9 @@ impl Operators {
     }
 }
 
-fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
-    object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
-}
-
 fn owner(object: &Value) -> Value {
     let metadata = &object["metadata"];
     json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "name": metadata["name"], "uid": metadata["uid"]})
-}
-
-fn controller(object: &Value) -> Value {
-    let mut reference = owner(object);
-    reference["controller"] = true.into();
-    reference["blockOwnerDeletion"] = true.into();
-    reference
 }
 
 fn collection(version: &str, kind: &str, namespace: &str) -> String {
@@ -180,21 +170,4 @@ fn path(object: &Value) -> String {
     let [version, kind, namespace, name] =
         ["/apiVersion", "/kind", "/metadata/namespace", "/metadata/name"].map(|pointer| text(object, pointer));
     format!("{}/{name}", collection(version, kind, namespace))
-}
-
-fn definition(api_version: &str, kind: &str) -> Value {
-    let (group, version) = api_version.split_once('/').unwrap();
-    let plural = format!("{}s", kind.to_lowercase());
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{plural}.{group}")},
-        "spec": {
-            "group": group,
-            "scope": if kind.starts_with("Cluster") { "Cluster" } else { "Namespaced" },
-            "names": {"kind": kind, "plural": plural},
-            "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
-        },
-    })
 }

@@ -3,37 +3,16 @@
 
 mod aws;
 mod external_secrets;
-mod operators;
+pub mod operators;
 mod sops;
 mod templates;
 mod vault_operator;
 
 use std::ops::Deref;
-use std::sync::{Arc, LazyLock};
 
-use serde_json::{Value, json};
+use super::*;
 
-use self::operators::Operators;
-use crate::support::*;
-
-/// A cluster with a garbage collector, our controller, the other operators, and a Vault that trusts it.
-struct World {
-    cluster: Arc<Cluster>,
-    vault: Arc<Vault>,
-    operators: Arc<Operators>,
-    _controller: Controller,
-}
-
-static WORLD: LazyLock<World> = LazyLock::new(|| {
-    let (cluster, vault) = (Cluster::start(), Vault::start());
-    vault.trust(&cluster, "kubernetes");
-    let operators = Operators::start(&cluster, &vault);
-    cluster.controller_manager_with("garbagecollector,deployment,replicaset");
-    let controller = Launch::new(&cluster).start();
-    World { cluster, vault, operators, _controller: controller }
-});
-
-/// A namespace of that cluster, with a role in Vault and a shell.
+/// A namespace of the shared cluster, with a role in Vault and a shell.
 struct Team {
     sandbox: Sandbox,
     sh: Shell,
@@ -49,7 +28,7 @@ impl Deref for Team {
 
 impl Team {
     fn new() -> Self {
-        let sandbox = Sandbox::on(WORLD.cluster.clone());
+        let sandbox = namespace();
         WORLD.vault.admit("kubernetes", &sandbox.ns);
         Self { sh: Shell::new().at(&sandbox), sandbox }
     }
