@@ -14,6 +14,22 @@ use crate::{
 };
 
 const KINDS_WITH_VALUES: [&str; 2] = ["SecretSource", "ClusterSecretSource"];
+const IF_EQUAL: &str = "IfEqual";
+
+/// An earlier run knew that a Secret is running, and its hand-over may still be to come. So a later run keeps
+/// `adopt: IfEqual`, also without `--existing`. That changes nothing for a Secret that is ours or missing.
+pub fn keep_guards(estate: &Estate, conversion: &mut Conversion) {
+    let Some(previous) = estate.previous else { return };
+    let guarded = previous.resources.iter().filter(|object| object.root.at("spec.adopt").text() == Some(IF_EQUAL));
+    let origins: BTreeMap<_, _> =
+        guarded.map(|object| (ResourceId::of_object(object).to_string(), object.annotation(CONVERTED_FROM))).collect();
+    for resource in &mut conversion.resources {
+        let origin = resource["metadata"]["annotations"][CONVERTED_FROM].as_str();
+        if origins.get(&ResourceId::of_value(resource).to_string()) == Some(&origin) {
+            resource["spec"]["adopt"] = IF_EQUAL.into();
+        }
+    }
+}
 
 pub fn find_conflicts(estate: &Estate, conversion: &mut Conversion) {
     let Some(previous) = estate.previous else { return };

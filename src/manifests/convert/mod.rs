@@ -36,6 +36,10 @@ pub const CONVERTED_FROM: &str = "migrate.secretsource.dev/converted-from";
 /// This annotation of a converted object holds [`Estate::namespace`], so that `check` can convert a render again.
 const RELEASE_NAMESPACE: &str = "migrate.secretsource.dev/release-namespace";
 
+/// A sync would bring a deleted object back. That would own its Secret again, and take it along when it is pruned.
+const PAUSE_SYNC: &str =
+    "First pause whatever syncs those objects from git, and resume it only once git has the Component.";
+
 /// The objects to convert, from a render or from `kubectl get -o yaml`.
 pub struct Estate<'a, 'previous> {
     pub objects: &'a [Object],
@@ -71,7 +75,7 @@ impl Conversion<'_> {
 /// One thing that the user must do to take running objects over.
 pub struct Step {
     pub stage: Stage,
-    /// One or two full sentences.
+    /// A few full sentences.
     pub explanation: String,
     /// Each is one line for a POSIX shell.
     pub commands: Vec<String>,
@@ -99,6 +103,7 @@ pub fn convert<'a>(estate: &Estate<'a, '_>) -> Conversion<'a> {
         resource["metadata"]["annotations"][RELEASE_NAMESPACE] = estate.namespace.into();
     }
     resource::report_name_clashes(estate, &mut conversion);
+    continuity::keep_guards(estate, &mut conversion);
     continuity::find_conflicts(estate, &mut conversion);
     conversion
 }

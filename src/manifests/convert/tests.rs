@@ -31,13 +31,13 @@ fn lines(findings: &[Finding]) -> String {
 }
 
 pub fn converted(render: &Value) -> Outcome {
-    Outcome::of(render, None)
+    Outcome::of(render, true, None)
 }
 
 impl Outcome {
-    fn of(render: &Value, previous: Option<&Component>) -> Self {
+    fn of(render: &Value, existing: bool, previous: Option<&Component>) -> Self {
         let objects = parsed(render);
-        let conversion = convert(&Estate { objects: &objects, namespace: "apps", existing: true, previous });
+        let conversion = convert(&Estate { objects: &objects, namespace: "apps", existing, previous });
         let mut patches = Vec::new();
         for patch in &conversion.patches {
             let mut body = patch.body.clone();
@@ -68,7 +68,7 @@ impl Outcome {
 
     /// Runs again over this Component.
     pub fn followed_by(&self, render: &Value) -> Self {
-        Self::of(render, Some(&self.component()))
+        Self::of(render, true, Some(&self.component()))
     }
 
     /// Returns the findings of `check --component`.
@@ -195,4 +195,40 @@ fn a_component_that_converts_nothing_is_not_stale_beside_certificates() {
           spec: {sources: {a: {password: {}}}}}",
     ));
     assert_eq!(released.checked_against(&chain_with([web("{}")])), "");
+}
+
+#[test]
+fn a_name_that_the_input_has_already_is_a_problem() {
+    let ours = from_yaml("{apiVersion: secretsource.dev/v1, kind: SecretSource, metadata: {name: root-tls}}");
+    let problems = converted(&chain_with([web("{}"), ours])).problems;
+    assert!(problems.contains("becomes the SecretSource apps/root-tls, and another object"), "{problems}");
+}
+
+#[test]
+fn a_password_in_the_address_of_a_vault_issuer_reaches_no_connection() {
+    let spec = "vault: {server: 'https://me:canary@vault.test', path: pki/sign/web, auth: {tokenSecretRef: {name: t}}}";
+    let Outcome { resources, notes, .. } = converted(&json!([issuer("ca", spec), web("{}")]));
+    assert!(resources.is_empty() && notes.contains("has a user") && !notes.contains("canary"), "{notes}");
+}
+
+/// An ExternalSecret that reads this property, with its store.
+fn external_secret(property: &str) -> Value {
+    from_yaml(&format!(
+        "- {{apiVersion: external-secrets.io/v1, kind: SecretStore, metadata: {{name: main}}, spec: {{provider: {{vault:
+              {{server: 'https://vault.test', path: kv, auth: {{tokenSecretRef: {{name: token, key: token}}}}}}}}}}}}\n\
+         - {{apiVersion: external-secrets.io/v1, kind: ExternalSecret, metadata: {{name: db}}, spec: {{secretStoreRef:
+              {{name: main}}, data: [{{secretKey: pw, remoteRef: {{key: db, property: '{property}'}}}}]}}}}"
+    ))
+}
+
+#[test]
+fn a_later_run_follows_an_external_secret_and_still_guards_its_values() {
+    let first = converted(&external_secret("one"));
+    assert_eq!(first.checked_against(&external_secret("one")), "");
+    assert!(first.checked_against(&external_secret("two")).contains("data.pw.field: was made from ExternalSecret/db"));
+
+    let second = Outcome::of(&external_secret("two"), false, Some(&first.component()));
+    assert_eq!((second.conflicts.as_str(), &second.spec("db")["adopt"]), ("", &json!("IfEqual")));
+    assert_eq!(Outcome::of(&external_secret("two"), false, None).spec("db")["adopt"], "IfPresent");
+    assert!(first.followed_by(&external_secret("a.#.b")).conflicts.contains("would be lost"));
 }

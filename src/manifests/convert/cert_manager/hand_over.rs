@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{injection::Injection, issuer::IssuerId};
-use crate::manifests::convert::{Stage, Step, place::Place};
+use crate::manifests::convert::{PAUSE_SYNC, Stage, Step, place::Place};
 
 /// What has been converted. Every name in it is a valid one, so none needs quotes in a command.
 #[derive(Default)]
@@ -33,10 +33,12 @@ impl HandOver<'_, '_> {
 
     /// cert-manager can be set to own each Secret through its Certificate, and a plain deletion would take both.
     fn release_secrets(&self) -> Step {
-        let explanation = "Pause any automatic sync, then delete the Certificates so that their Secrets stay. If \
-            cert-manager is older than 1.17 and has --enable-certificate-owner-ref, turn that off first.";
+        let explanation = format!(
+            "Delete the Certificates so that their Secrets stay. {PAUSE_SYNC} If cert-manager is older than 1.17 and \
+             has --enable-certificate-owner-ref, turn that off first."
+        );
         let commands = deletions("certificates.cert-manager.io --cascade=orphan", self.certificates.iter().copied());
-        Step { stage: Stage::BeforeAdoption, explanation: explanation.into(), commands }
+        Step { stage: Stage::BeforeAdoption, explanation, commands }
     }
 
     fn delete_issuers(&self) -> Step {

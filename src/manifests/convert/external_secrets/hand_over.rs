@@ -9,7 +9,7 @@ use serde_json::json;
 use super::request::Request;
 use crate::manifests::{
     convert::{
-        Stage,
+        PAUSE_SYNC, Stage,
         stores::{Ledger, LiveObject},
     },
     shell::shell_quote,
@@ -78,8 +78,10 @@ impl HandOver {
     pub fn record(self, ledger: &mut Ledger) {
         ledger.step(
             Stage::BeforeAdoption,
-            "Have the External Secrets Operator let go of its Secrets, which it deletes if its objects are pruned. \
-             Pause whatever syncs those objects from git first.",
+            &format!(
+                "Have the External Secrets Operator let go of its Secrets, which it deletes if its objects are pruned. \
+                 {PAUSE_SYNC}"
+            ),
             self.releases,
         );
         ledger.step(

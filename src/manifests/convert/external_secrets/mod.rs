@@ -32,6 +32,8 @@ const EXTERNAL_SECRET: &str = "ExternalSecret";
 const CLUSTER_EXTERNAL_SECRET: &str = "ClusterExternalSecret";
 const SECRET_STORE: &str = "SecretStore";
 const CLUSTER_SECRET_STORE: &str = "ClusterSecretStore";
+/// The operator puts this label on each Secret that it writes, also on one that it does not own.
+const MANAGED_LABEL: &str = "reconcile.external-secrets.io/managed";
 
 pub fn convert<'a>(estate: &Estate<'a, '_>, conversion: &mut Conversion<'a>) {
     let inventory = Inventory::new(estate);
@@ -57,7 +59,7 @@ pub fn convert<'a>(estate: &Estate<'a, '_>, conversion: &mut Conversion<'a>) {
     }
 
     remove_stores(converted_stores.into_values(), estate, &inventory, &mut ledger);
-    ledger.keep_secrets_without_owner(&inventory, GROUP);
+    ledger.keep_secrets_of_absent_requests(&inventory, GROUP, MANAGED_LABEL);
     hand_over.record(&mut ledger);
     ledger.finish();
 }

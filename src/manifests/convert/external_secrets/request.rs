@@ -46,6 +46,7 @@ impl<'a> Request<'a> {
         let name = outer.get("externalSecretName").text().unwrap_or(object.name());
         let (spec, metadata) = (outer.get("externalSecretSpec"), outer.get("externalSecretMetadata"));
         let mut namespaces = BTreeSet::from_iter(Setting::of(object, "status").get("provisionedNamespaces").texts());
+        namespaces.extend(outer.get("namespaces").texts());
         namespaces.extend(children.iter().map(|child| inventory.namespace_of(child)));
         let target = target(&spec, name, &namespaces, inventory);
         Self { object, namespace: None, name, spec, metadata, target, children }

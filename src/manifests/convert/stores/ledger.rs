@@ -94,14 +94,14 @@ impl<'a, 'c> Ledger<'a, 'c> {
         }
     }
 
-    /// Keeps each Secret whose owner is of the API `group` and is not in the input.
-    pub fn keep_secrets_without_owner(&mut self, inventory: &Inventory<'a>, group: &str) {
+    /// Keeps each Secret that an operator fills for a request that is not in the input. Such a Secret has an owner of
+    /// the operator's API `group`, or the operator's `label`.
+    pub fn keep_secrets_of_absent_requests(&mut self, inventory: &Inventory<'a>, group: &str, label: &str) {
         for secret in inventory.all("", "Secret") {
-            for owner in secret.root.at("metadata.ownerReferences").items() {
-                let owner_group = owner.get("apiVersion").text().and_then(|version| version.split('/').next());
-                if owner_group == Some(group) {
-                    self.keep_secret(secret, "an object that is not in the input");
-                }
+            let owners = secret.root.at("metadata.ownerReferences").items();
+            let mut owner_groups = owners.iter().filter_map(|owner| owner.get("apiVersion").text()?.split('/').next());
+            if owner_groups.any(|owner_group| owner_group == group) || secret.label(label).is_some() {
+                self.keep_secret(secret, "an object that is not in the input");
             }
         }
     }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use self::sources::{BundleSource, Readable, Roots};
 use super::{
-    Conversion, Estate, Stage, Step,
+    Conversion, Estate, PAUSE_SYNC, Stage, Step,
     cert_manager::CertificateSecrets,
     obstacle::{Obstacle, read_spec},
     place::Place,
@@ -151,12 +151,14 @@ fn cluster_source_spec(bundle: &Object, home: &str, sources: Vec<Value>, target:
 /// ConfigMap that has just been orphaned, and the garbage collector would then delete that ConfigMap.
 fn release_config_maps(bundles: &BTreeSet<&str>) -> Step {
     let names = Vec::from_iter(bundles.iter().copied()).join(" ");
-    let explanation = "Pause any automatic sync, and point the Bundles at a missing source so that trust-manager stops \
-        writing. Then delete them so that their ConfigMaps stay.";
+    let explanation = format!(
+        "Point the Bundles at a missing source so that trust-manager stops writing, and then delete them so that their \
+         ConfigMaps stay. {PAUSE_SYNC}"
+    );
     let commands = vec![
         format!("kubectl patch {RESOURCE} {names} --type merge -p '{MISSING_SOURCE}'"),
         format!("kubectl wait {RESOURCE} {names} --for=condition=Synced=False"),
         format!("kubectl delete {RESOURCE} --cascade=orphan {names}"),
     ];
-    Step { stage: Stage::BeforeAdoption, explanation: explanation.into(), commands }
+    Step { stage: Stage::BeforeAdoption, explanation, commands }
 }

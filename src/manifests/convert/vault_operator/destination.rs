@@ -2,18 +2,13 @@
 
 use serde_json::json;
 
-use super::{Kind, Request, filter::Filter};
-use crate::manifests::{
-    convert::{
-        go_template::{Data, field_of, json_object, translate_key},
-        obstacle::Obstacle,
-        stores::{Draft, is_live, metadata_to_keep},
-    },
-    secret,
+use super::{Kind, OWNER_LABELS, Request, filter::Filter};
+use crate::manifests::convert::{
+    go_template::{Data, field_of, translate_key},
+    obstacle::Obstacle,
+    stores::{Draft, metadata_to_keep},
 };
 
-/// Under this key the operator publishes the whole data of Vault's reply, as JSON.
-const RAW: &str = "_raw";
 const TLS_TYPE: &str = "kubernetes.io/tls";
 
 /// The fields of the one source, which the operator's templates call `.Secrets`.
@@ -43,6 +38,9 @@ pub fn publish<'a>(request: &Request<'a>, source: &str, draft: &mut Draft<'a>) -
         draft.spec["deletionPolicy"] = "Delete".into();
         draft.secret_type = destination.get("type").text();
         draft.labels = metadata_to_keep(&destination.get("labels"));
+        // The operator puts its own values in these labels. If one changed, an object with `overwrite` that has not
+        // been deleted yet would take the Secret for a stranger's, and write to it again.
+        draft.labels.retain(|label, _| !OWNER_LABELS.contains(&label.as_str()));
         draft.annotations = metadata_to_keep(&destination.get("annotations"));
     }
 
@@ -58,18 +56,6 @@ pub fn publish<'a>(request: &Request<'a>, source: &str, draft: &mut Draft<'a>) -
         let text = template.get("text");
         let entry = translate_key(text.required()?, &Secrets { source }).map_err(|why| text.obstacle(why))?;
         draft.data.insert(key.into(), entry);
-    }
-
-    // The operator can also be told to leave it out everywhere, which only a live Secret shows.
-    let exclude_raw = transformation.get("excludeRaw");
-    if !exclude_raw.is_set() && live_secret_has(request, RAW) != Some(false) {
-        if request.spec.get("type").text() == Some("kv-v2") {
-            return Err(exclude_raw.obstacle(
-                "is not set, so the Secret has the key _raw with Vault's metadata, which no source gives; set it to \
-                 true if nothing reads that key",
-            ));
-        }
-        draft.data.insert(RAW.into(), json!({"template": json_object(source)}));
     }
     Ok(())
 }
@@ -90,11 +76,11 @@ fn publish_fields(source: &str, filter: &Filter, draft: &mut Draft) {
 /// publishes `ca.crt` only without it. A template cannot leave its key out, so a live Secret decides which are there.
 fn publish_certificate<'a>(request: &Request<'a>, source: &str, filter: &Filter, draft: &mut Draft<'a>) {
     let chain = format!(r#"{source}.ca_chain | default([]) | join("\n")"#);
-    if filter.keeps("ca_chain") && live_secret_has(request, "ca_chain") != Some(false) {
+    if filter.keeps("ca_chain") && request.live_secret_has("ca_chain") != Some(false) {
         draft.data.insert("ca_chain".into(), json!({"template": format!("{{{{ {chain} }}}}")}));
     }
     let destination = request.spec.get("destination");
-    if live_secret_has(request, "ca_chain").is_none() {
+    if request.live_secret_has("ca_chain").is_none() {
         let message = "the Secret can gain a key: an empty ca_chain if a root signs, or ca.crt if an intermediate \
                        does; to avoid that, add the live Secret to the input";
         draft.note(&destination, message);
@@ -118,14 +104,7 @@ fn publish_certificate<'a>(request: &Request<'a>, source: &str, filter: &Filter,
     if filter.keeps("private_key") {
         draft.data.insert("tls.key".into(), json!({"from": source, "field": "private_key"}));
     }
-    if filter.keeps("issuing_ca") && live_secret_has(request, "ca.crt") != Some(false) {
+    if filter.keeps("issuing_ca") && request.live_secret_has("ca.crt") != Some(false) {
         draft.data.insert("ca.crt".into(), json!({"from": source, "field": "issuing_ca"}));
     }
-}
-
-/// Returns `None` unless the input has the Secret as the operator has filled it.
-fn live_secret_has(request: &Request, key: &str) -> Option<bool> {
-    let live = request.target.in_input.first().filter(|secret| is_live(secret))?;
-    let entries = secret::entries(live);
-    (!entries.is_empty()).then(|| entries.contains_key(key))
 }

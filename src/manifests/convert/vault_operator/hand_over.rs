@@ -6,19 +6,12 @@
 
 use std::collections::BTreeSet;
 
-use super::{GROUP, Kind, Request};
+use super::{GROUP, Kind, OWNER_LABELS, Request};
 use crate::manifests::convert::{
-    Stage,
+    PAUSE_SYNC, Stage,
     stores::{Ledger, LiveObject},
 };
 
-/// The operator puts these labels on each Secret that it makes.
-const OWNER_LABELS: [&str; 4] = [
-    "app.kubernetes.io/managed-by",
-    "app.kubernetes.io/name",
-    "app.kubernetes.io/component",
-    "secrets.hashicorp.com/vso-ownerRefUID",
-];
 const NO_OWNERS: &str = r#"{"metadata":{"ownerReferences":null}}"#;
 
 #[derive(Default)]
@@ -46,11 +39,8 @@ impl HandOver {
             self.deletions.push(delete);
         }
         if !request.target.merges {
-            // The SecretSource sets those that the destination asks for.
-            let wanted = request.spec.get("destination").get("labels");
-            let unwanted = OWNER_LABELS.iter().filter(|label| !wanted.get(label).exists());
-            let removals: Vec<_> = unwanted.map(|label| format!("{label}-")).collect();
-            self.cleanups.push(secret.kubectl("label", &Vec::from_iter(removals.iter().map(String::as_str))));
+            let removals = OWNER_LABELS.map(|label| format!("{label}-"));
+            self.cleanups.push(secret.kubectl("label", &removals.each_ref().map(String::as_str)));
         }
     }
 
@@ -69,8 +59,10 @@ impl HandOver {
     pub fn record(self, ledger: &mut Ledger) {
         ledger.step(
             Stage::BeforeAdoption,
-            "Have the Vault Secrets Operator let go of its Secrets, which are deleted if its objects are pruned. Pause \
-             whatever syncs those objects from git first.",
+            &format!(
+                "Have the Vault Secrets Operator let go of its Secrets, which are deleted if its objects are pruned. \
+                 {PAUSE_SYNC}"
+            ),
             self.releases,
         );
         ledger.step(

@@ -1,12 +1,13 @@
 //! Converts the VaultStaticSecrets, VaultDynamicSecrets and VaultPKISecrets of the Vault Secrets Operator.
 //!
 //! [`auth`] makes one connection of a VaultAuth and its VaultConnection. [`source`] makes the source for each kind,
-//! and [`destination`] the keys of the Secret. [`hand_over`] writes the steps.
+//! and [`destination`] and [`raw`] the keys of the Secret. [`hand_over`] writes the steps.
 
 mod auth;
 mod destination;
 mod filter;
 mod hand_over;
+mod raw;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -15,16 +16,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use self::{auth::Auths, hand_over::HandOver};
+use self::{auth::Auths, hand_over::HandOver, raw::RawReaders};
 use super::{
     Conversion, Estate,
     obstacle::Obstacle,
     setting::Setting,
-    stores::{Draft, Inventory, Ledger, Placement, Target},
+    stores::{Draft, Inventory, Ledger, Placement, Target, is_live},
 };
-use crate::manifests::Object;
+use crate::manifests::{Object, secret};
 
 const GROUP: &str = "secrets.hashicorp.com";
+const OWNER_UID_LABEL: &str = "secrets.hashicorp.com/vso-ownerRefUID";
+/// The operator puts these labels on each Secret that it makes.
+const OWNER_LABELS: [&str; 4] =
+    ["app.kubernetes.io/managed-by", "app.kubernetes.io/name", "app.kubernetes.io/component", OWNER_UID_LABEL];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -56,6 +61,7 @@ struct Request<'a> {
 pub fn convert<'a>(estate: &Estate<'a, '_>, conversion: &mut Conversion<'a>) {
     let inventory = Inventory::new(estate);
     let auths = Auths::new(&inventory);
+    let raw_readers = RawReaders::among(estate.objects, &inventory);
     let mut ledger = Ledger::new(estate, conversion);
     let mut hand_over = HandOver::default();
     let mut converted_auths = BTreeMap::new();
@@ -63,7 +69,7 @@ pub fn convert<'a>(estate: &Estate<'a, '_>, conversion: &mut Conversion<'a>) {
     for kind in Kind::ALL {
         for object in inventory.all(GROUP, kind.name()) {
             let request = Request::new(kind, object, &inventory);
-            match request.draft(&auths).and_then(|draft| ledger.add(draft)) {
+            match request.draft(&auths, &raw_readers).and_then(|draft| ledger.add(draft)) {
                 Ok(()) => {
                     converted_auths.extend(auths.of(object).map(|auth| (auth.id(), auth)));
                     if ledger.is_running(object) {
@@ -76,7 +82,7 @@ pub fn convert<'a>(estate: &Estate<'a, '_>, conversion: &mut Conversion<'a>) {
     }
 
     remove_auths(&Vec::from_iter(converted_auths.into_values()), estate, &auths, &mut ledger);
-    ledger.keep_secrets_without_owner(&inventory, GROUP);
+    ledger.keep_secrets_of_absent_requests(&inventory, GROUP, OWNER_UID_LABEL);
     hand_over.record(&mut ledger);
     ledger.finish();
 }
@@ -91,7 +97,7 @@ impl<'a> Request<'a> {
         Self { kind, object, namespace, spec, target }
     }
 
-    fn draft(&self, auths: &Auths<'a, '_>) -> Result<Draft<'a>, Obstacle> {
+    fn draft(&self, auths: &Auths<'a, '_>, raw_readers: &RawReaders<'a>) -> Result<Draft<'a>, Obstacle> {
         if self.object.api_version() != "secrets.hashicorp.com/v1beta1" {
             return Err(Setting::of(self.object, "apiVersion").obstacle("is not known; use v1beta1"));
         }
@@ -102,11 +108,19 @@ impl<'a> Request<'a> {
         draft.connections.push(auths.connect(self)?);
         let source = source::add(self, &mut draft)?;
         destination::publish(self, &source, &mut draft)?;
+        raw::publish(self, &source, raw_readers, &mut draft)?;
         let restarts = self.restarts()?;
         if !restarts.is_empty() {
             draft.spec["restart"] = restarts.into();
         }
         Ok(draft)
+    }
+
+    /// Returns `None` unless the input has the Secret as the operator has filled it.
+    fn live_secret_has(&self, key: &str) -> Option<bool> {
+        let live = self.target.in_input.first().filter(|secret| is_live(secret))?;
+        let entries = secret::entries(live);
+        (!entries.is_empty()).then(|| entries.contains_key(key))
     }
 
     /// The operator restarts a workload whether or not its pod template refers to the Secret.

@@ -51,9 +51,40 @@ fn the_operators_defaults_are_spelt_out() {
 fn raw_is_kept_unless_it_holds_the_metadata_of_kv_2() {
     let outcome = with_auth(&[&static_secret("").replace("kv-v2", "kv-v1")]);
     assert_eq!(rendered(&outcome.secret()["data"]["_raw"], &[("kv", r#"{"b": 1, "a": "x"}"#)]), r#"{"a":"x","b":1}"#);
-    with_auth(&[&static_secret("")]).assert_left("has the key _raw");
+    let outcome = with_auth(&[&static_secret("")]);
+    assert!(outcome.secret()["data"].is_null() && outcome.notes.contains("never updated"), "{}", outcome.notes);
     let without_raw = "{apiVersion: v1, kind: Secret, metadata: {name: db, uid: u}, data: {a: eA==}}";
-    assert!(with_auth(&[&static_secret(""), without_raw]).secret()["data"].is_null());
+    let outcome = with_auth(&[&static_secret(""), without_raw]);
+    assert!(outcome.secret()["data"].is_null() && !outcome.notes.contains("_raw"), "{}", outcome.notes);
+}
+
+#[test]
+fn a_static_secret_stays_if_something_may_read_its_raw() {
+    for (namespace, container, stays) in [
+        ("shop", "env: [{name: A, valueFrom: {secretKeyRef: {name: db, key: _raw}}}]", true),
+        ("shop", "env: [{name: A, valueFrom: {secretKeyRef: {name: other, key: _raw}}}]", false),
+        ("shop", "args: ['jq .data /secrets/_raw']", true),
+        ("shop", "args: ['$(DB__raw)']", true),
+        ("shop", "args: [bytes_raw, _raw_bytes, é_rawé]", false),
+        ("other", "args: [/secrets/_raw]", false),
+    ] {
+        let metadata = format!("{{name: web, namespace: {namespace}}}");
+        let pod =
+            format!("{{apiVersion: v1, kind: Pod, metadata: {metadata}, spec: {{containers: [{{{container}}}]}}}}");
+        let outcome = with_auth(&[&static_secret(""), &pod]);
+        assert_eq!(outcome.resources.is_empty(), stays, "{container}");
+        assert_eq!(outcome.notes.contains("Pod shop/web may read it"), stays, "{}", outcome.notes);
+    }
+}
+
+#[test]
+fn the_operators_labels_keep_their_values_until_its_object_is_deleted() {
+    let labels = "labels: {app.kubernetes.io/name: web, team: shop}";
+    let spec = format!("{PKI}, destination: {{name: tls, create: true, overwrite: true, {labels}}}");
+    let outcome = with_auth(&[&object("VaultPKISecret", "name: tls, uid: u", &spec)]);
+    assert_eq!(outcome.secret()["labels"], json!({"team": "shop"}));
+    let position = |words| outcome.steps.find(words).unwrap();
+    assert!(position("kubectl delete vaultpkisecrets") < position("app.kubernetes.io/name-"), "{}", outcome.steps);
 }
 
 #[test]
@@ -102,7 +133,7 @@ fn a_shared_auth_stays_and_logs_in_with_what_each_namespace_holds() {
 #[test]
 fn an_auth_and_its_connection_stay_while_something_uses_them() {
     let request = static_secret("excludeRaw: true");
-    let unconverted = static_secret("").replace("name: app", "name: other");
+    let unconverted = static_secret("includes: [a]").replace("name: app", "name: other");
     assert_eq!(with_auth(&[&request, &unconverted]).deleted, ["VaultStaticSecret app"]);
     let other_auth = object("VaultAuth", "name: other", AUTH);
     assert_eq!(with_auth(&[&request, &other_auth]).deleted, ["VaultAuth login", "VaultStaticSecret app"]);

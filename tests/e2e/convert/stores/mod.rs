@@ -70,10 +70,13 @@ impl Steps {
         "kubectl delete vaultpkisecrets",
     ];
 
-    /// Runs `migrate` on `input.yaml`. It must succeed, and the build must pass `check`.
+    /// Runs `migrate` on `input.yaml`. It must succeed, `check` must pass, and a second run must change nothing.
     #[track_caller]
     fn of_migration(sh: &Shell, flags: &str) -> Self {
-        let printed = sh.run(&format!("secretsource migrate input.yaml -n $NS --out out {flags}"));
+        let migrate = format!("secretsource migrate input.yaml -n $NS --out out {flags}");
+        let printed = sh.run(&migrate);
+        sh.run(&format!("cat out/*.yaml >first; {migrate} && cat out/*.yaml | cmp - first"));
+        sh.run("secretsource check input.yaml --component out");
         sh.write("kustomization.yaml", "{resources: [input.yaml], components: [out]}");
         sh.run("kustomize build . >build.yaml; secretsource check build.yaml");
         let mut steps = Self::default();

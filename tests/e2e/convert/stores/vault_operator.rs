@@ -56,6 +56,25 @@ fn static_secrets_are_handed_over_unchanged() {
     assert_eq!([t.remade("one"), t.remade("two")], [one, two]);
 }
 
+#[test]
+fn a_stock_secret_of_kv_2_keeps_its_raw_and_follows_vault() {
+    let t = Team::new();
+    WORLD.vault.put(&format!("{}/db", t.ns), json!({"user": "app"}));
+    let raw = WORLD.vault.api.get(&format!("/v1/secret/data/{}/db", t.ns)).ok()["data"].to_string();
+    WORLD.operators.will_publish(&t.ns, "db", &data(&[("_raw", &raw), ("user", "app")]), None);
+    let spec = "type: kv-v2, mount: secret, path: $NS/db, refreshAfter: 1s, destination: {name: db, create: true}";
+    t.deploy(&format!("{LOGIN}{}", request("VaultStaticSecret", "db", spec)));
+    let before = t.fingerprint("db");
+
+    Steps::of_migration(&t.sh, "--existing").run_all(&t.sh);
+    t.healthy("db");
+    assert_eq!(t.fingerprint("db"), before);
+    WORLD.vault.put(&format!("{}/db", t.ns), json!({"user": "next"}));
+    t.secret_where("db", |data| data["user"] == "next");
+    assert_eq!(t.secret("db")["_raw"], raw);
+    assert_eq!(t.remade("db"), data(&[("user", "next")]));
+}
+
 const WORKLOAD: &str = "---
 apiVersion: apps/v1
 kind: Deployment

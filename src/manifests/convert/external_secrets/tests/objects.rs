@@ -34,6 +34,20 @@ fn a_live_secret_leaves_the_build_or_is_a_problem() {
 }
 
 #[test]
+fn a_secret_that_the_operator_fills_without_owning_it_is_not_taken_for_a_charts() {
+    let labelled = "{apiVersion: v1, kind: Secret, data: {pw: eA==}, \
+        metadata: {name: db, uid: u, labels: {reconcile.external-secrets.io/managed: 'true'}}}";
+    assert!(converted(&[labelled]).problems.contains("is filled by an object that is not in the input"));
+}
+
+#[test]
+fn a_cluster_external_secret_answers_for_the_secrets_in_the_namespaces_that_it_names() {
+    let request = object("ClusterExternalSecret", "name: db", "namespaces: [shop], externalSecretSpec: {}");
+    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: db}, data: {pw: eA==}}";
+    assert!(converted(&[&request, secret]).problems.contains("is filled by ClusterExternalSecret db"));
+}
+
+#[test]
 fn a_charts_value_that_a_request_overwrites_is_a_problem() {
     let merging = external_secret(&format!("{ONE_KEY}, target: {{creationPolicy: Merge}}"));
     for (key, is_overwritten) in [("pw", true), ("other", false)] {

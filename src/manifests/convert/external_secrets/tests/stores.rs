@@ -134,7 +134,7 @@ fn a_store_without_an_exact_equivalent_stays() {
         (VAULT.replace("path: secret", "path: 'a*'"), "wildcard"),
         (VAULT.replace("path: secret", "caBundle: canary"), "not certificates"),
         (VAULT.replace("https://", "https://a:canary@"), "has a user"),
-        (VAULT.replace("role: shop", "role: '{namespace}'"), "would replace"),
+        (VAULT.replace("role: shop", "role: '{namespace}'"), "for a pattern"),
         (VAULT.replace("auth: {", "auth: {namespace: other, "), "has only one"),
         ("vault: {server: 'https://v', auth: {kubernetes: {role: r}}}".into(), "named ServiceAccount"),
         ("vault: {server: 'https://v', auth: {ldap: {username: canary}}}".into(), "auth.ldap"),
