@@ -205,6 +205,15 @@ fn a_name_that_the_input_has_already_is_a_problem() {
 }
 
 #[test]
+fn a_cluster_issuer_does_not_leave_the_build_in_silence() {
+    let mut shared = issuer("shared", "selfSigned: {}");
+    shared["kind"] = "ClusterIssuer".into();
+    let outcome = converted(&json!([shared, web("{issuerRef: {name: shared, kind: ClusterIssuer}}")]));
+    assert_eq!(outcome.deleted(), "shared web");
+    assert!(outcome.notes.contains("Certificates outside the input"), "{}", outcome.notes);
+}
+
+#[test]
 fn a_password_in_the_address_of_a_vault_issuer_reaches_no_connection() {
     let spec = "vault: {server: 'https://me:canary@vault.test', path: pki/sign/web, auth: {tokenSecretRef: {name: t}}}";
     let Outcome { resources, notes, .. } = converted(&json!([issuer("ca", spec), web("{}")]));
