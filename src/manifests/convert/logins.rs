@@ -22,18 +22,18 @@ impl Logins {
         let mut explanations = Vec::new();
         if !accounts.is_empty() {
             explanations.push(format!(
-            "Let the controller log in as these ServiceAccounts, by adding them to rbac.tokenServiceAccounts in the \
-                 values of its chart: {}.",
-            accounts.join(", ")
-        ));
+                "Let the controller log in as these ServiceAccounts, by adding them to rbac.tokenServiceAccounts in \
+                 the values of its chart: {}.",
+                accounts.join(", ")
+            ));
         }
         if !stores.is_empty() {
             explanations.push(format!(
-            "The controller's tokens have only the `audience` of their VaultConnection, which differs from the tokens \
-                 of {}. If a role in Vault is bound to another audience, or Vault has no reviewer token of its own, give \
-                 that store the one audience that Vault needs and run migrate again.",
-            stores.join(", ")
-        ));
+                "The controller's tokens have only the `audience` of their VaultConnection, which differs from the \
+                 tokens of {}. If a role in Vault is bound to another audience, or Vault has no reviewer token of its \
+                 own, give that store the one audience that Vault needs and run migrate again.",
+                stores.join(", ")
+            ));
         }
         let step = |explanation| Step { stage: Stage::Preparation, explanation, commands: Vec::new() };
         explanations.into_iter().map(step).collect()

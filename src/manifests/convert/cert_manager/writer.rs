@@ -120,8 +120,8 @@ impl<'i, 'a> Writer<'_, 'i, 'a> {
                     self.conversion.patches.push(Patch::delete(issuer.object));
                     self.hand_over.issuers.push(issuer.id);
                     if matches!(issuer.id, IssuerId::Cluster(_)) {
-                        let message = "leaves the build, and Certificates outside the input that use it would no longer \
-                            be renewed; add those to the input, or deploy it by itself";
+                        let message = "leaves the build, and Certificates outside the input that use it would no \
+                            longer be renewed; add those to the input, or deploy it by itself";
                         self.conversion.report.note(issuer.object, message);
                     }
                 }

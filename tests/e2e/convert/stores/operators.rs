@@ -89,7 +89,8 @@ impl Operators {
     /// However it is deleted, its ExternalSecrets are deleted with their dependents.
     fn cluster_external_secret(&self, parent: &Value, is_deleted: bool) {
         for namespace in parent["spec"]["namespaces"].as_array().unwrap() {
-            let metadata = json!({"name": parent["metadata"]["name"], "namespace": namespace, "ownerReferences": [controller_reference(parent)]});
+            let (name, owners) = (&parent["metadata"]["name"], [controller_reference(parent)]);
+            let metadata = json!({"name": name, "namespace": namespace, "ownerReferences": owners});
             let spec = &parent["spec"]["externalSecretSpec"];
             let child = json!({"apiVersion": EXTERNAL, "kind": "ExternalSecret", "metadata": metadata, "spec": spec});
             if is_deleted {
