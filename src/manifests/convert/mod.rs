@@ -1,7 +1,7 @@
 //! Converts what the objects of other operators ask for into SecretSources.
 //!
 //! Each operator has a folder with one function, which adds to a [`Conversion`]. An object that cannot be converted
-//! exactly stays as it is, and is reported.
+//! exactly stays as it is, and its [`obstacle`] is reported.
 //!
 //! [`continuity`] and [`staleness`] serve every converter. They know a converted object by [`CONVERTED_FROM`].
 
@@ -9,21 +9,25 @@ mod cert_manager;
 mod continuity;
 mod external_secrets;
 mod go_template;
+mod logins;
 mod obstacle;
 mod place;
 mod resource;
+mod setting;
 pub mod sops_secrets;
 mod staleness;
 mod stores;
 #[cfg(test)]
 mod tests;
 mod trust_manager;
+mod vault_connection;
 mod vault_operator;
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use self::logins::Logins;
 pub use self::staleness::find_stale_conversions;
 use super::{Component, Object, object::ObjectId, patch::Patch, report::Report};
 
@@ -31,6 +35,10 @@ use super::{Component, Object, object::ObjectId, patch::Patch, report::Report};
 pub const CONVERTED_FROM: &str = "migrate.secretsource.dev/converted-from";
 /// This annotation of a converted object holds [`Estate::namespace`], so that `check` can convert a render again.
 const RELEASE_NAMESPACE: &str = "migrate.secretsource.dev/release-namespace";
+
+/// A sync would bring a deleted object back. That would own its Secret again, and take it along when it is pruned.
+const PAUSE_SYNC: &str =
+    "First pause whatever syncs those objects from git, and resume it only once git has the Component.";
 
 /// The objects to convert, from a render or from `kubectl get -o yaml`.
 pub struct Estate<'a, 'previous> {
@@ -55,6 +63,7 @@ pub struct Conversion<'a> {
     pub summary: Vec<String>,
     pub hand_over: Vec<Step>,
     pub report: Report,
+    logins: Logins,
 }
 
 impl Conversion<'_> {
@@ -66,7 +75,7 @@ impl Conversion<'_> {
 /// One thing that the user must do to take running objects over.
 pub struct Step {
     pub stage: Stage,
-    /// One or two full sentences.
+    /// A few full sentences.
     pub explanation: String,
     /// Each is one line for a POSIX shell.
     pub commands: Vec<String>,
@@ -89,10 +98,12 @@ pub fn convert<'a>(estate: &Estate<'a, '_>) -> Conversion<'a> {
     let certificate_secrets = cert_manager::convert(estate, &mut conversion);
     trust_manager::convert(estate, &certificate_secrets, &mut conversion);
 
+    conversion.hand_over.extend(conversion.logins.steps());
     for resource in &mut conversion.resources {
         resource["metadata"]["annotations"][RELEASE_NAMESPACE] = estate.namespace.into();
     }
     resource::report_name_clashes(estate, &mut conversion);
+    continuity::keep_guards(estate, &mut conversion);
     continuity::find_conflicts(estate, &mut conversion);
     conversion
 }

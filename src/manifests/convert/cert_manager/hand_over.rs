@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{injection::Injection, issuer::IssuerId};
-use crate::manifests::convert::{Stage, Step, place::Place};
+use crate::manifests::convert::{PAUSE_SYNC, Stage, Step, place::Place};
 
 /// What has been converted. Every name in it is a valid one, so none needs quotes in a command.
 #[derive(Default)]
@@ -12,22 +12,12 @@ pub struct HandOver<'i, 'a> {
     pub certificates: Vec<Place<'a>>,
     /// Those that nothing uses any more.
     pub issuers: Vec<IssuerId<'a>>,
-    /// Those as which the controller logs in to Vault.
-    pub service_accounts: BTreeSet<&'i str>,
 }
 
 impl HandOver<'_, '_> {
     pub fn steps(&self) -> Vec<Step> {
         let mut steps = vec![self.stop_injector(), self.release_secrets(), self.delete_issuers()];
         steps.retain(|step| !step.commands.is_empty());
-        if !self.service_accounts.is_empty() {
-            let accounts = Vec::from_iter(self.service_accounts.iter().copied()).join(", ");
-            let explanation = format!(
-                "The controller logs in to Vault as cert-manager did. Add these ServiceAccounts to \
-                 rbac.tokenServiceAccounts in the controller's chart: {accounts}."
-            );
-            steps.insert(0, Step { stage: Stage::Preparation, explanation, commands: Vec::new() });
-        }
         steps
     }
 
@@ -43,10 +33,12 @@ impl HandOver<'_, '_> {
 
     /// cert-manager can be set to own each Secret through its Certificate, and a plain deletion would take both.
     fn release_secrets(&self) -> Step {
-        let explanation = "Pause any automatic sync, then delete the Certificates so that their Secrets stay. If \
-            cert-manager is older than 1.17 and has --enable-certificate-owner-ref, turn that off first.";
+        let explanation = format!(
+            "Delete the Certificates so that their Secrets stay. {PAUSE_SYNC} If cert-manager is older than 1.17 and \
+             has --enable-certificate-owner-ref, turn that off first."
+        );
         let commands = deletions("certificates.cert-manager.io --cascade=orphan", self.certificates.iter().copied());
-        Step { stage: Stage::BeforeAdoption, explanation: explanation.into(), commands }
+        Step { stage: Stage::BeforeAdoption, explanation, commands }
     }
 
     fn delete_issuers(&self) -> Step {

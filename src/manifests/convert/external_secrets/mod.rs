@@ -22,7 +22,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use self::{hand_over::HandOver, request::Request};
 use super::{
     Conversion, Estate,
-    stores::{Inventory, Ledger, Setting},
+    setting::Setting,
+    stores::{Inventory, Ledger},
 };
 use crate::manifests::Object;
 
@@ -31,10 +32,12 @@ const EXTERNAL_SECRET: &str = "ExternalSecret";
 const CLUSTER_EXTERNAL_SECRET: &str = "ClusterExternalSecret";
 const SECRET_STORE: &str = "SecretStore";
 const CLUSTER_SECRET_STORE: &str = "ClusterSecretStore";
+/// The operator puts this label on each Secret that it writes, also on one that it does not own.
+const MANAGED_LABEL: &str = "reconcile.external-secrets.io/managed";
 
 pub fn convert<'a>(estate: &Estate<'a, '_>, conversion: &mut Conversion<'a>) {
     let inventory = Inventory::new(estate);
-    let mut ledger = Ledger::new(estate, &inventory, conversion);
+    let mut ledger = Ledger::new(estate, conversion);
     let mut hand_over = HandOver::default();
     let mut converted_stores = BTreeMap::new();
 
@@ -51,12 +54,12 @@ pub fn convert<'a>(estate: &Estate<'a, '_>, conversion: &mut Conversion<'a>) {
                     hand_over.add(&request);
                 }
             }
-            Err(refusal) => ledger.leave(request.object, &request.target, &refusal),
+            Err(obstacle) => ledger.leave(request.object, &request.target, &obstacle),
         }
     }
 
     remove_stores(converted_stores.into_values(), estate, &inventory, &mut ledger);
-    ledger.keep_secrets_without_owner(&inventory, GROUP);
+    ledger.keep_secrets_of_absent_requests(&inventory, GROUP, MANAGED_LABEL);
     hand_over.record(&mut ledger);
     ledger.finish();
 }

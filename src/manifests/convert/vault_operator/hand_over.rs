@@ -6,19 +6,12 @@
 
 use std::collections::BTreeSet;
 
-use super::{GROUP, Kind, Request};
+use super::{GROUP, Kind, OWNER_LABELS, Request};
 use crate::manifests::convert::{
-    Stage,
-    stores::{Ledger, Resource},
+    PAUSE_SYNC, Stage,
+    stores::{Ledger, LiveObject},
 };
 
-/// The operator puts these labels on each Secret that it makes.
-const OWNER_LABELS: [&str; 4] = [
-    "app.kubernetes.io/managed-by",
-    "app.kubernetes.io/name",
-    "app.kubernetes.io/component",
-    "secrets.hashicorp.com/vso-ownerRefUID",
-];
 const NO_OWNERS: &str = r#"{"metadata":{"ownerReferences":null}}"#;
 
 #[derive(Default)]
@@ -33,9 +26,9 @@ pub struct HandOver {
 impl HandOver {
     pub fn add(&mut self, request: &Request) {
         let plural = format!("{}s.{GROUP}", request.kind.name().to_lowercase());
-        let resource = Resource { plural: &plural, namespace: request.namespace, name: request.object.name() };
-        let delete = resource.kubectl("delete", &["--cascade=orphan"]);
-        let secret = Resource::secret(request.namespace, request.target.name);
+        let object = LiveObject { plural: &plural, namespace: request.namespace, name: request.object.name() };
+        let delete = object.kubectl("delete", &["--cascade=orphan"]);
+        let secret = LiveObject::secret(request.namespace, request.target.name);
         if request.kind == Kind::Static {
             self.releases.push(delete);
         } else {
@@ -46,11 +39,8 @@ impl HandOver {
             self.deletions.push(delete);
         }
         if !request.target.merges {
-            // The SecretSource sets those that the destination asks for.
-            let wanted = request.spec.get("destination").get("labels");
-            let unwanted = OWNER_LABELS.iter().filter(|label| !wanted.get(label).exists());
-            let removals: Vec<_> = unwanted.map(|label| format!("{label}-")).collect();
-            self.cleanups.push(secret.kubectl("label", &Vec::from_iter(removals.iter().map(String::as_str))));
+            let removals = OWNER_LABELS.map(|label| format!("{label}-"));
+            self.cleanups.push(secret.kubectl("label", &removals.each_ref().map(String::as_str)));
         }
     }
 
@@ -59,8 +49,8 @@ impl HandOver {
         for workload in request.spec.get("rolloutRestartTargets").items() {
             let (Some(kind), Some(name)) = (workload.get("kind").text(), workload.get("name").text()) else { continue };
             if kind != "argo.Rollout" {
-                let resource = Resource { plural: &kind.to_lowercase(), namespace: request.namespace, name };
-                let [restart, wait] = ["rollout restart", "rollout status"].map(|verb| resource.kubectl(verb, &[]));
+                let object = LiveObject { plural: &kind.to_lowercase(), namespace: request.namespace, name };
+                let [restart, wait] = ["rollout restart", "rollout status"].map(|verb| object.kubectl(verb, &[]));
                 self.restarts.insert(format!("{restart} && {wait}"));
             }
         }
@@ -69,8 +59,10 @@ impl HandOver {
     pub fn record(self, ledger: &mut Ledger) {
         ledger.step(
             Stage::BeforeAdoption,
-            "Have the Vault Secrets Operator let go of its Secrets, which are deleted if its objects are pruned. Pause \
-             whatever syncs those objects from git first.",
+            &format!(
+                "Have the Vault Secrets Operator let go of its Secrets, which are deleted if its objects are pruned. \
+                 {PAUSE_SYNC}"
+            ),
             self.releases,
         );
         ledger.step(

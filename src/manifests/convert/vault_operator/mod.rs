@@ -1,12 +1,13 @@
 //! Converts the VaultStaticSecrets, VaultDynamicSecrets and VaultPKISecrets of the Vault Secrets Operator.
 //!
 //! [`auth`] makes one connection of a VaultAuth and its VaultConnection. [`source`] makes the source for each kind,
-//! and [`destination`] the keys of the Secret. [`hand_over`] writes the steps.
+//! and [`destination`] and [`raw`] the keys of the Secret. [`hand_over`] writes the steps.
 
 mod auth;
 mod destination;
 mod filter;
 mod hand_over;
+mod raw;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -15,14 +16,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use self::{auth::Auths, hand_over::HandOver};
+use self::{auth::Auths, hand_over::HandOver, raw::RawReaders};
 use super::{
     Conversion, Estate,
-    stores::{Draft, Inventory, Ledger, Placement, Refusal, Setting, Target},
+    obstacle::Obstacle,
+    setting::Setting,
+    stores::{Draft, Inventory, Ledger, Placement, Target, is_live},
 };
-use crate::manifests::Object;
+use crate::manifests::{Object, secret};
 
 const GROUP: &str = "secrets.hashicorp.com";
+const OWNER_UID_LABEL: &str = "secrets.hashicorp.com/vso-ownerRefUID";
+/// The operator puts these labels on each Secret that it makes.
+const OWNER_LABELS: [&str; 4] =
+    ["app.kubernetes.io/managed-by", "app.kubernetes.io/name", "app.kubernetes.io/component", OWNER_UID_LABEL];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -54,27 +61,28 @@ struct Request<'a> {
 pub fn convert<'a>(estate: &Estate<'a, '_>, conversion: &mut Conversion<'a>) {
     let inventory = Inventory::new(estate);
     let auths = Auths::new(&inventory);
-    let mut ledger = Ledger::new(estate, &inventory, conversion);
+    let raw_readers = RawReaders::among(estate.objects, &inventory);
+    let mut ledger = Ledger::new(estate, conversion);
     let mut hand_over = HandOver::default();
     let mut converted_auths = BTreeMap::new();
 
     for kind in Kind::ALL {
         for object in inventory.all(GROUP, kind.name()) {
             let request = Request::new(kind, object, &inventory);
-            match request.draft(&auths).and_then(|draft| ledger.add(draft)) {
+            match request.draft(&auths, &raw_readers).and_then(|draft| ledger.add(draft)) {
                 Ok(()) => {
                     converted_auths.extend(auths.of(object).map(|auth| (auth.id(), auth)));
                     if ledger.is_running(object) {
                         hand_over.add(&request);
                     }
                 }
-                Err(refusal) => ledger.leave(object, &request.target, &refusal),
+                Err(obstacle) => ledger.leave(object, &request.target, &obstacle),
             }
         }
     }
 
     remove_auths(&Vec::from_iter(converted_auths.into_values()), estate, &auths, &mut ledger);
-    ledger.keep_secrets_without_owner(&inventory, GROUP);
+    ledger.keep_secrets_of_absent_requests(&inventory, GROUP, OWNER_UID_LABEL);
     hand_over.record(&mut ledger);
     ledger.finish();
 }
@@ -89,9 +97,9 @@ impl<'a> Request<'a> {
         Self { kind, object, namespace, spec, target }
     }
 
-    fn draft(&self, auths: &Auths<'a, '_>) -> Result<Draft<'a>, Refusal<'a>> {
+    fn draft(&self, auths: &Auths<'a, '_>, raw_readers: &RawReaders<'a>) -> Result<Draft<'a>, Obstacle> {
         if self.object.api_version() != "secrets.hashicorp.com/v1beta1" {
-            return Err(Setting::of(self.object, "apiVersion").refusal("is not known; use v1beta1"));
+            return Err(Setting::of(self.object, "apiVersion").obstacle("is not known; use v1beta1"));
         }
         Setting::of(self.object, "metadata")
             .get("ownerReferences")
@@ -100,6 +108,7 @@ impl<'a> Request<'a> {
         draft.connections.push(auths.connect(self)?);
         let source = source::add(self, &mut draft)?;
         destination::publish(self, &source, &mut draft)?;
+        raw::publish(self, &source, raw_readers, &mut draft)?;
         let restarts = self.restarts()?;
         if !restarts.is_empty() {
             draft.spec["restart"] = restarts.into();
@@ -107,14 +116,21 @@ impl<'a> Request<'a> {
         Ok(draft)
     }
 
+    /// Returns `None` unless the input has the Secret as the operator has filled it.
+    fn live_secret_has(&self, key: &str) -> Option<bool> {
+        let live = self.target.in_input.first().filter(|secret| is_live(secret))?;
+        let entries = secret::entries(live);
+        (!entries.is_empty()).then(|| entries.contains_key(key))
+    }
+
     /// The operator restarts a workload whether or not its pod template refers to the Secret.
-    fn restarts(&self) -> Result<Vec<Value>, Refusal<'a>> {
+    fn restarts(&self) -> Result<Vec<Value>, Obstacle> {
         let mut restarts = Vec::new();
         for workload in self.spec.get("rolloutRestartTargets").items() {
             let kind = match workload.get("kind").required()? {
                 kind @ ("Deployment" | "StatefulSet" | "DaemonSet") => kind,
                 "argo.Rollout" => "Rollout",
-                _ => return Err(workload.get("kind").refusal("cannot be restarted; remove it")),
+                _ => return Err(workload.get("kind").obstacle("cannot be restarted; remove it")),
             };
             restarts.push(json!({"kind": kind, "name": workload.get("name").name()?, "secrets": [self.target.name]}));
         }
