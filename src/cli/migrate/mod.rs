@@ -30,7 +30,7 @@ use crate::{
 };
 
 /// With `--chart`, the renders are made in these steps, until more would change nothing.
-const RENDER_COUNTS: [usize; 8] = [8, 16, 24, 32, 40, 52, 68, 96];
+const RENDER_COUNTS: [usize; 11] = [8, 16, 24, 32, 40, 52, 68, 96, 140, 200, 300];
 
 #[derive(clap::Args)]
 pub struct Args {

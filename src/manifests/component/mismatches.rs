@@ -11,6 +11,7 @@ use crate::{
     manifests::{
         Finding, Object,
         bundles::{find_bundles, webhook_name, webhooks},
+        convert::find_stale_conversions,
         finding::Rule,
         secret,
         services::names_of_service,
@@ -49,7 +50,10 @@ impl Component {
         }
         findings.extend(self.stale_sops_copies());
         let mut replaced_certificates = Vec::new();
-        for secret in replaced {
+        // A converted Secret is compared with its conversion instead.
+        let staleness = find_stale_conversions(self, &Vec::from_iter(self.patches.values().flatten()), render);
+        findings.extend(staleness.findings);
+        for secret in replaced.into_iter().filter(|secret| !staleness.converted.contains(&secret.id())) {
             let output = self.output_for(secret);
             findings.extend(dropped_keys(secret, output.as_ref()));
             let Some(output) = output else { continue };
@@ -62,11 +66,6 @@ impl Component {
             replaced_certificates.extend(certificates_with_new_root(secret, &output));
         }
         findings.extend(self.stale_bundles(render, &replaced_certificates));
-        findings.extend(crate::manifests::convert::find_stale_conversions(
-            self,
-            &Vec::from_iter(self.patches.values().flatten()),
-            render,
-        ));
         findings
     }
 

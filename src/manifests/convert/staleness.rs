@@ -8,25 +8,39 @@ use super::{
     CONVERTED_FROM, Conversion, Estate, RELEASE_NAMESPACE, convert,
     resource::{Origins, ResourceId},
 };
-use crate::manifests::{Component, Finding, Object, finding::Rule, node::Node};
+use crate::manifests::{Component, Finding, Object, finding::Rule, node::Node, object::ObjectId};
 
 const RUN_AGAIN: &str = "run `secretsource migrate` again";
 
+#[derive(Default)]
+pub struct Staleness<'a> {
+    pub findings: Vec<Finding>,
+    /// The objects of the render that the findings answer for.
+    pub converted: BTreeSet<ObjectId<'a>>,
+}
+
 /// `patches` are the Component's. A Component that converts nothing leaves every object to its own operator, so it
 /// cannot be stale in this way.
-pub fn find_stale_conversions(component: &Component, patches: &[&Object], render: &[Object]) -> Vec<Finding> {
+pub fn find_stale_conversions<'a>(
+    component: &'a Component,
+    patches: &[&Object],
+    render: &'a [Object],
+) -> Staleness<'a> {
     let Some(namespace) = component.resources.iter().find_map(|object| object.annotation(RELEASE_NAMESPACE)) else {
-        return Vec::new();
+        return Staleness::default();
     };
     let compare = |existing| {
         let conversion = convert(&Estate { objects: render, namespace, existing, previous: Some(component) });
         let mut findings = compare_resources(component, &conversion, render);
         findings.extend(compare_patches(patches, &conversion, render));
-        findings
+        Staleness { findings, converted: conversion.claimed }
     };
     // The Component does not record whether it was written with `--existing`.
-    let findings = compare(false);
-    if findings.is_empty() || compare(true).is_empty() { Vec::new() } else { findings }
+    let for_new_cluster = compare(false);
+    if for_new_cluster.findings.is_empty() {
+        return for_new_cluster;
+    }
+    Some(compare(true)).filter(|for_running| for_running.findings.is_empty()).unwrap_or(for_new_cluster)
 }
 
 fn compare_resources(component: &Component, conversion: &Conversion, render: &[Object]) -> Vec<Finding> {

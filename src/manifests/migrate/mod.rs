@@ -27,6 +27,7 @@
 mod adoption;
 mod checksums;
 mod collect;
+mod commands;
 mod configuration;
 mod draws;
 mod fields;
@@ -68,15 +69,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-pub use self::{
-    files::{ComponentFile, DUMMY_VALUES, HEADER, HELM_PLUGIN, KUSTOMIZATION, POST_RENDERER, SOURCES},
-    options::Options,
-    renders::Renders,
-    sops_values::SopsValues,
-    steps::Invocation,
-    tool::Tool,
-};
 use self::{
+    commands::{VaultReads, vault_reads},
     group::Group,
     leftovers::Patched,
     manifest::ManifestWriter,
@@ -88,6 +82,14 @@ use self::{
     sources::Sources,
     sync_order::SyncOrder,
     workloads::Workloads,
+};
+pub use self::{
+    files::{ComponentFile, DUMMY_VALUES, HEADER, HELM_PLUGIN, KUSTOMIZATION, POST_RENDERER, SOURCES},
+    options::Options,
+    renders::Renders,
+    sops_values::SopsValues,
+    steps::Invocation,
+    tool::Tool,
 };
 use super::{
     Component, Object,
@@ -125,12 +127,6 @@ pub struct Migration<'a> {
     /// Lines that tell the user what becomes of each key.
     pub summary: Vec<String>,
     pub report: Report,
-}
-
-struct VaultReads {
-    /// The name of the first SecretSource that reads any of the paths.
-    first_reader: String,
-    paths: BTreeSet<String>,
 }
 
 /// `previous` is the Component that this one succeeds. Its names are kept, because the controller finds a source's
@@ -249,15 +245,4 @@ pub fn migrate<'a>(
         summary,
         report,
     })
-}
-
-fn vault_reads(groups: &[Group]) -> BTreeMap<String, VaultReads> {
-    let mut reads = BTreeMap::new();
-    for group in groups {
-        for path in group.vault_paths() {
-            let new = || VaultReads { first_reader: group.name.clone(), paths: BTreeSet::new() };
-            reads.entry(group.namespace.to_owned()).or_insert_with(new).paths.insert(path.into());
-        }
-    }
-    reads
 }

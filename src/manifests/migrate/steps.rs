@@ -1,21 +1,16 @@
 //! Writes the steps that deploy the Component with the tool in use.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
 
 use super::{
-    Migration, Tool, VaultReads,
+    Migration, Tool,
+    commands::{consent_command, has_ready_condition, policy_commands, wait_commands},
     files::{DUMMY_VALUES, POST_RENDERER, SOURCES},
 };
-use crate::{
-    api::annotations::ALLOW,
-    manifests::{
-        bundles::target_kind,
-        convert::{Stage, Step},
-        patch::Patch,
-        shell::shell_quote,
-    },
+use crate::manifests::{
+    bundles::target_kind,
+    convert::{Stage, Step},
+    shell::shell_quote,
 };
 
 /// The labels in which charts record the name of their release.
@@ -23,6 +18,10 @@ const RELEASE_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "release"];
 
 const THREE_WAY_MERGE_WARNING: &str = "Helm 3 deletes a caBundle once when it leaves the manifests, and admissions can \
     fail until the controller has repaired it. The Pin policy prevents that.";
+
+const HEALTH_CHECK: &str = "Install the health check for SecretSources (packaging/argocd-cm.yaml).";
+const ONE_COMMIT: &str = "One commit is then enough for a running release, because the sync waits for the adoption. \
+    Without the health check it does not wait, and prunes the Secrets if the controller is slow.";
 
 /// How the user named the things that the commands need.
 pub struct Invocation<'a> {
@@ -64,13 +63,18 @@ struct Steps<'a> {
 }
 
 impl Migration<'_> {
+    /// Whether Secrets must be taken over from another operator.
+    fn has_hand_over(&self) -> bool {
+        self.hand_over.iter().any(|step| step.stage != Stage::Preparation)
+    }
+
     pub fn next_steps(&self, invocation: &Invocation) -> String {
         let mut text = String::from("Next steps\n");
         for (index, Instruction { text: explanation, lines }) in Steps::new(self, invocation).all().iter().enumerate() {
             text += &format!("\n{}. {}\n", index + 1, wrap(explanation));
             text.extend(lines.iter().map(|line| format!("     {line}\n")));
         }
-        if self.converts_objects && !self.options.existing {
+        if self.converts_objects && !self.has_hand_over() {
             text += "\nIf another operator already serves these objects, run this again with --existing for the hand-over.\n";
         }
         if invocation.hides_values {
@@ -114,7 +118,7 @@ impl<'a> Steps<'a> {
         steps.extend(of_stage(Stage::BeforeAdoption));
         steps.extend(self.consents());
         if !self.migration.manifests.is_empty() {
-            steps.push(self.adoption());
+            steps.extend(self.adoption());
         }
         steps.extend(of_stage(Stage::AfterAdoption));
         steps.extend(self.deployment());
@@ -125,17 +129,12 @@ impl<'a> Steps<'a> {
     }
 
     fn vault_policy(&self) -> Option<Instruction> {
-        let mut lines = Vec::new();
-        for (namespace, VaultReads { first_reader, paths }) in &self.migration.vault_reads {
-            let rules: BTreeSet<_> = paths.iter().map(|path| shell_quote(&read_rule(path))).collect();
-            let policy = shell_quote(&format!("secretsource-{namespace}-{first_reader}"));
-            let (rules, namespace) = (Vec::from_iter(rules).join(" "), shell_quote(namespace));
-            lines.push(format!("printf '%s\\n' {rules} | vault policy write {policy} -"));
-            lines.push(format!(
-                "vault write auth/kubernetes/role/{namespace} audience=vault token_period=24h token_policies={policy} \
-                 bound_service_account_namespaces={namespace} bound_service_account_names=default"
-            ));
-        }
+        let lines: Vec<_> = self
+            .migration
+            .vault_reads
+            .iter()
+            .flat_map(|(namespace, reads)| policy_commands(namespace, reads))
+            .collect();
         let text = "Let the controller read these paths, unless its role in Vault may already. The policy is for KV \
                     version 2; for version 1, take `data/` out. If the role exists, add the policy to it instead of running \
                     the second command. The cluster also needs a VaultConnection named `default`.";
@@ -151,37 +150,32 @@ impl<'a> Steps<'a> {
         (!lines.is_empty()).then(|| Instruction { text: text.into(), lines })
     }
 
-    fn adoption(&self) -> Instruction {
+    fn adoption(&self) -> Vec<Instruction> {
         let sources = &self.sources;
-        let by_kubectl = |manager| {
-            [
-                format!("kubectl apply --server-side --field-manager={manager} -f {sources}"),
-                format!("kubectl wait --for=condition=Ready -f {sources}"),
-            ]
+        // A connection may have no status, so only the SecretSources are waited for.
+        let wait = if self.migration.manifests.iter().all(has_ready_condition) {
+            vec![format!("kubectl wait --for=condition=Ready -f {sources}")]
+        } else {
+            wait_commands(&self.migration.manifests)
         };
-        let must_wait_for_adoption = self.migration.hand_over.iter().any(|step| step.stage != Stage::Preparation);
-        match self.migration.tool {
-            Tool::Helm => Instruction::new(
-                "If the release is running, have its Secrets adopted. The upgrade would delete any that are not.",
-                by_kubectl("helm"),
-            ),
-            Tool::ArgoCd if must_wait_for_adoption => Instruction::new(
-                "If the release is running, have its Secrets adopted.",
-                by_kubectl("argocd-controller"),
-            ),
-            Tool::ArgoCd => Instruction::new(
-                "Install the health check for SecretSources (packaging/argocd-cm.yaml). One commit is then enough for a \
-                 running release, because the sync waits for the adoption. Without the health check it does not wait, and \
-                 prunes the Secrets if the controller is slow.",
-                [],
-            ),
-            Tool::Flux => Instruction::new(
-                &format!(
+        let by_kubectl = |text: &str, manager: &str| {
+            let apply = format!("kubectl apply --server-side --field-manager={manager} -f {sources}");
+            Instruction { text: text.into(), lines: [vec![apply], wait.clone()].concat() }
+        };
+        let adopt = "If the release is running, have its Secrets adopted. The upgrade would delete any that are not.";
+        // While another operator is stopped or detached, a sync from git would undo that.
+        match (self.migration.tool, self.migration.has_hand_over()) {
+            (Tool::Helm, _) => vec![by_kubectl(adopt, "helm")],
+            (Tool::ArgoCd, true) => vec![by_kubectl(adopt, "argocd-controller"), Instruction::new(HEALTH_CHECK, [])],
+            (Tool::ArgoCd, false) => vec![Instruction::new(&format!("{HEALTH_CHECK} {ONE_COMMIT}"), [])],
+            (Tool::Flux, true) => vec![by_kubectl(adopt, "kustomize-controller")],
+            (Tool::Flux, false) => {
+                let text = format!(
                     "Add {SOURCES} to the Kustomization that holds the HelmRelease. If the release is running, commit \
                      that by itself and wait, because the upgrade would delete any Secret that is not adopted."
-                ),
-                [format!("kubectl wait --for=condition=Ready -f {sources}")],
-            ),
+                );
+                vec![Instruction { text, lines: wait }]
+            }
         }
     }
 
@@ -220,28 +214,12 @@ impl<'a> Steps<'a> {
                 ],
             ),
             Tool::Flux => Instruction::new(
-                &with_warning("Copy the list `patches` of kustomization.yaml to the HelmRelease."),
+                &with_warning(&format!("With {SOURCES} in git, copy the list `patches` of kustomization.yaml to the HelmRelease.")),
                 ["spec:", "  postRenderers:", "    - kustomize:", "        patches: [...]"].map(String::from),
             ),
         });
         steps
     }
-}
-
-/// Returns the rule of a Vault policy that lets a KV path be read. Its first segment is taken for the mount.
-fn read_rule(path: &str) -> String {
-    let (mount, name) = path.split_once('/').unwrap_or((path, ""));
-    format!(r#"path {} {{ capabilities = ["read"] }}"#, Value::from(format!("{mount}/data/{name}")))
-}
-
-/// Returns the command that lets the controller take a bundle over before the patch removes it. That is `None` for an
-/// object that needs no grant.
-fn consent_command(patch: &Patch, release_namespace: &str) -> Option<String> {
-    let object = patch.object;
-    let annotation = shell_quote(&format!("{ALLOW}={}", patch.grants()?));
-    let namespace = shell_quote(object.namespace().unwrap_or(release_namespace));
-    let (kind, name) = (object.kind(), shell_quote(object.name()));
-    Some(format!("kubectl annotate --overwrite -n {namespace} {kind} {name} {annotation}"))
 }
 
 /// Breaks a text after each sentence, and indents the later lines to stand under the first.

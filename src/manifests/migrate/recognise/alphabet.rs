@@ -32,8 +32,8 @@ const MAX_CHANCE_OF_NARROW_FIT: f64 = 0.01;
 pub const ENOUGH_DRAWS: usize = 96;
 /// A frequent symbol agrees by chance in this many draws less than once in ten million times.
 const ENOUGH_DRAWS_FOR_SYMBOLS: usize = 16;
-/// This many printable characters lack one of the symbols by chance a few times in a million.
-const ENOUGH_CHARACTERS_FOR_ALL_SYMBOLS: usize = 1500;
+/// This many printable characters lack one of the symbols by chance less than once in a million times.
+const ENOUGH_CHARACTERS_FOR_ALL_SYMBOLS: usize = 1800;
 /// Symbols are a third of `randAscii`, and a thirtieth of base64. Below this share they are left out.
 const MIN_SHARE_OF_SYMBOLS: f64 = 0.15;
 /// A symbol with this share has been put in the place of others.
@@ -49,16 +49,22 @@ pub struct Classes {
 }
 
 impl Classes {
+    /// It leaves out what is too rare to be seen for certain: the symbols of base64, and digits among all symbols.
     pub fn of(bytes: impl Iterator<Item = u8>) -> Self {
         let bytes: Vec<_> = bytes.collect();
-        let symbols = bytes.iter().filter(|byte| !byte.is_ascii_alphanumeric()).count();
+        let symbol = bytes.iter().any(|byte| !byte.is_ascii_alphanumeric() && !b"+/-_".contains(byte));
         Self {
-            digit: bytes.iter().any(u8::is_ascii_digit),
+            digit: !symbol && bytes.iter().any(u8::is_ascii_digit),
             lower: bytes.iter().any(u8::is_ascii_lowercase),
             upper: bytes.iter().any(u8::is_ascii_uppercase),
-            symbol: symbols as f64 >= MIN_SHARE_OF_SYMBOLS * bytes.len() as f64,
+            symbol,
         }
     }
+}
+
+fn has_many_symbols(value: &Draws) -> bool {
+    let symbols = value.all_bytes().filter(|byte| !byte.is_ascii_alphanumeric()).count();
+    symbols as f64 >= MIN_SHARE_OF_SYMBOLS * value.all_bytes().count() as f64
 }
 
 /// The symbols of an alphabet. A space is never one of them, because too many programs trim it.
@@ -68,15 +74,14 @@ pub enum Symbols {
 }
 
 pub fn symbols_of(value: &Draws) -> Symbols {
-    if !Classes::of(value.all_bytes()).symbol {
+    if !has_many_symbols(value) {
         return Symbols::Only(String::new());
     }
     if let Some(frequent) = frequent_symbols(value) {
         return Symbols::Only(frequent);
     }
     let seen = seen_symbols(value);
-    let has_seen_all_there_are =
-        value.count() >= ENOUGH_DRAWS || value.all_bytes().count() >= ENOUGH_CHARACTERS_FOR_ALL_SYMBOLS;
+    let has_seen_all_there_are = value.all_bytes().count() >= ENOUGH_CHARACTERS_FOR_ALL_SYMBOLS;
     if has_seen_all_there_are && seen.len() < SYMBOL_COUNT {
         Symbols::Only(String::from_iter(seen))
     } else {
@@ -134,7 +139,7 @@ pub fn padded_base64_length(value: &Draws) -> Option<usize> {
 /// Whether more draws could show that a random part has another alphabet than it seems to have.
 pub fn needs_more_draws(value: &Draws) -> bool {
     let (draws, characters) = (value.count(), value.all_bytes().count());
-    if draws >= ENOUGH_DRAWS || value.iter().all(super::is_uuid) {
+    if value.iter().all(super::is_uuid) {
         return false;
     }
     if padded_base64_length(value).is_some() || !value.all_bytes().all(is_printable) {
@@ -143,8 +148,7 @@ pub fn needs_more_draws(value: &Draws) -> bool {
     let classes = Classes::of(value.all_bytes());
     let is_uniform = (0..value.first.len()).all(|position| Classes::of(value.column(position)) == classes);
     let may_lack_a_symbol = matches!(symbols_of(value), Symbols::All) && seen_symbols(value).len() < SYMBOL_COUNT;
-    !is_uniform
-        || may_lack_a_symbol
-        || characters < ENOUGH_DRAWS
-        || (classes.symbol && draws < ENOUGH_DRAWS_FOR_SYMBOLS)
+    may_lack_a_symbol
+        || (draws < ENOUGH_DRAWS && (!is_uniform || characters < ENOUGH_DRAWS))
+        || (draws < ENOUGH_DRAWS_FOR_SYMBOLS && has_many_symbols(value))
 }

@@ -35,7 +35,7 @@ fn inferred(generate: Generator, seed: u64, most: usize) -> Value {
     let mut rng = Rng::with_seed(seed);
     let mut renders = Vec::new();
     let literal = Options { literal: vec!["s/k".into()], ..options() };
-    for count in [8, 16, 32, 64, 96].map(|count: usize| count.min(most)) {
+    for count in [8, 16, 32, 64, 96, 200, 300].map(|count: usize| count.min(most)) {
         renders.resize_with(count, || secret("s", &[("k", &generate(&mut rng))]));
         let outcome = migrated(&renders, &options());
         if !outcome.needs_more_renders || count == most {
@@ -49,7 +49,7 @@ fn inferred(generate: Generator, seed: u64, most: usize) -> Value {
             ]);
         }
     }
-    unreachable!("96 renders are always enough")
+    unreachable!("the last count is not below `most`")
 }
 
 fn assert_inferred(cases: &[(Generator, Value)], most: usize) {
@@ -85,7 +85,7 @@ fn enough_renders_show_one_shape_whatever_was_drawn() {
             ),
         ),
         (|rng| alphanumeric(rng, 5), whole(json!({"length": 5}))),
-        (|rng| ascii(rng, 12), whole(json!({"length": 12, "alphabet": "printable"}))),
+        (|rng| ascii(rng, 6), whole(json!({"length": 6, "alphabet": "printable"}))),
         (|rng| strong(rng, 24), whole(json!({"length": 24, "characters": format!("{LOWER}{UPPER}0123456789@")}))),
         (
             |rng| ascii(rng, 32).replace('"', "x"),
@@ -107,7 +107,7 @@ fn enough_renders_show_one_shape_whatever_was_drawn() {
             template(r#"Basic {{ ("admin:" ~ k.value) | b64encode }}"#, json!([{"length": 12}])),
         ),
     ];
-    assert_inferred(&cases, 96);
+    assert_inferred(&cases, 300);
 }
 
 #[test]

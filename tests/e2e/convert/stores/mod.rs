@@ -58,6 +58,7 @@ impl Team {
 #[derive(Default)]
 struct Steps {
     before_adoption: Vec<String>,
+    adoption: Vec<String>,
     after_adoption: Vec<String>,
 }
 
@@ -83,7 +84,9 @@ impl Steps {
         for line in printed.lines().map(str::trim) {
             if Self::AFTER_ADOPTION.iter().any(|start| line.starts_with(start)) {
                 steps.after_adoption.push(line.into());
-            } else if line.starts_with("kubectl ") && !line.contains("secretsources.yaml") {
+            } else if line.contains("secretsources.yaml") || line.starts_with("kubectl wait --for=condition=Ready") {
+                steps.adoption.push(line.into());
+            } else if line.starts_with("kubectl ") {
                 steps.before_adoption.push(line.into());
             }
         }
@@ -93,9 +96,8 @@ impl Steps {
     #[track_caller]
     fn adopt(&self, sh: &Shell) {
         run_each(sh, &self.before_adoption);
-        sh.run("kubectl apply --server-side -f out/secretsources.yaml");
-        let ended = sh.try_run("kubectl wait --for=condition=Ready -f out/secretsources.yaml --timeout=60s");
-        assert_eq!(ended.code, 0, "{}", sh.run("kubectl get -f out/secretsources.yaml -o yaml"));
+        assert!(self.adoption.len() >= 2, "an apply and a wait must be among the steps");
+        run_each(sh, &self.adoption);
     }
 
     #[track_caller]
