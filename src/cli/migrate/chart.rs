@@ -2,10 +2,10 @@
 
 use std::{
     fs,
-    io::{self, Read, Write},
+    io::{self, Read},
     num::NonZero,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::Command,
     thread,
     time::Duration,
 };
@@ -13,6 +13,7 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::program::output_of;
 use crate::{
     cli::{Error, UsageError},
     manifests::{
@@ -196,17 +197,6 @@ impl Chart {
     }
 }
 
-/// Decrypts a helm-secrets file with the user's own `sops` and keys. `out` is the Component's folder.
-pub fn read_sops_file(file: &Path, out: &Path) -> Result<SopsValues, Error> {
-    let named = |why: &dyn std::fmt::Display| format!("{}: {why}", file.display());
-    let absolute = std::path::absolute(file)?;
-    let text = fs::read_to_string(file).map_err(|error| named(&error))?;
-    let json = output_of(Command::new("sops").args(["--decrypt", "--output-type=json"]).arg(&absolute), &[])?;
-    let decrypted: Value = serde_json::from_slice(&json).map_err(|_| named(&"sops did not give JSON"))?;
-    let path = pathdiff::diff_paths(&absolute, std::path::absolute(out)?).unwrap_or(absolute);
-    Ok(SopsValues::new(path.to_string_lossy().into_owned(), &text, decrypted).map_err(|why| named(&why))?)
-}
-
 fn read_stream(name: &str) -> io::Result<Vec<u8>> {
     let stream: Box<dyn Read> = if name == "-" { Box::new(io::stdin()) } else { Box::new(fs::File::open(name)?) };
     let mut bytes = Vec::new();
@@ -220,23 +210,4 @@ fn chart_name(location: &str) -> Result<String, String> {
     let description = output_of(Command::new("helm").args(["show", "chart", "--", location]), &[])?;
     let description: Value = serde_saphyr::from_slice(&description).map_err(|error| error.to_string())?;
     description["name"].as_str().map(String::from).ok_or_else(|| "the chart has no name; give --release".into())
-}
-
-/// Runs a program with `input` on its standard input. If it fails, the error is what it wrote to standard error.
-fn output_of(command: &mut Command, input: &[u8]) -> Result<Vec<u8>, String> {
-    let program = command.get_program().to_string_lossy().into_owned();
-    let cannot_run = |error: io::Error| format!("cannot run {program}: {error}");
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = command.spawn().map_err(cannot_run)?;
-    let stdin = child.stdin.take();
-    let output = thread::scope(|scope| {
-        // A program that stops reading has failed, and says why itself.
-        scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
-        child.wait_with_output()
-    });
-    let output = output.map_err(cannot_run)?;
-    if !output.status.success() {
-        return Err(format!("{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim()));
-    }
-    Ok(output.stdout)
 }

@@ -3,6 +3,8 @@
 
 mod chart;
 mod print;
+mod program;
+mod sops_file;
 
 use std::{
     collections::BTreeSet,
@@ -11,7 +13,10 @@ use std::{
     process::ExitCode,
 };
 
-use self::chart::{Chart, ChartArgs, read_sops_file};
+use self::{
+    chart::{Chart, ChartArgs},
+    sops_file::read_sops_file,
+};
 use super::{
     Error, UsageError, block_on,
     output::{counted, print_line},

@@ -113,7 +113,7 @@ pub struct Migration<'a> {
     tool: Tool,
     /// What the chart's SecretSources read from Vault, by their namespace.
     vault_reads: BTreeMap<String, VaultReads>,
-    /// What the user must do to take Secrets over from other operators.
+    /// What the user must do beside deploying the Component, such as taking Secrets over from other operators.
     hand_over: Vec<Step>,
     converts_objects: bool,
     /// The values that Vault must hold, by path.
@@ -184,13 +184,13 @@ pub fn migrate<'a>(
     manifest::report_name_clashes(&migrated, &conversion.resources, &mut report);
     let converts_objects = !conversion.resources.is_empty();
     manifests.append(&mut conversion.resources);
-    let with_sops: BTreeSet<_> =
-        migrated.iter().filter(|group| group.reads_sops_file()).map(|group| group.namespace).collect();
-    conversion
-        .hand_over
-        .extend(sops.iter().flat_map(|sops| with_sops.iter().flat_map(|namespace| sops.key_steps(namespace))));
-
-    conversion.hand_over.extend(adoption::keep_live_draws(&migrated).filter(|_| options.existing));
+    let mut hand_over = std::mem::take(&mut conversion.hand_over);
+    if let Some(sops) = sops {
+        hand_over.extend(sops.key_steps(&migrated));
+    }
+    if options.existing {
+        hand_over.extend(adoption::keep_live_draws(&migrated));
+    }
 
     let replaced_secrets: Vec<_> = migrated.iter().flat_map(|group| &group.secrets).copied().collect();
     let replaced = ReplacedSecrets::new(&replaced_secrets);
@@ -236,7 +236,7 @@ pub fn migrate<'a>(
         options,
         tool,
         vault_reads: vault_reads(&migrated),
-        hand_over: conversion.hand_over,
+        hand_over,
         converts_objects,
         stored: migrated.iter().flat_map(Group::values_to_store).collect(),
         salted: recognised.sources.salted_fields(),

@@ -25,7 +25,7 @@ fn a_new_cluster_gets_values_of_the_charts_shapes_from_a_build_without_secrets()
     let printed = sh.run(&format!("{MIGRATE} --push"));
     assert!(printed.contains("app/session: password session (48 characters of 0-9A-Za-z)"), "{printed}");
     assert!(
-        printed.contains("note: each of these 2 differs in each render") && !printed.contains("canary"),
+        printed.contains("note: each of these 3 differs in each render") && !printed.contains("canary"),
         "{printed}"
     );
 
@@ -42,8 +42,12 @@ fn a_new_cluster_gets_values_of_the_charts_shapes_from_a_build_without_secrets()
     assert!(is_alphanumeric(first, 12) && is_alphanumeric(second, 12) && first != second);
     assert!(is_alphanumeric(serde_json::from_str::<Value>(&app["peppers"]).unwrap()["1"].as_str().unwrap(), 40));
     assert!(is_alphanumeric(str::from_utf8(unbase64(&app["fernet"]).as_ref()).unwrap(), 32));
-    assert!(is_alphanumeric(&app["strong"].replace('@', "a"), 50));
+    assert!(is_alphanumeric(&app["strong"].replace('@', "a"), 50) && app["strong"].contains('@'));
     assert_eq!(Vec::from_iter(app["id"].split('-').map(str::len)), [8, 4, 4, 4, 12]);
+
+    sh.write("tls.crt", &t.secret("tls")["tls.crt"]);
+    let names = sh.run(&format!("{} x509 -in tls.crt -noout -ext subjectAltName", tool("openssl").display()));
+    assert_eq!(names.lines().last().unwrap().trim(), format!("DNS:app.{}.svc", t.ns));
 
     let pod = &t.get("Deployment", "app").unwrap()["spec"]["template"]["spec"];
     let value_of = |variable: &Value| {
@@ -59,6 +63,14 @@ fn a_new_cluster_gets_values_of_the_charts_shapes_from_a_build_without_secrets()
     assert_eq!(t.secret("settings")["app.yaml"], "workers: 2");
     sh.run(&format!("{RENDER} --set workers=2 | secretsource check - --component out"));
     sh.fails(&format!("{RENDER} --set port=6432 | secretsource check - --component out"), 1, "port: has changed");
+}
+
+#[test]
+fn a_password_that_stays_in_the_manifests_fails_the_command() {
+    let sh = Shell::new().set("NS", "apps");
+    let printed = sh.fails(&format!("cp -r $CHARTS/quirks .; {MIGRATE} --set leaks=true"), 1, "2 problems");
+    assert!(printed.contains("data.app.py: holds the value of broker/password outside a Secret"), "{printed}");
+    assert!(printed.contains("data.add-user: seems to have a password") && !printed.contains("letmein"), "{printed}");
 }
 
 #[test]

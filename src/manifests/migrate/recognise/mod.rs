@@ -9,6 +9,7 @@ mod parts;
 mod password;
 mod placeholders;
 mod random;
+mod stored;
 mod substitute;
 mod value;
 

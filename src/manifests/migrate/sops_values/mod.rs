@@ -6,12 +6,13 @@
 
 mod verify;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
 use super::{
     draws::Draws,
+    group::Group,
     known::{KnownValue, Origin},
     recipe::Reference,
     renders::Renders,
@@ -107,9 +108,11 @@ impl SopsValues {
         }
     }
 
-    /// Returns the steps that let the SecretSources of a namespace open the file.
-    pub(super) fn key_steps(&self, namespace: &str) -> Vec<Step> {
-        key_steps(namespace, &self.file.keys)
+    /// Returns the steps that let the groups' SecretSources open the file.
+    pub(super) fn key_steps(&self, groups: &[Group]) -> Vec<Step> {
+        let readers = groups.iter().filter(|group| group.reads_sops_file());
+        let namespaces: BTreeSet<_> = readers.map(|group| group.namespace).collect();
+        namespaces.into_iter().flat_map(|namespace| key_steps(namespace, &self.file.keys)).collect()
     }
 
     /// Returns the dummies of the first render, by their pointers.
