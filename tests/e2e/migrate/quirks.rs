@@ -42,7 +42,7 @@ fn a_new_cluster_gets_values_of_the_charts_shapes_from_a_build_without_secrets()
     assert!(is_alphanumeric(first, 12) && is_alphanumeric(second, 12) && first != second);
     assert!(is_alphanumeric(serde_json::from_str::<Value>(&app["peppers"]).unwrap()["1"].as_str().unwrap(), 40));
     assert!(is_alphanumeric(str::from_utf8(unbase64(&app["fernet"]).as_ref()).unwrap(), 32));
-    assert!(is_alphanumeric(&app["strong"].replace('@', "a"), 50) && app["strong"].contains('@'));
+    assert!(is_alphanumeric(&app["strong"].replace(['@', '_'], "a"), 50) && app["strong"].contains(['@', '_']));
     assert_eq!(Vec::from_iter(app["id"].split('-').map(str::len)), [8, 4, 4, 4, 12]);
 
     sh.write("tls.crt", &t.secret("tls")["tls.crt"]);

@@ -77,16 +77,28 @@ pub fn symbols_of(value: &Draws) -> Symbols {
     if !has_many_symbols(value) {
         return Symbols::Only(String::new());
     }
-    if let Some(frequent) = frequent_symbols(value) {
+    let seen = seen_symbols(value);
+    let has_seen_all_there_are = has_enough_characters(value);
+    if let Some(mut frequent) = frequent_symbols(value) {
+        if may_have_underscore(value, &frequent) && (seen.contains(&'_') || !has_seen_all_there_are) {
+            frequent.push('_');
+        }
         return Symbols::Only(frequent);
     }
-    let seen = seen_symbols(value);
-    let has_seen_all_there_are = value.all_bytes().count() >= ENOUGH_CHARACTERS_FOR_ALL_SYMBOLS;
     if has_seen_all_there_are && seen.len() < SYMBOL_COUNT {
         Symbols::Only(String::from_iter(seen))
     } else {
         Symbols::All
     }
+}
+
+fn has_enough_characters(value: &Draws) -> bool {
+    value.all_bytes().count() >= ENOUGH_CHARACTERS_FOR_ALL_SYMBOLS
+}
+
+/// An underscore counts as a letter in `\W`, so a chart that puts one symbol in the place of all others leaves a few.
+fn may_have_underscore(value: &Draws, frequent: &str) -> bool {
+    frequent.len() == 1 && frequent != "_" && value.all_bytes().any(|byte| byte.is_ascii_alphabetic())
 }
 
 fn seen_symbols(value: &Draws) -> BTreeSet<char> {
@@ -99,7 +111,7 @@ fn frequent_symbols(value: &Draws) -> Option<String> {
     for byte in value.all_bytes().filter(u8::is_ascii_punctuation) {
         *counts.entry(byte.into()).or_default() += 1;
     }
-    // An underscore counts as a letter in `\W`, so a chart that replaces all other symbols leaves a few of those.
+    // Some charts add underscores, whose share then depends on the length.
     let is_most_frequent =
         |symbol| counts.iter().max_by_key(|(_, count)| **count).is_some_and(|(most, _)| *most == symbol);
     if !is_most_frequent('_') {
@@ -147,7 +159,12 @@ pub fn needs_more_draws(value: &Draws) -> bool {
     }
     let classes = Classes::of(value.all_bytes());
     let is_uniform = (0..value.first.len()).all(|position| Classes::of(value.column(position)) == classes);
-    let may_lack_a_symbol = matches!(symbols_of(value), Symbols::All) && seen_symbols(value).len() < SYMBOL_COUNT;
+    let seen = seen_symbols(value);
+    let may_lack_a_symbol = !has_enough_characters(value)
+        && match symbols_of(value) {
+            Symbols::All => seen.len() < SYMBOL_COUNT,
+            Symbols::Only(symbols) => symbols.chars().any(|symbol| !seen.contains(&symbol)),
+        };
     may_lack_a_symbol
         || (draws < ENOUGH_DRAWS && (!is_uniform || characters < ENOUGH_DRAWS))
         || (draws < ENOUGH_DRAWS_FOR_SYMBOLS && has_many_symbols(value))

@@ -63,7 +63,7 @@ fn assert_inferred(cases: &[(Generator, Value)], most: usize) {
 #[test]
 fn two_renders_show_a_list_and_a_strong_password() {
     let list = json!([{"template": "{{ k.value }},{{ k_2.value }}"}, [{"length": 10}, {"length": 10}]]);
-    let with_at = json!([{"from": "k"}, [{"length": 60, "characters": format!("{LOWER}{UPPER}0123456789@")}]]);
+    let with_at = json!([{"from": "k"}, [{"length": 60, "characters": format!("{LOWER}{UPPER}0123456789@_")}]]);
     let cases: [(Generator, Value); 2] = [
         (|rng| format!("{},{}", alphanumeric(rng, 10), alphanumeric(rng, 10)), list),
         (|rng| strong(rng, 60), with_at),
@@ -86,7 +86,7 @@ fn enough_renders_show_one_shape_whatever_was_drawn() {
         ),
         (|rng| alphanumeric(rng, 5), whole(json!({"length": 5}))),
         (|rng| ascii(rng, 6), whole(json!({"length": 6, "alphabet": "printable"}))),
-        (|rng| strong(rng, 24), whole(json!({"length": 24, "characters": format!("{LOWER}{UPPER}0123456789@")}))),
+        (|rng| strong(rng, 24), whole(json!({"length": 24, "characters": format!("{LOWER}{UPPER}0123456789@_")}))),
         (
             |rng| ascii(rng, 32).replace('"', "x"),
             whole(json!({"length": 32, "characters": format!("{LOWER}{UPPER}0123456789{no_quotes}")})),
