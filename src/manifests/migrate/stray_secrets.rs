@@ -46,7 +46,7 @@ pub fn holds_secret(variable: &InlineVariable, object_names: &BTreeSet<&str>) ->
     let is_name = name.ends_with("_SECRET") && value.chars().all(|c| c.is_ascii_lowercase() || "-./".contains(c));
     is_named_like_secret(variable)
         && !object_names.contains(value)
-        && value.len() >= SHORTEST_SEARCHED_VALUE
+        && value.len() >= if name.ends_with("PASSWORD") { 1 } else { SHORTEST_SEARCHED_VALUE }
         && !is_trivial(value.as_bytes())
         && !points_elsewhere
         && !is_name

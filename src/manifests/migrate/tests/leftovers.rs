@@ -54,6 +54,8 @@ fn a_password_that_only_a_variable_has_gets_a_secret_of_its_own() {
     assert_eq!((&first.specs["web-env"]["adopt"], first.patches.len()), (&json!("IfPresent"), 1));
     assert_eq!((&*first.problems, &*first.misfits(&render("x")[0])), ("", ""));
 
+    assert_eq!(migrated(&render("aaaa"), &options()).in_vault("secret/apps/web-env", "ADMIN_PASSWORD"), "aaaa");
+
     let next = succeeding(Some(&first), &render("x"), &options());
     assert_eq!((&next.specs, references(&next), &*next.conflicts), (&first.specs, references(&first), ""));
     let varying = twice(|random| with_env(json!([{"name": "ADMIN_PASSWORD", "value": random}])));
