@@ -3,6 +3,7 @@
 use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use serde_json::Value;
 
 use crate::material;
 
@@ -69,4 +70,14 @@ pub fn hex_digests(text: &[u8]) -> [String; 2] {
 /// Whether `text` is hex of the length that MD5, SHA-1, SHA-256 or SHA-512 gives.
 pub fn looks_like_digest(text: &str) -> bool {
     [32, 40, 64, 128].contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// Whether a run of hex in `text` looks like a digest.
+pub fn holds_digest(text: &str) -> bool {
+    text.split(|c: char| !c.is_ascii_hexdigit()).any(looks_like_digest)
+}
+
+/// Returns a string without its quotes, and any other value as JSON.
+pub fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
 }

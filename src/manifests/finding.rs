@@ -4,6 +4,9 @@ use std::fmt;
 
 use serde::Serialize;
 
+/// The advice that ends each finding about a stale Component.
+pub const RUN_AGAIN: &str = "run `secretsource migrate` again";
+
 /// The kind of a finding. `check --output json` prints it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]

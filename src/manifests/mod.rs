@@ -35,6 +35,7 @@ mod sops;
 #[cfg(test)]
 mod tests;
 mod text;
+mod waves;
 
 pub use check::check;
 pub use component::Component;

@@ -12,14 +12,12 @@ use crate::{
         Finding, Object,
         bundles::{find_bundles, webhook_name, webhooks},
         convert::find_stale_conversions,
-        finding::Rule,
+        finding::{RUN_AGAIN, Rule},
         secret,
         services::names_of_service,
     },
     material::Certificate,
 };
-
-const RUN_AGAIN: &str = "run `secretsource migrate` again";
 
 impl Component {
     /// `render` is the chart's own render, before the Component is applied to it.

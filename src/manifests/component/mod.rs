@@ -17,7 +17,7 @@ use serde_json::Value;
 
 use self::field_patch::ParsedFieldPatch;
 pub use self::{
-    output::{Output, UNOWNED_ANNOTATION},
+    output::{Output, UNOWNED_ANNOTATION, known_keys},
     text_digest::{Omissions, TEXT_ANNOTATION, TextDigest, public_lines, without_omitted},
 };
 

@@ -58,20 +58,9 @@ impl<'a> Output<'a> {
         self.secret.type_.as_deref()
     }
 
-    /// Returns the keys that the spec alone tells of. A key that copies a source maps to the name of that source; a
-    /// literal or a template maps to `None`.
+    /// See [`known_keys`].
     pub fn known_keys(&self) -> BTreeMap<String, Option<&str>> {
-        let mut keys = BTreeMap::new();
-        for inclusion in self.secret.inclusions() {
-            let Some(source) = self.spec().sources.get(inclusion.source) else { continue };
-            for known in inclusion.known_keys(source).unwrap_or_default() {
-                keys.insert(known.key, Some(inclusion.source));
-            }
-        }
-        for (key, key_spec) in &self.secret.data {
-            keys.insert(key.clone(), key_spec.from.as_deref());
-        }
-        keys
+        known_keys(self.spec(), &self.secret)
     }
 
     /// Whether it includes a source whose fields show only when the source is read.
@@ -96,4 +85,18 @@ impl<'a> Output<'a> {
         let entries = self.owner.object.annotation(annotation).unwrap_or_default().split(',');
         entries.filter_map(|entry| entry.strip_prefix(self.secret.name(self.owner_name()))?.strip_prefix('/'))
     }
+}
+
+/// Returns the keys that the spec alone tells of. A key that copies a source maps to the name of that source; a literal or
+/// a template maps to `None`.
+pub fn known_keys<'s>(spec: &'s SecretSourceSpec, secret: &'s SecretSpec) -> BTreeMap<String, Option<&'s str>> {
+    let mut keys = BTreeMap::new();
+    for inclusion in secret.inclusions() {
+        let Some(source) = spec.sources.get(inclusion.source) else { continue };
+        for known in inclusion.known_keys(source).unwrap_or_default() {
+            keys.insert(known.key, Some(inclusion.source));
+        }
+    }
+    keys.extend(secret.data.iter().map(|(key, recipe)| (key.clone(), recipe.from.as_deref())));
+    keys
 }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::{CONVERTED_FROM, Conversion, Estate, resource::ResourceId};
 use crate::{
     api::{SecretSourceSpec, SecretSpec, Source},
-    manifests::{Object, check::parse_spec, report::Report},
+    manifests::{Object, check::parse_spec, component::known_keys, report::Report},
 };
 
 const KINDS_WITH_VALUES: [&str; 2] = ["SecretSource", "ClusterSecretSource"];
@@ -92,8 +92,8 @@ impl Comparison<'_> {
 
     fn compare_keys(&self, old: &SecretSpec, new: &SecretSpec, report: &mut Report) {
         let secret = old.name(self.object.name());
-        let new_keys = copied_sources(self.new, new);
-        for (key, old_source) in copied_sources(self.old, old) {
+        let new_keys = known_keys(self.new, new);
+        for (key, old_source) in known_keys(self.old, old) {
             let was_generated = is_generated(self.old, old_source);
             match new_keys.get(&key) {
                 Some(&new_source) if new_source == old_source && was_generated => {}
@@ -108,19 +108,6 @@ impl Comparison<'_> {
             }
         }
     }
-}
-
-/// Returns the keys that the spec alone tells of, each with the source that it is a plain copy of.
-fn copied_sources<'s>(spec: &'s SecretSourceSpec, secret: &'s SecretSpec) -> BTreeMap<String, Option<&'s str>> {
-    let mut keys = BTreeMap::new();
-    for inclusion in secret.inclusions() {
-        let Some(source) = spec.sources.get(inclusion.source) else { continue };
-        for known in inclusion.known_keys(source).unwrap_or_default() {
-            keys.insert(known.key, Some(inclusion.source));
-        }
-    }
-    keys.extend(secret.data.iter().map(|(key, recipe)| (key.clone(), recipe.from.as_deref())));
-    keys
 }
 
 fn is_generated(spec: &SecretSourceSpec, source: Option<&str>) -> bool {

@@ -11,13 +11,11 @@ use serde_json::{Value, json};
 use super::{CONVERTED_FROM, Conversion, Estate, obstacle::Obstacle};
 use crate::{
     api::{GROUP, SecretSourceSpec, is_subdomain},
-    manifests::Object,
+    manifests::{
+        Object,
+        waves::{DEFAULT_WAVE, SYNC_WAVE},
+    },
 };
-
-const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
-const DEFAULT_WAVE: i32 = 0;
-/// Workloads and webhook configurations are in wave 0 unless they say otherwise, and what they need must come first.
-const LATEST_WAVE: i32 = -1;
 
 /// Identifies a resource of a Component. A cluster-scoped one has no namespace.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,16 +62,6 @@ impl fmt::Display for ResourceId<'_> {
 
 fn origin_name(origin: &Object) -> String {
     format!("{}/{}", origin.kind(), origin.name())
-}
-
-/// Returns the object's sync wave in Argo CD.
-pub fn wave_of(object: &Object) -> i32 {
-    object.annotation(SYNC_WAVE).and_then(|wave| wave.trim().parse().ok()).unwrap_or(DEFAULT_WAVE)
-}
-
-/// Returns the latest sync wave that comes before all these objects.
-pub fn wave_before<'a>(objects: impl IntoIterator<Item = &'a Object>) -> i32 {
-    objects.into_iter().map(|object| wave_of(object).saturating_sub(1)).fold(LATEST_WAVE, i32::min)
 }
 
 /// Holds the spec of a SecretSource or ClusterSecretSource to the controller's rules.

@@ -8,9 +8,12 @@ use super::{
     CONVERTED_FROM, Conversion, Estate, RELEASE_NAMESPACE, convert,
     resource::{Origins, ResourceId},
 };
-use crate::manifests::{Component, Finding, Object, finding::Rule, node::Node, object::ObjectId};
-
-const RUN_AGAIN: &str = "run `secretsource migrate` again";
+use crate::manifests::{
+    Component, Finding, Object,
+    finding::{RUN_AGAIN, Rule},
+    node::Node,
+    object::ObjectId,
+};
 
 #[derive(Default)]
 pub struct Staleness<'a> {

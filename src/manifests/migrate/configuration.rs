@@ -46,8 +46,7 @@ pub fn goes_to_git(key: &SecretKey, sensitive: &SensitiveValues, options: &Optio
     let is_unremarkable = |text: &str| !hints_at_secret(key.name) && !may_hold_token(text) && !holds_credential(value);
     let is_no_secret = is_setting(key.name, value)
         || (options.plain_values_are_in_git && str::from_utf8(value).is_ok_and(is_unremarkable));
-    let had_source = key.previous.as_ref().is_some_and(|previous| !previous.definition.inputs.is_empty());
-    is_no_secret && !had_source && is_plain_text(key, sensitive)
+    is_no_secret && !key.had_source() && is_plain_text(key, sensitive)
 }
 
 fn is_plain_text(key: &SecretKey, sensitive: &SensitiveValues) -> bool {

@@ -2,20 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::{
-    renders::Renders,
-    secrets::Secret,
-    sensitive::SensitiveValues,
-    sync_order::{ARGO_CD_HOOK, SYNC_WAVE},
-};
+use super::{renders::Renders, secrets::Secret, sensitive::SensitiveValues, sync_order::ARGO_CD_HOOK};
 use crate::{
     api::SecretSpec,
     manifests::{
-        encoding::looks_like_digest,
+        encoding::holds_digest,
         object::HELM_HOOK,
         placeholder::{ANNOTATION_PREFIX, VaultPlugin},
         report::Report,
         secret::type_of,
+        waves::SYNC_WAVE,
     },
 };
 
@@ -82,8 +78,4 @@ fn entries_to_keep(path: &str, secret: &Secret, renders: &Renders, report: &mut 
         }
     }
     kept
-}
-
-fn holds_digest(text: &str) -> bool {
-    text.split(|c: char| !c.is_ascii_hexdigit()).any(looks_like_digest)
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{names::SourceNames, sources::SourceId};
 use crate::{
     api::{Decode, KeySpec},
-    manifests::json_patch::pointer,
+    manifests::{encoding::as_text, json_patch::pointer},
 };
 
 /// Names the field in Vault for the text between the other parts of a key. The numbers start at 1.
@@ -91,8 +91,7 @@ impl Reference {
     }
 
     pub fn to_pointer(&self) -> String {
-        let steps: Vec<_> =
-            self.steps.iter().map(|step| step.as_str().map_or(step.to_string(), String::from)).collect();
+        let steps: Vec<_> = self.steps.iter().map(as_text).collect();
         pointer(std::iter::once(&self.field).chain(&steps).map(String::as_str))
     }
 }

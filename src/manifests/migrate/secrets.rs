@@ -47,6 +47,11 @@ impl<'a> SecretKey<'a> {
         Self { name, entry, value, has_placeholder: false, mode, previous: None, is_unowned: false, recipe: None }
     }
 
+    /// Whether the previous Component takes its value from a source.
+    pub fn had_source(&self) -> bool {
+        self.previous.as_ref().is_some_and(|previous| !previous.definition.inputs.is_empty())
+    }
+
     /// Whether its value comes from a source, and not from text in the SecretSource.
     pub fn has_source(&self) -> bool {
         self.recipe.as_ref().is_some_and(|recipe| recipe.references().next().is_some())

@@ -10,14 +10,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::{group::Group, renders::Renders, tool::Tool, variables::Variable, workloads::referenced_secrets};
-use crate::manifests::{Object, object::HELM_HOOK, patch::Patch, report::Report};
+use crate::manifests::{
+    Object,
+    object::HELM_HOOK,
+    patch::Patch,
+    report::Report,
+    waves::{SYNC_WAVE, wave_before},
+};
 
-/// Argo CD applies objects in the order of this annotation's number.
-pub const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
 pub const ARGO_CD_HOOK: &str = "argocd.argoproj.io/hook";
 const HELM_HOOK_WEIGHT: &str = "helm.sh/hook-weight";
-/// Workloads and webhook configurations are in wave 0 unless they say otherwise, and a SecretSource must come first.
-const LATEST_WAVE: i32 = -1;
 
 pub struct SyncOrder<'a> {
     tool: Tool,
@@ -108,8 +110,7 @@ impl<'a> SyncOrder<'a> {
 fn wave_before_own_objects(group: &Group) -> i32 {
     let secrets = group.secrets.iter().map(|secret| secret.object);
     let targets = group.targets.iter().map(|target| target.bundle.object);
-    let waves = secrets.chain(targets).filter_map(|object| number(object, SYNC_WAVE));
-    waves.map(|wave| wave.saturating_sub(1)).fold(LATEST_WAVE, i32::min)
+    wave_before(secrets.chain(targets))
 }
 
 /// Returns the phases in which a hook runs, under Argo CD's names. Argo CD prefers its own annotation to Helm's.

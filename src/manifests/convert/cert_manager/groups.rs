@@ -12,8 +12,9 @@ use crate::manifests::convert::{
     Estate,
     obstacle::Obstacle,
     place::Place,
-    resource::{ResourceId, validate, wave_before},
+    resource::{ResourceId, validate},
 };
+use crate::manifests::waves::wave_before;
 
 /// A SecretSource may have 32 Secrets and 64 sources, and a member may need two sources. A Certificate for which there
 /// is no room gets a SecretSource of its own, which reads the CA from its Secret.

@@ -38,8 +38,9 @@ use self::{
     issuer::{IssuerId, Signer},
     writer::Writer,
 };
-use super::{Conversion, Estate, obstacle::Obstacle, place::Place, resource::wave_before};
+use super::{Conversion, Estate, obstacle::Obstacle, place::Place};
 use crate::manifests::report::Report;
+use crate::manifests::waves::wave_before;
 
 /// The Secrets of the Certificates in the input, for the converters of objects that read them.
 pub struct CertificateSecrets<'a> {

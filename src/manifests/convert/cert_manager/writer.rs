@@ -18,9 +18,10 @@ use crate::manifests::{
         Conversion,
         obstacle::Obstacle,
         place::Place,
-        resource::{ResourceId, validate, wave_before},
+        resource::{ResourceId, validate},
     },
     patch::Patch,
+    waves::wave_before,
 };
 
 pub struct Writer<'c, 'i, 'a> {

@@ -8,7 +8,10 @@ use serde_json::{Value, json};
 use super::store::Shape;
 use crate::{
     api::VALUE,
-    manifests::convert::{go_template::field_of, obstacle::Obstacle, setting::Setting},
+    manifests::{
+        convert::{go_template::field_of, obstacle::Obstacle, setting::Setting},
+        json_patch,
+    },
 };
 
 const MAX_STEPS: usize = 32;
@@ -55,8 +58,7 @@ pub fn object_expression(source: &str, shape: Shape) -> String {
 
 /// Returns the JSON Pointer to that object, or to one of its keys.
 pub fn pointer(shape: Shape, key: Option<&str>) -> String {
-    let steps = (shape == Shape::Value).then_some(VALUE).into_iter().chain(key);
-    steps.map(|step| format!("/{}", step.replace('~', "~0").replace('/', "~1"))).collect()
+    json_patch::pointer((shape == Shape::Value).then_some(VALUE).into_iter().chain(key))
 }
 
 pub fn steps(property: &Setting) -> Result<Vec<String>, Obstacle> {

@@ -12,12 +12,13 @@ use crate::{
         check::find_secret_material,
         convert::{
             obstacle::Obstacle,
-            resource::{ResourceId, validate, wave_of},
+            resource::{ResourceId, validate},
             setting::Setting,
         },
         emit::prune,
         object::HELM_HOOK,
         secret,
+        waves::wave_of,
     },
 };
 

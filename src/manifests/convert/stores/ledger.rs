@@ -8,12 +8,13 @@ use crate::manifests::{
     convert::{
         Conversion, Estate, Stage, Step,
         obstacle::Obstacle,
-        resource::{ResourceId, resources_in_input, wave_of},
+        resource::{ResourceId, resources_in_input},
         setting::Setting,
     },
     object::ObjectId,
     patch::Patch,
     secret,
+    waves::wave_of,
 };
 
 /// A connection's allow-list holds no more.

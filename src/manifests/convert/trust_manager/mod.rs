@@ -15,11 +15,11 @@ use super::{
     cert_manager::CertificateSecrets,
     obstacle::{Obstacle, read_spec},
     place::Place,
-    resource::{ResourceId, validate, wave_before},
+    resource::{ResourceId, validate},
 };
 use crate::{
     api::{CA_CRT, LabelSelector},
-    manifests::{Object, emit::prune, patch::Patch, report::Report},
+    manifests::{Object, emit::prune, patch::Patch, report::Report, waves::wave_before},
 };
 
 const GROUP: &str = "trust.cert-manager.io";

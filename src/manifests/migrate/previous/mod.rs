@@ -66,6 +66,5 @@ pub fn carry_over(secrets: &mut [Secret], previous: Option<&Component>, options:
 
 /// Whether the key is empty in both renders, and neither the user nor the previous Component gives it a value.
 fn is_left_empty(key: &SecretKey) -> bool {
-    let had_source = key.previous.as_ref().is_some_and(|previous| !previous.definition.inputs.is_empty());
-    key.entry.text.is_empty() && !key.value.varies() && key.mode == Mode::Auto && !had_source
+    key.entry.text.is_empty() && !key.value.varies() && key.mode == Mode::Auto && !key.had_source()
 }

@@ -3,7 +3,7 @@
 
 use serde_json::{Deserializer, Value};
 
-use crate::manifests::json_patch::pointer;
+use crate::manifests::{encoding::as_text, json_patch::pointer};
 
 /// One place at which a template prints a field of a source.
 pub struct FieldUse<'a> {
@@ -70,7 +70,7 @@ fn split_step(text: &str) -> Option<(String, &str)> {
         return Some((name.into(), rest));
     }
     let (step, rest) = split_json(text.strip_prefix('[')?)?;
-    Some((step.as_str().map_or(step.to_string(), String::from), rest.strip_prefix(']')?))
+    Some((as_text(&step), rest.strip_prefix(']')?))
 }
 
 fn split_json(text: &str) -> Option<(Value, &str)> {

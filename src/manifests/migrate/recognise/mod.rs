@@ -24,7 +24,7 @@ use super::{
     sources::{SourceId, Sources},
 };
 use crate::{
-    manifests::{bundles::Bundle, encoding::looks_like_digest, report::Report},
+    manifests::{bundles::Bundle, encoding::holds_digest, report::Report},
     material::find_bcrypt,
 };
 
@@ -107,16 +107,13 @@ struct Rank {
 impl Rank {
     fn of(key: &SecretKey) -> Self {
         Self {
-            has_hash: !find_bcrypt(&key.value.first).is_empty() || (key.value.varies() && has_digest(&key.value.first)),
+            has_hash: !find_bcrypt(&key.value.first).is_empty()
+                || (key.value.varies() && holds_digest(&String::from_utf8_lossy(&key.value.first))),
             is_literal: key.mode == Mode::Literal,
             is_fixed: !key.value.varies() && key.mode != Mode::Generate,
             length: key.value.first.len(),
         }
     }
-}
-
-fn has_digest(value: &[u8]) -> bool {
-    String::from_utf8_lossy(value).split(|c: char| !c.is_ascii_hexdigit()).any(looks_like_digest)
 }
 
 fn processing_order(secrets: &[Secret]) -> Vec<KeyPosition> {

@@ -7,9 +7,9 @@ use super::{
 use crate::{
     api::{Alphabet, Encoding, PasswordSource},
     manifests::{encoding::from_base64, migrate::draws::Draws},
+    material::UUID_BYTES,
 };
 
-const UUID_BYTES: u32 = 16;
 /// A password that replaces a chosen one has at least this length.
 const SHORTEST_REPLACEMENT: u32 = 16;
 /// A chosen value in hex or base64 that is at least this long is taken for a key, whose encoding must be kept.

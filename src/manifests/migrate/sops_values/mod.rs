@@ -27,7 +27,7 @@ use crate::{
             sops_secrets::{EncryptedFile, key_steps, sops_source},
         },
         documents::{Accept, parse_objects},
-        encoding::hex_digests,
+        encoding::{as_text, hex_digests},
         json_patch::pointer,
         node::Node,
         sops,
@@ -150,8 +150,4 @@ fn collect_leaves(decrypted: &Value, encrypted: &Node, file: &Object, steps: &mu
         }
         _ => {}
     }
-}
-
-fn as_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
 }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{SopsValues, as_text};
+use super::SopsValues;
 use crate::{
     api::Source,
     manifests::{
         Object,
-        encoding::to_base64,
+        encoding::{as_text, to_base64},
         migrate::{
             known::Form,
             leftovers::Patched,
