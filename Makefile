@@ -21,11 +21,11 @@ demo playground: servers ## Watch a CA rotate under load; or keep a cluster and 
 	$(CARGO) build --locked --bin secretsource --example demo
 	@$(CARGO) run --locked --quiet --example demo -- $@
 
-bench: servers ## Speed and memory at 10,000 objects; PARTS="kv soak" picks some
+bench: servers ## Speed and memory at scale; PARTS="restore soak" picks some
 	$(CARGO) build --locked --release --bin secretsource --example scale
 	$(CARGO) run --locked --release --quiet --example scale -- $(PARTS)
 
-bench-smoke: servers ## The same at a small size, asserting its counts
+bench-smoke: servers releases ## The same at a small size, asserting its counts
 	$(CARGO) build --locked --bin secretsource --example scale
 	$(CARGO) run --locked --quiet --example scale -- --smoke
 

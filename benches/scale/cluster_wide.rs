@@ -8,6 +8,7 @@ use crate::events::{Events, bare_writes};
 use crate::floor::Floor;
 use crate::observe::*;
 use crate::rig::*;
+use crate::runs::Runs;
 use crate::support::*;
 use crate::{Size, verdict};
 
@@ -72,12 +73,6 @@ fn time_round(rig: &Rig, vault_audit: &mut Tail, name: &str, act: impl FnOnce())
     time
 }
 
-fn median(mut ratios: Vec<f64>) -> f64 {
-    ratios.sort_by(f64::total_cmp);
-    println!("the ratios: {ratios:.2?}");
-    ratios[ratios.len() / 2]
-}
-
 pub fn copies(size: Size) {
     let (vault, rig) = (Vault::start(), rig_with_home(size.pick(10, 1000)));
     vault.connect(&rig.cluster, "default", "kubernetes");
@@ -117,13 +112,13 @@ pub fn copies(size: Size) {
         }
         rig.cluster.api.patch(&path_of(CLUSTER_SOURCE, "", &name), &json!({"spec": {"suspend": true}})).ok();
     }
-    verdict("the first publication against the floor", median(first), 1.25, "x");
-    verdict("a changed value against the floor", median(changed), 1.25, "x");
+    Runs::from_iter(first).verdict("the first publication against the floor", 1.25, "x");
+    Runs::from_iter(changed).verdict("a changed value against the floor", 1.25, "x");
 }
 
 fn new_namespaces(rig: &Rig, copy: &str, samples: usize) {
     let api = &rig.cluster.api;
-    let bare = bare_writes(api, HOME, samples);
+    let bare = bare_writes(rig, HOME, samples);
     let secrets = Events::watch(&rig.cluster, "/api/v1/secrets".into());
     let mut times = Vec::new();
     for i in 0..samples {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use crate::observe::Spread;
+use crate::rig::{PATIENCE, Rig};
 use crate::support::*;
 
 /// The events of a watch, each with the time that it arrived.
@@ -35,17 +36,29 @@ impl Events {
         self.0.try_iter().for_each(drop);
         let start = Instant::now();
         act();
+        self.arrival(name, holds) - start
+    }
+
+    /// When the next event about `name` arrived for which `holds`.
+    pub fn arrival(&self, name: &str, holds: impl Fn(&Value) -> bool) -> Instant {
         loop {
-            let (time, event) = self.0.recv_timeout(Duration::from_secs(120)).expect("an event");
+            let (time, event) = self.0.recv_timeout(PATIENCE).expect("an event");
             if event["object"]["metadata"]["name"] == name && holds(&event) {
-                return time - start;
+                return time;
             }
         }
     }
 }
 
-/// The time of one write, on an idle API server.
-pub fn bare_writes(api: &Api, namespace: &str, samples: usize) -> Spread {
+pub fn is_added(event: &Value) -> bool {
+    event["type"] == "ADDED"
+}
+
+/// The time of one write by the controller's account, on an idle API server.
+pub fn bare_writes(rig: &Rig, namespace: &str, samples: usize) -> Spread {
+    let api = rig.cluster.api.with_token(&rig.controller_token());
+    // This opens the connection, and has the server check the token.
+    api.get(&format!("{}?limit=1", path_of("Secret", namespace, ""))).ok();
     let write = |i| {
         let start = Instant::now();
         let secret = json!({"metadata": {"name": format!("bare{i}")}, "stringData": {"password": "x"}});

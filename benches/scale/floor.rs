@@ -15,7 +15,7 @@ const AT_ONCE: usize = 32;
 pub struct Floor<'a> {
     rig: &'a Rig,
     client: reqwest::Client,
-    /// Of the controller's account, so that both pay for the same authentication, RBAC and audit.
+    /// Of the controller's account, so that both pay for the same authentication, RBAC, Priority and Fairness, and audit.
     token: String,
 }
 
@@ -23,7 +23,7 @@ impl<'a> Floor<'a> {
     pub fn new(rig: &'a Rig) -> Self {
         let root = reqwest::Certificate::from_pem(rig.cluster.ca.as_bytes()).unwrap();
         let client = reqwest::Client::builder().no_proxy().tls_certs_only([root]).build().unwrap();
-        Self { rig, client, token: rig.cluster.token("secretsource", "secretsource") }
+        Self { rig, client, token: rig.controller_token() }
     }
 
     pub fn time(&self, count: usize, each: impl AsyncFn(usize)) -> Duration {

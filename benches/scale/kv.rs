@@ -1,85 +1,57 @@
-//! Sources that read Vault: a cold start, a restart, and refreshes.
+//! Sources that read Vault: repairs beside many of them, a restart, and refreshes.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::floor::Floor;
+use crate::cold::ColdStart;
 use crate::observe::*;
 use crate::rig::{Rig, for_each};
 use crate::support::*;
 use crate::{Size, latency, verdict};
 
-fn declare_all(vault: &Vault, mount: &str, count: usize, namespaces: usize) -> Rig {
-    let rig = Rig::new(namespaces);
-    rig.connect(vault, mount);
-    for_each(count, |i| {
-        rig.declare(i, json!({"sources": {"db": {"vault": {"path": format!("secret/{}/s{i}", rig.namespace(i))}}}}))
-    });
-    rig
-}
-
-fn floor(vault: &Vault, count: usize, namespaces: usize) -> Duration {
-    let rig = declare_all(vault, "floor", count, namespaces);
-    let login = |i| {
-        let jwt = rig.cluster.api.post(
-            &format!("{}/token", path_of("ServiceAccount", &rig.namespace(i), "default")),
-            &json!({"spec": {"audiences": ["vault"]}}),
-        );
-        let reply =
-            vault.write("auth/floor/login", json!({"role": rig.namespace(i), "jwt": jwt.ok()["status"]["token"]}));
-        reply["auth"]["client_token"].as_str().unwrap().to_owned()
-    };
-    let tokens: Vec<_> = (0..namespaces).map(login).collect();
-    let floor = Floor::new(&rig);
-    let time = floor.time(count, async |i| {
-        let url = format!("{}/v1/secret/data/{}/s{i}", vault.api.url, rig.namespace(i));
-        let mut reply = floor.read_vault(url, &tokens[i % namespaces]).await;
-        floor.create_secret(i, "", reply["data"]["data"].take()).await;
-        floor.report(i).await;
-    });
-    assert_eq!(rig.count_ready(), count);
-    time
-}
-
-/// From starting the process to the last status.
-fn cold(vault: &Vault, mount: &str, count: usize, namespaces: usize) -> (Rig, Controller, Duration) {
-    let rig = declare_all(vault, mount, count, namespaces);
-    let (mut audit, start) = (rig.audit(), Instant::now());
-    let controller = rig.launch().start();
-    let (mut writes, mut logins) = (0, 0);
-    audit.until(count, |line| {
-        writes += usize::from(is_write(line));
-        logins += usize::from(line.contains(r#""subresource":"token""#));
-        is_status_write(line)
-    });
-    let time = start.elapsed();
-    let (peak, cpu) = (peak_mib(&controller), cpu_seconds(&controller));
-    println!(
-        "{count} sources in {namespaces} namespaces: {time:.1?}, {writes} writes, {logins} logins, {cpu:.1} s of CPU, {peak:.1} MiB"
-    );
-    assert_eq!((writes, logins, rig.count_ready()), (2 * count, namespaces, count));
-    (rig, controller, time)
-}
-
-pub fn run(size: Size) {
-    let (count, namespaces) = size.pick((100, 5), (10_000, 100));
+/// With a path of its own for each of `count` sources.
+pub fn vault_with_values(count: usize, namespaces: usize) -> Arc<Vault> {
     let vault = Vault::start();
     for_each(count, |i| {
         vault.put(&format!("n{}/s{i}", i % namespaces), json!({"user": "app", "password": format!("{i:032}")}))
     });
+    vault
+}
 
-    let (_, tenth, tenth_time) = cold(&vault, "tenth", count / 10, namespaces);
-    let tenth_peak = peak_mib(&tenth);
-    drop(tenth);
-    let floor = floor(&vault, count, namespaces);
-    println!("the floor for {count}: {floor:.1?}");
-    let (rig, mut controller, time) = cold(&vault, "kubernetes", count, namespaces);
-    verdict("cold convergence against the floor", time.div_duration_f64(floor), 1.25, "x");
-    verdict("time from a tenth of the sources to all", time.div_duration_f64(tenth_time), 11.0, "x");
-    verdict("memory from a tenth of the sources to all", peak_mib(&controller) / tenth_peak, 11.0, "x");
+pub fn spec(rig: &Rig, i: usize) -> Value {
+    json!({"sources": {"db": {"vault": {"path": format!("secret/{}/s{i}", rig.namespace(i))}}}})
+}
 
-    let each = (peak_mib(&controller) - tenth_peak) * 1024.0 / (count - count / 10) as f64;
+pub fn declare_all(vault: &Vault, mount: &str, count: usize, namespaces: usize) -> Rig {
+    let rig = Rig::new(namespaces);
+    rig.connect(vault, mount);
+    for_each(count, |i| rig.declare(i, spec(&rig, i)));
+    rig
+}
+
+/// A Vault token for the namespace of source `i`.
+pub fn log_in(rig: &Rig, vault: &Vault, i: usize) -> String {
+    let path = format!("{}/token", path_of("ServiceAccount", &rig.namespace(i), "default"));
+    let jwt = rig.cluster.api.post(&path, &json!({"spec": {"audiences": ["vault"]}})).ok();
+    let reply = vault.write("auth/kubernetes/login", json!({"role": rig.namespace(i), "jwt": jwt["status"]["token"]}));
+    reply["auth"]["client_token"].as_str().unwrap().to_owned()
+}
+
+pub fn run(size: Size) {
+    let (count, namespaces) = size.pick((100, 5), (10_000, 100));
+    let vault = vault_with_values(count, namespaces);
+    let start = |mount, count| {
+        let rig = declare_all(&vault, mount, count, namespaces);
+        let (cold, controller) = ColdStart::run(&rig, &Version::current(), count, |_| {});
+        (cold, controller, rig)
+    };
+    let (tenth, ..) = start("tenth", count / 10);
+    let (all, mut controller, rig) = start("kubernetes", count);
+    verdict("time from a tenth of the sources to all", all.statuses.div_duration_f64(tenth.statuses), 11.0, "x");
+    verdict("memory from a tenth of the sources to all", all.peak_mib / tenth.peak_mib, 11.0, "x");
+    let each = (all.peak_mib - tenth.peak_mib) * 1024.0 / (count - count / 10) as f64;
     println!("each further source takes {each:.1} KiB");
 
     latency::run(size, &rig, &vault, &controller);
@@ -93,7 +65,7 @@ fn restart(rig: &Rig, vault: &Vault, controller: &mut Controller, count: usize) 
         let degraded = metric(controller, "secretsource_degraded") + metric(controller, "secretsource_queue_depth");
         ensure(degraded == 0.0, degraded)
     });
-    controller.kill();
+    assert!(controller.terminate().success());
     let (mut audit, mut vault_audit, start) = (rig.audit(), audit_vault(vault), Instant::now());
     controller.restart();
     let (mut by_second, mut logins) = (Vec::<usize>::new(), 0);

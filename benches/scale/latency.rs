@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::events::{Events, bare_writes};
+use crate::events::{Events, bare_writes, is_added};
 use crate::observe::{Spread, metric};
 use crate::rig::*;
 use crate::support::*;
@@ -32,7 +32,6 @@ impl Probe<'_> {
             }
             let [fetched, hook, new] =
                 [format!("kv{}", i % self.objects), format!("hook{}", i % self.objects), format!("{round}{i}")];
-            let is_added = |event: &Value| event["type"] == "ADDED";
             let delete = || _ = self.api.delete(&path_of("Secret", NAMESPACE, &fetched)).ok();
             times[0].push(self.secrets.time(&fetched, delete, is_added));
             let is_filled = |event: &Value| event["object"]["webhooks"][0]["clientConfig"]["caBundle"].is_string();
@@ -80,7 +79,7 @@ pub fn run(size: Size, rig: &Rig, vault: &Vault, controller: &Controller) {
     let probe =
         Probe { api, secrets, webhooks: Events::watch(&rig.cluster, path_of(WEBHOOKS, "", "")), objects, samples };
 
-    let bare = bare_writes(api, NAMESPACE, samples);
+    let bare = bare_writes(rig, NAMESPACE, samples);
     println!("one bare write: {bare}");
     // A new source goes through the same queue as the refreshes, unless Vault is to hang.
     let fetched = json!({"vault": {"path": format!("secret/{NAMESPACE}/db")}});

@@ -1,5 +1,6 @@
 //! Clusters full of SecretSources.
 
+use std::path::Path;
 use std::sync::{
     Arc,
     atomic::{AtomicUsize, Ordering},
@@ -22,17 +23,37 @@ pub fn for_each(count: usize, each: impl Fn(usize) + Sync) {
     std::thread::scope(|scope| (0..8).for_each(|_| _ = scope.spawn(work)));
 }
 
-/// A private cluster, whose object `i` is called `s<i>` and lives in namespace `n<i % namespaces>`.
+/// A private cluster with the Guard and the Pin, whose object `i` is called `s<i>` and lives in namespace
+/// `n<i % namespaces>`.
 pub struct Rig {
     pub cluster: Arc<Cluster>,
     pub namespaces: usize,
+    /// Of each [`Self::replica`]. It is the chart's default unless a part needs more.
+    pub memory_limit: &'static str,
 }
 
 impl Rig {
     pub fn new(namespaces: usize) -> Self {
-        let rig = Self { cluster: Cluster::start(), namespaces };
+        let rig = Self { cluster: Cluster::start(), namespaces, memory_limit: "256Mi" };
+        rig.cluster.install_policies();
         for_each(namespaces, |i| rig.cluster.create_namespace(&rig.namespace(i)));
         rig
+    }
+
+    /// Goes back to a snapshot of etcd, and waits until the API server is as warm as one that has run for a while.
+    pub fn restore(&self, snapshot: &Path) {
+        self.cluster.restore_etcd(snapshot);
+        self.cluster.await_policies();
+        // The server builds its cache of a custom resource at the first request, and refuses watches until then.
+        for resource in ["secretsources", "clustersecretsources", "vaultconnections", "awsconnections"] {
+            let watch = "watch=true&timeoutSeconds=1&fieldSelector=metadata.name%3Dnone&resourceVersion=0";
+            let path = format!("/apis/secretsource.dev/v1/{resource}?{watch}");
+            eventually_within(PATIENCE, resource, || self.cluster.api.get(&path).result());
+        }
+    }
+
+    pub fn controller_token(&self) -> String {
+        self.cluster.token("secretsource", "secretsource")
     }
 
     pub fn namespace(&self, i: usize) -> String {
@@ -55,6 +76,13 @@ impl Rig {
 
     pub fn launch(&self) -> Launch<'_> {
         Launch::new(&self.cluster).flag("--log-level=info")
+    }
+
+    /// With leader election, as the chart runs it.
+    pub fn replica(&self, version: &Version) -> Launch<'_> {
+        let launch = self.launch().binary(&version.binary).flag("--leader-election=true");
+        // Version 0.1 does not know the flag.
+        launch.env("SECRETSOURCE_MEMORY_LIMIT", self.memory_limit)
     }
 
     /// What the controller's account asks of the API server from now on.
@@ -103,7 +131,11 @@ pub fn certificate_spec(name: &str) -> Value {
     })
 }
 
+/// It opts out of the Pin, which would otherwise leave nothing to repair.
 pub fn wipe_bundle(api: &Api, name: &str) -> Value {
-    let wipe = json!([{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]);
+    let wipe = json!([
+        {"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"},
+        {"op": "add", "path": "/metadata/annotations/secretsource.dev~1pin", "value": "disabled"},
+    ]);
     api.patch(&path_of("ValidatingWebhookConfiguration", "", name), &wipe).body
 }

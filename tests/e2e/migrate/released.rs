@@ -1,7 +1,6 @@
 //! A Component that a release wrote still passes `check`, and a new run over it changes no live value.
 
 use super::*;
-use crate::upgrade::version::Version;
 
 /// Version 0.1.0 makes other sources of each of these than today's version does.
 const TEMPLATE: &str = r#"

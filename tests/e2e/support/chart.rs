@@ -28,17 +28,27 @@ impl Cluster {
     /// A second shared cluster, in which the Guard and the Pin are on everywhere, as by default.
     pub fn policed() -> Arc<Self> {
         static POLICED: LazyLock<Arc<Cluster>> = LazyLock::new(|| {
-            let t = Sandbox::on(Cluster::start());
-            for object in render_chart("pin: {enabled: true}") {
-                if object["kind"].as_str().unwrap().contains("AdmissionPolicy") {
-                    t.api.apply(&object, "", "").ok();
-                }
-            }
-            t.await_guard();
-            t.await_pin();
-            t.cluster.clone()
+            let cluster = Cluster::start();
+            cluster.install_policies();
+            cluster
         });
         POLICED.clone()
+    }
+
+    /// For a private cluster: turns the Guard and the Pin on everywhere.
+    pub fn install_policies(self: &Arc<Self>) {
+        for object in render_chart("pin: {enabled: true}") {
+            if object["kind"].as_str().unwrap().contains("AdmissionPolicy") {
+                self.api.apply(&object, "", "").ok();
+            }
+        }
+        self.await_policies();
+    }
+
+    pub fn await_policies(self: &Arc<Self>) {
+        let t = Sandbox::named(self.clone(), "policy-probe");
+        t.await_guard();
+        t.await_pin();
     }
 }
 

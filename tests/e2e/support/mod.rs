@@ -29,6 +29,7 @@ mod scene;
 mod seen;
 mod shell;
 mod vault;
+mod version;
 mod wait;
 mod webhook;
 
@@ -54,5 +55,6 @@ pub use scene::{HOOKS, LATE, chains_to, holds_root};
 pub use seen::Seen;
 pub use shell::{Shell, documented, step};
 pub use vault::Vault;
+pub use version::Version;
 pub use wait::{ensure, eventually, eventually_within};
 pub use webhook::{Reload, Webhook};

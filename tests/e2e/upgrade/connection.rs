@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::version::Version;
 use crate::support::*;
 
 struct Release {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::version::Version;
 use crate::support::*;
 
 const WIDGETS: &str = "widgets.trusting.example.com";

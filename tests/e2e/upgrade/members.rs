@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::Version;
 use crate::support::*;
 
 fn format_of_state(tenant: &Sandbox) -> Value {

@@ -10,10 +10,10 @@ mod repairs;
 mod rotations;
 mod snapshot;
 mod templates;
-pub mod version;
 
 use installation::Installation;
-use version::Version;
+
+use crate::support::Version;
 
 /// Installs the first version and then swaps to each of the others, always in the middle of rotations.
 fn carry_through(release: &Version, versions: &[&Version]) {

@@ -1,6 +1,5 @@
 //! What an upgrade does about certificates that the first release published and clients refuse.
 
-use super::version::Version;
 use crate::{certificates::validation::Published, support::*};
 
 #[test]

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use super::installation::{Installation, items, name_of};
 use super::rotations::ROTATIONS;
-use super::version::Version;
 use crate::support::*;
 
 /// Values by a description, such as `Secret app: key admin`.

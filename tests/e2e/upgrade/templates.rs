@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::version::Version;
 use crate::support::*;
 
 const STORED: &str = r#"{

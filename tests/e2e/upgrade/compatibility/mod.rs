@@ -9,7 +9,7 @@ mod schema;
 
 use std::collections::BTreeSet;
 
-use super::version::Version;
+use crate::support::Version;
 
 /// Things that users rely on, each as a line of text.
 type Offers = BTreeSet<String>;

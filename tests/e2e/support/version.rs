@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::support::*;
+use super::*;
 
 pub struct Version {
     /// Such as `0.1.0`.
@@ -23,12 +23,13 @@ impl Version {
     /// Every release, oldest first. `scripts/releases` builds those that are not built yet.
     pub fn releases() -> &'static [Self] {
         // Each test reports a failed build, where a panic in here would only poison the lock for the others.
-        static RELEASES: LazyLock<Result<Vec<Version>, String>> = LazyLock::new(Version::build_releases);
+        static RELEASES: LazyLock<Result<Vec<Version>, String>> = LazyLock::new(|| Version::build_releases("dev"));
         RELEASES.as_ref().unwrap_or_else(|error| panic!("{error}"))
     }
 
-    fn build_releases() -> Result<Vec<Self>, String> {
-        let output = Command::new(repository().join("scripts/releases")).output().unwrap();
+    /// The same with the Cargo profile `dev` or `release`.
+    pub fn build_releases(profile: &str) -> Result<Vec<Self>, String> {
+        let output = Command::new(repository().join("scripts/releases")).arg(profile).output().unwrap();
         ensure(output.status.success(), String::from_utf8_lossy(&output.stderr))?;
         let mut releases = Vec::new();
         for line in String::from_utf8(output.stdout).unwrap().lines() {
