@@ -3,16 +3,15 @@
 use std::{
     net::SocketAddr,
     process::ExitCode,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, atomic::Ordering},
     time::Duration,
 };
 
 use futures::future::join_all;
 use tokio::{
     signal::unix::{SignalKind, signal},
+    sync::oneshot,
+    task::JoinSet,
     time::timeout,
 };
 
@@ -20,7 +19,7 @@ use super::{ClusterArgs, Error};
 use crate::{
     api::Span,
     cluster::{ChartConfigMap, Cluster, leader::Elector},
-    controller::{self, Context, Scope},
+    controller::{self, Context, Lead, Scope},
     material,
     providers::Providers,
     telemetry::{self, Health, LogFormat, Need, metrics},
@@ -161,7 +160,7 @@ async fn serve(args: &Args, cluster: &ClusterArgs) -> Result<(), Error> {
         .await
         .map_err(|error| format!("cannot listen on {}: {error}", args.http_addr))?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), address = %listener.local_addr()?, "starting");
-    let health = Arc::new(Health { ready: AtomicBool::new(false), visibility: cluster.visibility().clone() });
+    let health = Arc::new(Health::new(cluster.visibility().clone()));
     let server = tokio::spawn(telemetry::serve(listener, health.clone()));
 
     let mut context = args.context(&cluster);
@@ -172,7 +171,7 @@ async fn serve(args: &Args, cluster: &ClusterArgs) -> Result<(), Error> {
         error = apply_connection(args, &cluster, &own_namespace) => Err(error),
         _ = server => Err("the HTTP server has died".into()),
     };
-    health.ready.store(false, Ordering::Relaxed);
+    health.has_first_lists.store(false, Ordering::Relaxed);
     tracing::info!("stopping");
     hand_over(elector.as_ref()).await;
     // A token that is not revoked in time runs out by itself.
@@ -198,30 +197,25 @@ enum EndOfTerm {
     ClusterRestored,
 }
 
-/// Runs the controller whenever this replica holds the Lease, or all the time without an `elector`. It returns only
-/// if the controller has panicked. `context` is always that of the current term, for the caller to shut down.
-async fn lead(args: &Args, mut elector: Option<&mut Elector>, context: &mut Arc<Context>, health: &Health) {
+/// Runs one controller after another. Each stands by until this replica holds the Lease, or leads at once without an
+/// `elector`. It returns only if a controller has panicked. `context` is always that of the current term, for the caller
+/// to shut down.
+async fn lead(args: &Args, mut elector: Option<&mut Elector>, context: &mut Arc<Context>, health: &Arc<Health>) {
     let cluster = context.cluster.clone();
     loop {
-        if let Some(elector) = &mut elector {
-            elector.acquire(health).await;
-            tracing::info!("leading");
-        }
-        metrics::leading(true);
-        let deposed = async {
-            let Some(elector) = &mut elector else { return std::future::pending().await };
-            tokio::select! {
-                () = elector.hold() => EndOfTerm::LeaseLost,
-                () = health.visibility.lost() => EndOfTerm::WatchesLost,
-            }
-        };
+        let (announce, elected) = oneshot::channel();
+        let lead = if elector.is_some() { Lead::WhenElected(elected) } else { Lead::AtOnce };
+        // As a task of its own, it frees its memory while the Lease is already being handed over.
+        let mut controller = JoinSet::new();
+        controller.spawn(controller::run(context.clone(), lead, health.clone()));
         let end = tokio::select! {
             biased;
-            end = deposed => end,
+            end = serve_term(elector.as_deref_mut(), announce, health) => end,
             () = cluster.restored() => EndOfTerm::ClusterRestored,
-            _ = controller::run(context.clone(), &health.ready) => return,
+            _ = controller.join_next() => return,
         };
-        health.ready.store(false, Ordering::Relaxed);
+        controller.shutdown().await;
+        health.has_first_lists.store(false, Ordering::Relaxed);
         metrics::leading(false);
         // Whatever cost us the Lease may have left dead connections in the pool.
         cluster.reconnect();
@@ -237,12 +231,31 @@ async fn lead(args: &Args, mut elector: Option<&mut Elector>, context: &mut Arc<
                 );
             }
             EndOfTerm::WatchesLost => {
-                tracing::warn!("cannot watch the cluster; giving up the Lease until watches work again");
-                let essential = context.scope.watches().into_iter().filter(|watch| watch.need == Need::Essential);
+                tracing::warn!("cannot watch the cluster; leaving the Lease to others until watches work again");
+                let essential = context.scope.warm_watches().into_iter().filter(|watch| watch.need == Need::Essential);
                 let working = join_all(essential.map(|watch| watch.wait_until_it_works(cluster.clone())));
                 tokio::join!(hand_over(elector.as_deref()), working);
             }
         }
+    }
+}
+
+/// Takes the Lease, announces that, and holds it. A replica that cannot watch the cluster does neither.
+async fn serve_term(elector: Option<&mut Elector>, announce: oneshot::Sender<()>, health: &Health) -> EndOfTerm {
+    let Some(elector) = elector else {
+        metrics::leading(true);
+        return std::future::pending().await;
+    };
+    let term = async {
+        elector.acquire(health).await;
+        tracing::info!("leading");
+        metrics::leading(true);
+        announce.send(()).ok();
+        elector.hold().await;
+    };
+    tokio::select! {
+        () = term => EndOfTerm::LeaseLost,
+        () = health.visibility.lost() => EndOfTerm::WatchesLost,
     }
 }
 

@@ -43,11 +43,7 @@ impl Cluster {
         object: &ConnectionObject,
         status: &ConnectionStatus,
     ) -> Result<(), Failure> {
-        let operations = json!([
-            {"op": "replace", "path": "/metadata/resourceVersion", "value": object.version},
-            {"op": "add", "path": "/status", "value": status},
-        ]);
         let connections = Collection::new(Resource::connections(id.kind), "");
-        self.bytes(connections.patch_status(&id.name, &operations)).await.map(drop)
+        self.bytes(connections.replace_status(&id.name, &object.version, &json!(status).to_string())).await.map(drop)
     }
 }

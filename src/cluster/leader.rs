@@ -9,14 +9,22 @@ use k8s_openapi::{
     api::coordination::v1::{Lease, LeaseSpec},
     apimachinery::pkg::apis::meta::v1::MicroTime,
 };
+use kube::api::WatchParams;
 use serde_json::json;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep, timeout, timeout_at},
+};
 
-use super::{Cluster, Failure, Resource, request::Collection};
+use super::{Cluster, Detail, Failure, Resource, request::Collection};
 use crate::telemetry::{Health, Need};
 
-/// How late a standby may notice a hand-over, however long the term is.
+/// How late a standby may notice that the Lease has run out, or a hand-over that its watch does not bring.
 const LONGEST_STANDBY_PAUSE: Duration = Duration::from_secs(1);
+const WATCH_SECONDS: u32 = 30;
+/// From the start of one watch of the Lease to the start of the next.
+const SHORTEST_WATCH_INTERVAL: Duration = Duration::from_secs(1);
+const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(60);
 
 pub struct Elector {
     cluster: Cluster,
@@ -85,21 +93,31 @@ impl Elector {
         Ok(Holder::Us)
     }
 
-    /// Waits until we lead. A standby is ready while it can see the Lease.
+    /// Waits until we lead. A standby is ready only while it can read the Lease.
     pub async fn acquire(&mut self, health: &Health) {
+        let changed = Notify::new();
+        let watching = announce_changes(self.cluster.clone(), self.leases(), self.name.clone(), &changed);
+        tokio::select! {
+            biased;
+            () = self.claim_until_ours(health, &changed) => {}
+            () = watching => {}
+        }
+    }
+
+    async fn claim_until_ours(&mut self, health: &Health, changed: &Notify) {
         let view = health.visibility.track("leases", Need::Optional);
         let mut last_problem = String::new();
         loop {
             let claim = timeout(self.duration / 2, self.claim()).await;
-            match claim.unwrap_or_else(|_| Err(Failure::Unavailable("no answer".into()))) {
+            let claim = claim.unwrap_or_else(|_| Err(Failure::Unavailable("no answer".into())));
+            health.cannot_read_lease.store(!matches!(claim, Ok(_) | Err(Failure::Conflict)), Ordering::Relaxed);
+            match claim {
                 Ok(Holder::Us) => return,
                 Ok(Holder::Another) | Err(Failure::Conflict) => {
-                    health.ready.store(true, Ordering::Relaxed);
                     view.confirm();
                     last_problem.clear();
                 }
                 Err(failure) => {
-                    health.ready.store(false, Ordering::Relaxed);
                     view.lose();
                     let problem = failure.to_string();
                     if problem != last_problem {
@@ -112,7 +130,7 @@ impl Elector {
                     last_problem = problem;
                 }
             }
-            sleep((self.duration / 15).min(LONGEST_STANDBY_PAUSE)).await;
+            timeout((self.duration / 15).min(LONGEST_STANDBY_PAUSE), changed.notified()).await.ok();
         }
     }
 
@@ -145,5 +163,26 @@ impl Elector {
             self.cluster.bytes(self.leases().replace(&self.name, &json!(lease))).await?;
         }
         Ok(())
+    }
+}
+
+/// Tells a standby of each change to the Lease, so that it takes over without waiting for its next read. It never
+/// returns.
+async fn announce_changes(cluster: Cluster, leases: Collection, name: String, changed: &Notify) {
+    let params = WatchParams::default().fields(&format!("metadata.name={name}")).timeout(WATCH_SECONDS);
+    let follow = async || {
+        let mut body = cluster.open(leases.watch(&params, "0", Detail::Metadata)).await?;
+        while cluster.chunk(&mut body, Duration::from_secs((2 * WATCH_SECONDS).into())).await?.is_some() {
+            changed.notify_one();
+        }
+        Ok(())
+    };
+    loop {
+        let opened = Instant::now();
+        if let Err(Failure::Refused(fault)) = follow().await {
+            tracing::warn!("cannot watch the Lease, so a takeover may begin up to a second later: {fault}");
+            sleep(PAUSE_AFTER_REFUSAL).await;
+        }
+        sleep(SHORTEST_WATCH_INTERVAL.saturating_sub(opened.elapsed())).await;
     }
 }

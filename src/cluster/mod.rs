@@ -16,6 +16,7 @@ mod lookups;
 mod members;
 mod meta;
 mod namespaces;
+mod packed_status;
 mod pages;
 mod pods;
 mod probe;
@@ -33,6 +34,7 @@ pub use self::{
     client::Cluster,
     connections::ConnectionObject,
     failure::Failure,
+    packed_status::PackedStatus,
     read::Live,
     request::Detail,
     resource::Resource,

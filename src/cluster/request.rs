@@ -11,7 +11,7 @@ use kube::{
     },
     core::{Request as Builder, request::Error as BuildError},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Failure, Resource};
 
@@ -121,11 +121,15 @@ impl Collection {
         self.build(|builder| builder.patch(name, &patch_params(), &Patch::Apply(object)))
     }
 
-    /// Applies the `operations` of a JSON patch to the status. The reply holds only the object's metadata.
-    pub fn patch_status(&self, name: &str, operations: &Value) -> Request {
+    /// Sets the whole status to the JSON text `status`, unless the object has left `version`. The reply holds only the
+    /// object's metadata.
+    pub fn replace_status(&self, name: &str, version: &str, status: &str) -> Request {
+        let precondition = json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version});
+        let operations = format!(r#"[{precondition},{{"op":"add","path":"/status","value":{status}}}]"#);
         self.build(|builder| {
-            // kube's `Patch::Json` needs another crate, and its request differs from this one only in the content type.
-            let mut request = builder.patch_subresource("status", name, &patch_params(), &Patch::Merge(operations))?;
+            // kube's `Patch::Json` needs another crate, and its request differs from this one only in type and body.
+            let mut request = builder.patch_subresource("status", name, &patch_params(), &Patch::Merge(()))?;
+            *request.body_mut() = operations.into_bytes();
             request.headers_mut().insert(CONTENT_TYPE, JSON_PATCH);
             request.headers_mut().insert(ACCEPT, METADATA);
             Ok(request)
@@ -156,8 +160,6 @@ fn patch_params() -> PatchParams {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
     use crate::model::Kind;
 
@@ -180,7 +182,7 @@ mod tests {
                     secrets.get(name),
                     secrets.replace(name, &json!({})),
                     secrets.patch(name, PatchType::Merge, &json!({})),
-                    secrets.patch_status(name, &json!([])),
+                    secrets.replace_status(name, "1", "{}"),
                 ];
                 for request in requests {
                     assert!(matches!(request.http, Err(Failure::NotFound)), "{namespace} {name}");
@@ -200,7 +202,7 @@ mod tests {
                 secrets.patch("web", PatchType::Strategic, &body),
                 "PATCH /secrets/web application/strategic-merge-patch+json",
             ),
-            (secrets.patch_status("web", &body), "PATCH /secrets/web/status application/json-patch+json"),
+            (secrets.replace_status("web", "1", "{}"), "PATCH /secrets/web/status application/json-patch+json"),
         ];
         for (request, expected) in cases {
             let request = request.http.unwrap();

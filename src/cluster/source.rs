@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 
-use super::{Cluster, Failure, Resource, client::parse, request::Collection, watch::Item};
+use super::{Cluster, Failure, PackedStatus, Resource, client::parse, request::Collection, watch::Item};
 use crate::{
     api::{
         SecretSourceSpec, SecretSourceStatus,
@@ -40,12 +40,11 @@ pub struct SourceObject {
     refresh_digest: u64,
     /// `None` once it is [abridged](Self::abridged).
     spec: Option<Arc<str>>,
-    status: Arc<str>,
+    status: PackedStatus,
 }
 
 impl From<Item> for SourceObject {
     fn from(item: Item) -> Self {
-        let text = |raw: Option<Box<RawValue>>| raw.as_deref().map_or("{}", RawValue::get).into();
         let meta = item.metadata;
         let annotations = meta.annotations.0.into_iter();
         let requests: BTreeMap<String, String> =
@@ -58,8 +57,8 @@ impl From<Item> for SourceObject {
             requests_digest: HASHER.hash_one(&requests),
             refresh_digest: HASHER.hash_one(requests.get(REFRESH)),
             requests,
-            spec: Some(text(item.spec)),
-            status: text(item.status),
+            spec: Some(item.spec.as_deref().map_or("{}", RawValue::get).into()),
+            status: item.status.map(|status| PackedStatus::from_json(status.get())).unwrap_or_default(),
         }
     }
 }
@@ -77,7 +76,7 @@ impl SourceObject {
 
     /// Only what tells this version from others, for a SecretSource that there is no room for.
     pub fn abridged(self) -> Self {
-        Self { requests: BTreeMap::new(), spec: None, status: "".into(), ..self }
+        Self { requests: BTreeMap::new(), spec: None, status: PackedStatus::default(), ..self }
     }
 
     pub fn is_abridged(&self) -> bool {
@@ -86,11 +85,11 @@ impl SourceObject {
 
     /// What its spec and status take once they are parsed.
     pub fn parsed_footprint(&self) -> usize {
-        parsed_json(self.spec_text().as_bytes()) + parsed_json(self.status.as_bytes()) + self.requests.footprint()
+        parsed_json(self.spec_text().as_bytes()) + self.status.parsed_footprint() + self.requests.footprint()
     }
 
     pub fn status(&self) -> SecretSourceStatus {
-        serde_json::from_str(&self.status).unwrap_or_default()
+        self.status.unpack()
     }
 
     pub fn is_same_generation(&self, other: &Self) -> bool {
@@ -163,19 +162,11 @@ impl Cluster {
         &self,
         owner: &Owner,
         source: &SourceObject,
-        status: &SecretSourceStatus,
+        status: PackedStatus,
     ) -> Result<SourceObject, Failure> {
-        let status = json!(status);
-        let operations = json!([
-            {"op": "replace", "path": "/metadata/resourceVersion", "value": *source.version},
-            {"op": "add", "path": "/status", "value": status},
-        ]);
-        let written: Item = self.send(collection_of(owner).patch_status(&owner.name, &operations)).await?;
-        Ok(SourceObject {
-            version: written.metadata.resource_version.into(),
-            status: status.to_string().into(),
-            ..source.clone()
-        })
+        let request = collection_of(owner).replace_status(&owner.name, &source.version, &status.json());
+        let written: Item = self.send(request).await?;
+        Ok(SourceObject { version: written.metadata.resource_version.into(), status, ..source.clone() })
     }
 
     pub async fn record_event(&self, owner: &Owner, source: &SourceObject, event: &Event) -> Result<(), Failure> {

@@ -42,6 +42,4 @@ pub enum Effect {
     IssuerChanged(String),
     /// The labels of a namespace have changed, and with them perhaps the issuers that it may use.
     NamespaceChanged(Arc<str>),
-    /// The first lists are complete.
-    Ready,
 }

@@ -9,6 +9,9 @@
 //!
 //! These four make no request and read no clock. This file passes their [`Effect`]s on, and starts the work that
 //! does make requests: a [`reconcile`], a [`cleanup`] or a task.
+//!
+//! A standby runs the same loop. It lacks the watches that begin with the lead, so its store is never synced, and wakes
+//! nobody.
 
 mod backoff;
 mod budget;
@@ -30,16 +33,13 @@ mod timers;
 mod watches;
 
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, atomic::Ordering},
     time::Duration,
 };
 
 use jiff::Timestamp;
 use tokio::{
-    sync::mpsc,
+    sync::{mpsc, oneshot},
     task::{JoinError, JoinSet},
     time::{Instant, sleep_until},
 };
@@ -49,11 +49,11 @@ use self::{
     connections::Reporters,
     effect::Effect,
     queue::Lane,
-    reconcile::Finished,
-    scheduler::{Scheduler, Turn, WakeUps},
+    reconcile::{Finished, Situation},
+    scheduler::{Purpose, Scheduler, Turn, WakeUps},
     store::{Store, Work},
     tasks::{Tasks, Ticket, Wanted},
-    watches::Watches,
+    watches::{Watched, Watches},
 };
 pub use self::{
     reconcile::{Reads, Snapshot},
@@ -61,9 +61,13 @@ pub use self::{
     watches::Scope,
 };
 use crate::{
-    cluster::Cluster,
-    model::{Owner, tasks::AnyReply},
+    cluster::{
+        Cluster,
+        watch::{Watch, WatchEvent},
+    },
+    model::{Owner, OwnerKind, ViewProof, tasks::AnyReply},
     providers::Providers,
+    telemetry::Health,
 };
 
 /// What the controller works with, and on what.
@@ -78,68 +82,64 @@ pub struct Context {
     pub memory_limit: usize,
 }
 
+/// When a controller may begin to act.
+pub enum Lead {
+    /// There is no election.
+    AtOnce,
+    /// It stands by until it is told that this replica holds the Lease.
+    WhenElected(oneshot::Receiver<()>),
+}
+
 /// What ran beside the loop and has ended.
 enum Done {
     Watch,
-    Reconcile(Turn, Box<Finished>),
+    Elected,
+    /// Of the SecretSources, after the election.
+    StorageVersion(String),
+    Turn(Turn, Box<Finished>),
     Task(Ticket, AnyReply),
 }
 
-struct Controller<'r> {
+struct Controller {
+    /// It comes first, so that all requests stop before the rest is dropped, which takes a while.
+    running: JoinSet<Done>,
     context: Arc<Context>,
-    ready: &'r AtomicBool,
+    events: mpsc::Sender<(Watched, WatchEvent)>,
+    is_leading: bool,
     watches: Watches,
     store: Store,
     scheduler: Scheduler,
     tasks: Tasks,
     connections: Reporters,
-    running: JoinSet<Done>,
 }
 
 /// Runs until it is dropped, which stops every write. It returns only when one of its tasks has
 /// panicked: the process should then end, rather than go on without it.
-pub async fn run(context: Arc<Context>, ready: &AtomicBool) -> JoinError {
-    let started = Instant::now();
-    let mut controller = Controller {
-        watches: Watches::new(context.scope.clone()),
-        store: Store::new(context.memory_limit, started),
-        scheduler: Scheduler::new(),
-        tasks: Tasks::new(started),
-        connections: Reporters::default(),
-        running: JoinSet::new(),
-        context,
-        ready,
-    };
+pub async fn run(context: Arc<Context>, lead: Lead, health: Arc<Health>) -> JoinError {
     // Few events may wait, because one can hold a spec of more than a megabyte.
     let (sender, mut events) = mpsc::channel(8);
-    for watch in controller.context.scope.watches() {
-        let watching = watch.run(controller.context.cluster.clone(), sender.clone());
-        controller.running.spawn(async move {
-            watching.await;
-            Done::Watch
-        });
-    }
+    let mut controller = Controller::start(context, lead, sender);
     loop {
-        let timers =
-            [controller.scheduler.next_timer(), controller.tasks.next_timer(), controller.store.next_readmission()];
+        let timers = [controller.scheduler.next_timer(), controller.tasks.next_timer(), controller.store.next_timer()];
         let timer = timers.into_iter().flatten().min();
         tokio::select! {
             Some((watched, event)) = events.recv() => {
                 let now = Instant::now();
                 let effects = controller.watches.handle(watched, event, &mut controller.store, now);
                 controller.apply(effects, now);
+                if controller.has_first_lists() {
+                    health.has_first_lists.store(true, Ordering::Relaxed);
+                }
             }
             Some(done) = controller.running.join_next() => match done {
-                Ok(Done::Watch) => {}
-                Ok(Done::Reconcile(turn, finished)) => controller.finish_reconcile(turn, *finished, Instant::now()),
-                Ok(Done::Task(ticket, reply)) => controller.finish_task(ticket, reply, Instant::now()),
+                Ok(done) => controller.take_in(done, Instant::now()),
                 Err(panic) => return panic,
             },
-            () = sleep_until(timer.unwrap_or(started)), if timer.is_some() => {
+            () = sleep_until(timer.unwrap_or_else(Instant::now)), if timer.is_some() => {
                 let now = Instant::now();
                 controller.scheduler.queue_due(now);
                 controller.tasks.queue_due(now);
-                let effects = controller.store.readmit_if_due(now);
+                let effects = controller.store.wake_due(now);
                 controller.apply(effects, now);
             }
         }
@@ -147,7 +147,67 @@ pub async fn run(context: Arc<Context>, ready: &AtomicBool) -> JoinError {
     }
 }
 
-impl Controller<'_> {
+impl Controller {
+    fn start(context: Arc<Context>, lead: Lead, events: mpsc::Sender<(Watched, WatchEvent)>) -> Self {
+        let now = Instant::now();
+        let proof = if matches!(lead, Lead::AtOnce) { ViewProof::given() } else { ViewProof::default() };
+        let mut controller = Self {
+            running: JoinSet::new(),
+            events,
+            is_leading: false,
+            watches: Watches::new(context.scope.clone(), proof),
+            store: Store::new(context.memory_limit, now),
+            scheduler: Scheduler::new(),
+            tasks: Tasks::new(now),
+            connections: Reporters::default(),
+            context,
+        };
+        controller.watch(controller.context.scope.warm_watches());
+        match lead {
+            Lead::AtOnce => controller.lead(),
+            Lead::WhenElected(election) => controller.spawn(async {
+                if election.await.is_err() {
+                    std::future::pending::<()>().await;
+                }
+                Done::Elected
+            }),
+        }
+        controller
+    }
+
+    fn watch(&mut self, watches: Vec<Watch<Watched>>) {
+        for watch in watches {
+            let watching = watch.run(self.context.cluster.clone(), self.events.clone());
+            self.spawn(async move {
+                watching.await;
+                Done::Watch
+            });
+        }
+    }
+
+    fn lead(&mut self) {
+        self.is_leading = true;
+        self.watch(self.context.scope.leader_watches());
+        if !self.watches.proof.holds() {
+            let version = self.context.scope.watch(Watched::Sources).storage_version(self.context.cluster.clone());
+            self.spawn(async { Done::StorageVersion(version.await) });
+        }
+    }
+
+    fn has_first_lists(&self) -> bool {
+        if self.is_leading { self.store.is_synced() } else { self.watches.is_warm() }
+    }
+
+    fn take_in(&mut self, done: Done, now: Instant) {
+        match done {
+            Done::Watch => {}
+            Done::Elected => self.lead(),
+            Done::StorageVersion(version) => self.watches.proof.storage_was_at(&version),
+            Done::Turn(turn, finished) => self.finish_turn(turn, *finished, now),
+            Done::Task(ticket, reply) => self.finish_task(ticket, reply, now),
+        }
+    }
+
     fn apply(&mut self, effects: Vec<Effect>, now: Instant) {
         let providers = &self.context.providers;
         for effect in effects {
@@ -174,7 +234,6 @@ impl Controller<'_> {
                     self.tasks.repeat_for_issuer(&name, now);
                 }
                 Effect::NamespaceChanged(namespace) => self.tasks.repeat_for_namespace(&namespace, now),
-                Effect::Ready => self.ready.store(true, Ordering::Relaxed),
             }
         }
     }
@@ -190,24 +249,7 @@ impl Controller<'_> {
         while self.store.is_synced()
             && let Some(turn) = self.scheduler.start_next(|owner| self.store.size_of(owner), now)
         {
-            let context = self.context.clone();
-            match self.store.start_reconcile(&turn.owner, turn.attempt, turn.size, now) {
-                Work::Reconcile(input) => {
-                    let replies = self.tasks.replies(&turn.owner);
-                    self.spawn(async move {
-                        Done::Reconcile(turn, Box::new(reconcile::run(&context, *input, replies).await))
-                    });
-                }
-                Work::Copy(input) => {
-                    self.spawn(
-                        async move { Done::Reconcile(turn, Box::new(reconcile::copy::run(&context, *input).await)) },
-                    );
-                }
-                Work::Nothing(finished) => self.finish_reconcile(turn, *finished, now),
-                Work::Cleanup(cleanup) => {
-                    self.spawn(async move { Done::Reconcile(turn, Box::new(cleanup.run(&context).await)) });
-                }
-            }
+            self.start_turn(turn, now);
         }
         while let Some((ticket, run)) = self.tasks.start_next(now) {
             let context = self.context.clone();
@@ -216,6 +258,49 @@ impl Controller<'_> {
                 Done::Task(ticket, reply)
             });
         }
+    }
+
+    fn start_turn(&mut self, turn: Turn, now: Instant) {
+        let context = self.context.clone();
+        let work = match turn.purpose {
+            Purpose::Reconcile => self.store.start_reconcile(&turn.owner, turn.attempt, turn.size, now),
+            Purpose::DeferredStatus => self.store.start_deferred_status(&turn.owner, now),
+        };
+        match work {
+            Work::Reconcile(input) => {
+                let (replies, situation) = (self.tasks.replies(&turn.owner), self.situation(&turn, now));
+                self.spawn_turn(turn, async move { reconcile::run(&context, *input, replies, situation).await });
+            }
+            Work::Copy(input) => self.spawn_turn(turn, async move { reconcile::copy::run(&context, *input).await }),
+            Work::Cleanup(cleanup) => self.spawn_turn(turn, async move { cleanup.run(&context).await }),
+            Work::DeferredStatus(write) => self.spawn_turn(turn, async move { write.run(&context).await }),
+            Work::Nothing(finished) => self.finish_turn(turn, *finished, now),
+        }
+    }
+
+    fn spawn_turn(&mut self, turn: Turn, work: impl Future<Output = Finished> + Send + 'static) {
+        let work = Box::pin(work);
+        self.spawn(async move { Done::Turn(turn, Box::new(work.await)) });
+    }
+
+    fn situation(&self, turn: &Turn, now: Instant) -> Situation {
+        if turn.owner.kind == OwnerKind::SecretSource && !self.watches.proof.holds() {
+            Situation::ViewUnproven
+        } else if self.scheduler.is_crowded(turn.lane(), now) {
+            Situation::Crowded
+        } else {
+            Situation::Calm
+        }
+    }
+
+    fn finish_turn(&mut self, turn: Turn, finished: Finished, now: Instant) {
+        if turn.purpose == Purpose::Reconcile {
+            return self.finish_reconcile(turn, finished, now);
+        }
+        // The tasks and the wake-ups of the last reconcile still stand.
+        let effects = self.store.finish_reconcile(&turn.owner, finished.end, finished.learnt, now);
+        self.apply(effects, now);
+        self.scheduler.finish(turn, finished.end, WakeUps::default(), now);
     }
 
     fn finish_reconcile(&mut self, turn: Turn, finished: Finished, now: Instant) {

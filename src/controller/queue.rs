@@ -19,17 +19,20 @@ pub enum Lane {
     Urgent,
     /// Objects and values that have not been published yet.
     New,
+    /// What a leader found undone when it began.
+    Backlog,
     /// Refreshes and retries.
     Routine,
 }
 
 impl Lane {
-    const ALL: [Self; 3] = [Self::Urgent, Self::New, Self::Routine];
+    const ALL: [Self; 4] = [Self::Urgent, Self::New, Self::Backlog, Self::Routine];
 
     fn name(self) -> &'static str {
         match self {
             Self::Urgent => "urgent",
             Self::New => "new",
+            Self::Backlog => "backlog",
             Self::Routine => "routine",
         }
     }
@@ -45,7 +48,7 @@ pub struct Queue<T> {
     /// The `queue` label of its metrics, which add up the queues that have the same one.
     name: &'static str,
     workers: usize,
-    lanes: [LaneQueue<T>; 3],
+    lanes: [LaneQueue<T>; Lane::ALL.len()],
     running_by_namespace: HashMap<Arc<str>, usize>,
     served: usize,
 }
@@ -84,6 +87,10 @@ impl<T> Queue<T> {
         self.lanes.iter().map(|lane| lane.waiting).sum()
     }
 
+    pub fn waiting_in(&self, lane: Lane) -> usize {
+        self.lanes[lane as usize].waiting
+    }
+
     pub fn is_idle(&self) -> bool {
         self.lanes.iter().all(|lane| lane.waiting == 0 && lane.running == 0)
     }
@@ -106,12 +113,12 @@ impl<T> Queue<T> {
 
     /// A quarter of the workers stay free for urgent work, and routine work gets an eighth at most.
     fn has_worker_for(&self, lane: Lane) -> bool {
-        let [urgent, new, routine] = self.lanes.each_ref().map(|lane| lane.running);
-        let has_any = urgent + new + routine < self.workers;
-        let has_unreserved = has_any && new + routine < (self.workers * 3).div_ceil(4);
+        let [urgent, new, backlog, routine] = self.lanes.each_ref().map(|lane| lane.running);
+        let has_any = urgent + new + backlog + routine < self.workers;
+        let has_unreserved = has_any && new + backlog + routine < (self.workers * 3).div_ceil(4);
         match lane {
             Lane::Urgent => has_any,
-            Lane::New => has_unreserved,
+            Lane::New | Lane::Backlog => has_unreserved,
             Lane::Routine => has_unreserved && routine < self.workers.div_ceil(8),
         }
     }
@@ -193,6 +200,14 @@ mod tests {
         fill(&mut queue, Lane::Urgent, "big", 1000);
         fill(&mut queue, Lane::Urgent, "small", 1);
         assert_eq!(start_all(&mut queue), ["big", "small", "big", "big", "big"]);
+    }
+
+    #[test]
+    fn a_new_object_passes_the_backlog_of_its_own_namespace() {
+        let mut queue = Queue::new("test", 1);
+        fill(&mut queue, Lane::Backlog, "apps", 1000);
+        queue.push(Lane::New, &"apps".into(), "latecomer", Instant::now());
+        assert_eq!(start_all(&mut queue), ["latecomer"]);
     }
 
     #[test]

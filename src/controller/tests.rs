@@ -79,10 +79,10 @@ impl Api {
 async fn a_secret_that_vanishes_in_the_gap_is_put_back(expire: fn(Exchange)) {
     let (server, cluster) = FakeServer::start();
     let mut api = Api { server, secrets: BTreeMap::new(), version: 1, is_ready: false, watches: BTreeMap::new() };
-    let ready = AtomicBool::new(false);
+    let health = Arc::new(Health::new(cluster.visibility().clone()));
     let scenario = async {
         api.serve_until(|api| api.is_ready && api.watches.contains_key("secrets")).await;
-        assert!(ready.load(Ordering::Relaxed));
+        assert!(health.has_first_lists.load(Ordering::Relaxed));
         let published = api.secrets.remove("web").unwrap();
         assert!(published["data"]["admin"].is_string());
         expire(api.watches.remove("secrets").unwrap());
@@ -91,7 +91,7 @@ async fn a_secret_that_vanishes_in_the_gap_is_put_back(expire: fn(Exchange)) {
     };
     tokio::select! {
         () = soon(scenario) => {}
-        panic = run(context(cluster), &ready) => panic!("{panic}"),
+        panic = run(context(cluster), Lead::AtOnce, health.clone()) => panic!("{panic}"),
     }
 }
 

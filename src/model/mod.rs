@@ -23,9 +23,10 @@ mod reason;
 pub mod state;
 pub mod tasks;
 mod values;
+mod view_proof;
 mod write;
 
 pub use self::{
     allowance::*, bundle_text::*, copies::*, event::*, evidence::*, fault::*, footprint::Footprint, home::*,
-    last_change::*, live::*, mark::*, objects::*, observed::*, reason::*, values::*, write::*,
+    last_change::*, live::*, mark::*, objects::*, observed::*, reason::*, values::*, view_proof::*, write::*,
 };

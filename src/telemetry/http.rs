@@ -31,9 +31,20 @@ static SCRAPES: Semaphore = Semaphore::const_new(4);
 
 /// What `/readyz` answers from.
 pub struct Health {
-    /// A leader has its first lists, or a standby can read the Lease.
-    pub ready: AtomicBool,
+    /// This holds for a standby too, so that a rolling update stops the leader only when another can take over at once.
+    pub has_first_lists: AtomicBool,
+    pub cannot_read_lease: AtomicBool,
     pub visibility: Visibility,
+}
+
+impl Health {
+    pub fn new(visibility: Visibility) -> Self {
+        Self { has_first_lists: AtomicBool::new(false), cannot_read_lease: AtomicBool::new(false), visibility }
+    }
+
+    fn is_ready(&self) -> bool {
+        self.has_first_lists.load(Ordering::Relaxed) && !self.cannot_read_lease.load(Ordering::Relaxed)
+    }
 }
 
 /// Serves `/healthz`, `/readyz` and `/metrics` for ever.
@@ -67,7 +78,7 @@ async fn respond(request: Request<Incoming>, health: Arc<Health>) -> Result<Resp
         "/readyz" if !health.visibility.sees_essentials(Instant::now()) => {
             (StatusCode::SERVICE_UNAVAILABLE, "not ready: cannot watch the cluster\n".into())
         }
-        "/readyz" if !health.ready.load(Ordering::Relaxed) => (StatusCode::SERVICE_UNAVAILABLE, "not ready\n".into()),
+        "/readyz" if !health.is_ready() => (StatusCode::SERVICE_UNAVAILABLE, "not ready\n".into()),
         "/healthz" | "/readyz" => (StatusCode::OK, "ok\n".into()),
         "/metrics" => match scrape(&health.visibility).await {
             Some(text) => (StatusCode::OK, text),

@@ -87,7 +87,7 @@
     {{- range include "secretsource.shards" . | fromJsonArray }}
     - {{ quote .fullname }}
     {{- end }}
-  verbs: [get, update]
+  verbs: [get, watch, update]
 {{- /* RBAC cannot limit a creation by name. */}}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]

@@ -77,7 +77,7 @@ impl<T: Copy> Watcher<T> {
         let item: Item = parse(object.get().as_bytes())?;
         let version = item.metadata.resource_version.clone();
         match type_ {
-            "BOOKMARK" => {}
+            "BOOKMARK" => self.emit(WatchEvent::Bookmark(version.clone())).await,
             "DELETED" => self.emit(WatchEvent::Deleted(item)).await,
             _ => self.emit(WatchEvent::Present(item)).await,
         }

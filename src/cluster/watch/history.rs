@@ -8,7 +8,7 @@ use std::time::Duration;
 use kube::api::ListParams;
 use tokio::time::timeout;
 
-use super::{Interruption, Watcher, page::Envelope};
+use super::{Interruption, Watch, Watcher, page::Envelope};
 use crate::{
     cluster::{
         Cluster, Detail, Failure,
@@ -50,20 +50,22 @@ impl History {
 /// The history with the storage's version in it, or why the server could not tell that version.
 type Checked = Result<History, Failure>;
 
-impl<T: Copy> Watcher<T> {
+impl<T> Watch<T> {
     /// A list of one name in one namespace costs the server a single key, and carries the storage's current version.
     pub(super) fn storage_request(&self) -> Request {
-        let namespace = if self.watch.namespace.is_empty() { "default" } else { &self.watch.namespace };
-        Collection::new(self.watch.resource, namespace).list(&ListParams::default().fields(ONE_NAME), Detail::Metadata)
+        let namespace = if self.namespace.is_empty() { "default" } else { &self.namespace };
+        Collection::new(self.resource, namespace).list(&ListParams::default().fields(ONE_NAME), Detail::Metadata)
     }
+}
 
+impl<T: Copy> Watcher<T> {
     /// Compares the storage's version with those seen so far. Only essential resources are checked, to keep reads few.
     /// The check borrows nothing, so that it can run beside a watch.
     pub(super) fn check_storage(
         &self,
         deadline: Duration,
     ) -> impl Future<Output = Result<Checked, Interruption>> + use<T> {
-        let (cluster, request, need) = (self.cluster.clone(), self.storage_request(), self.watch.need);
+        let (cluster, request, need) = (self.cluster.clone(), self.watch.storage_request(), self.watch.need);
         let mut history = self.history;
         async move {
             if need == Need::Essential {

@@ -39,7 +39,7 @@ impl<T: Copy> Watcher<T> {
                 self.view.confirm();
             }
             if metadata.continue_token.is_empty() {
-                self.emit(WatchEvent::ListEnded).await;
+                self.emit(WatchEvent::ListEnded { version: metadata.resource_version.clone() }).await;
                 self.version = Some(metadata.resource_version);
                 return Ok(());
             }

@@ -39,10 +39,15 @@ const TRIAL_SECONDS: u32 = 2;
 pub enum WatchEvent {
     /// A list begins. What it does not bring no longer exists.
     ListStarted,
-    ListEnded,
+    /// It showed the objects as they were at this version.
+    ListEnded {
+        version: String,
+    },
     /// The object was listed, added or modified.
     Present(Item),
     Deleted(Item),
+    /// Every change up to this version has been passed on.
+    Bookmark(String),
     /// We may not list this kind. It is tried again.
     Forbidden,
     /// The cluster does not serve this kind. It is tried again.
@@ -72,6 +77,18 @@ impl<T: Copy> Watch<T> {
             };
             if let Err(interruption) = result {
                 watcher.recover(interruption).await;
+            }
+        }
+    }
+
+    /// The version that the resource's storage is at. It asks until it gets an answer.
+    pub async fn storage_version(self, cluster: Cluster) -> String {
+        let mut pauses = Pauses::new(self.need).after_failure;
+        loop {
+            match history::storage_version(&cluster, self.storage_request()).await {
+                Ok(version) => return version,
+                // The watch itself meets the same failure, and logs it.
+                Err(_) => sleep(pauses.next().unwrap_or_default()).await,
             }
         }
     }
@@ -193,7 +210,7 @@ impl<T: Copy> Watcher<T> {
     }
 
     async fn trial(&mut self) -> Result<(), Interruption> {
-        let version = history::storage_version(&self.cluster, self.storage_request()).await?;
+        let version = history::storage_version(&self.cluster, self.watch.storage_request()).await?;
         match self.follow(&version, TRIAL_SECONDS).await? {
             End::InOrder => Ok(()),
             End::Early => Err(Interruption::EndedEarly),

@@ -84,9 +84,10 @@ impl Rig {
         for expected in expected {
             let event = match soon(self.events.recv()).await.unwrap().1 {
                 WatchEvent::ListStarted => "list started".into(),
-                WatchEvent::ListEnded => "list ended".into(),
+                WatchEvent::ListEnded { .. } => "list ended".into(),
                 WatchEvent::Present(item) => format!("present {}", item.metadata.name),
                 WatchEvent::Deleted(item) => format!("deleted {}", item.metadata.name),
+                WatchEvent::Bookmark(version) => format!("bookmark {version}"),
                 WatchEvent::Forbidden => "forbidden".into(),
                 WatchEvent::Absent => "absent".into(),
             };
@@ -129,7 +130,7 @@ async fn a_watch_that_ends_resumes_from_its_last_event_or_bookmark() {
     let mut rig = Rig::listed().await;
     let events = [("ADDED", secret("b", "11")), ("BOOKMARK", secret("", "12")), ("DELETED", secret("a", "13"))];
     rig.watch_request("10").await.reply_with_events(&events);
-    rig.expect(&["present b", "deleted a"]).await;
+    rig.expect(&["present b", "bookmark 12", "deleted a"]).await;
     rig.watch_request("13").await.reply_with_events(&[("BOOKMARK", secret("", "20"))]);
     rig.watch_request("20").await;
 }
@@ -216,7 +217,7 @@ async fn a_list_below_the_last_event_reports_a_restore() {
     let serve = async {
         rig.watch_request("10").await.reply_with_events(&[("BOOKMARK", secret("", "40")), ("ERROR", expired())]);
         rig.list_request(None).await.reply(200, &page("20", "", &[]));
-        rig.expect(&["list started"]).await;
+        rig.expect(&["bookmark 40", "list started"]).await;
         rig.expect_relist().await;
     };
     tokio::join!(soon(cluster.restored()), serve);

@@ -2,6 +2,7 @@
 
 mod apply;
 pub mod copy;
+mod deferred;
 mod snapshot;
 mod source;
 mod spec_check;
@@ -14,12 +15,15 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 use tracing::{Instrument, Span, info_span};
 
-pub use self::snapshot::{Reads, Snapshot};
-use self::{apply::Applier, copy::CopyMemory, source::SourceHandle, spec_check::SpecCheck};
+use self::{apply::Applier, copy::CopyMemory, deferred::DeferredStatus, source::SourceHandle, spec_check::SpecCheck};
+pub use self::{
+    deferred::DeferredWrite,
+    snapshot::{Reads, Snapshot},
+};
 use super::{Context, dependency::Dependency, limiter::WriteLimiter, tasks::ProviderSettings};
 use crate::{
-    api::{Adopt, Fetched, Role, SecretSourceSpec},
-    cluster::{Failure, SourceObject},
+    api::{Adopt, Fetched, READY, Role, STALLED, SecretSourceSpec, SecretSourceStatus},
+    cluster::{Failure, PackedStatus, SourceObject},
     model::{
         Allowance, CopyReport, Edition, Fault, Footprint, Observed, OverBudget, Owner, Ownership, Part, Reason, Size,
         footprint,
@@ -47,6 +51,16 @@ pub struct Input {
     pub is_refused: bool,
 }
 
+/// How the controller as a whole stands when a reconcile begins.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Situation {
+    Calm,
+    /// Many others wait behind this one, so a status that can wait is deferred.
+    Crowded,
+    /// The [`ViewProof`](crate::model::ViewProof) does not hold yet, so the SecretSource is read before it is acted on.
+    ViewUnproven,
+}
+
 /// What one reconcile hands on to the next, and to the cleanup.
 #[derive(Default)]
 pub struct Memory {
@@ -56,6 +70,7 @@ pub struct Memory {
     pub writes: WriteLimiter,
     pub leases: Option<Box<Leases>>,
     pub copy: Option<Box<CopyMemory>>,
+    pub deferred_status: Option<Box<DeferredStatus>>,
 }
 
 impl Footprint for Memory {
@@ -64,6 +79,7 @@ impl Footprint for Memory {
         self.spec_check.footprint()
             + self.writes.footprint()
             + leases
+            + self.deferred_status.as_ref().map_or(0, |deferred| deferred.status.footprint())
             + self.copy.as_deref().map_or(0, Footprint::footprint)
     }
 }
@@ -89,6 +105,8 @@ pub struct Finished {
 pub enum End {
     /// Nothing more can be done until something changes.
     Settled,
+    /// The same, but the status has yet to be written.
+    StatusDeferred,
     /// A read or a write was refused, and is to be tried again.
     Refused,
     /// What was observed went out of date, or the API server did not answer.
@@ -134,7 +152,7 @@ impl Finished {
     }
 }
 
-pub async fn run(context: &Context, input: Input, replies: Replies) -> Finished {
+pub async fn run(context: &Context, input: Input, replies: Replies, situation: Situation) -> Finished {
     let Input { owner, part, source, spec, reads, previous, rivals, mut memory, allowance, is_refused } = input;
     let started = Instant::now();
     memory.writes.forget_past(started);
@@ -146,6 +164,7 @@ pub async fn run(context: &Context, input: Input, replies: Replies) -> Finished 
     let mut reconcile = Reconcile {
         context,
         source: SourceHandle::new(&context.cluster, &owner, source, allowance),
+        situation,
         part,
         edition: None,
         previous: &previous,
@@ -154,7 +173,7 @@ pub async fn run(context: &Context, input: Input, replies: Replies) -> Finished 
         leases: None,
         tasks: BTreeSet::new(),
         wake: None,
-        was_refused: false,
+        end: End::Settled,
     };
     let mut result = if reconcile.source.object.is_abridged() {
         match reconcile.source.read_again().instrument(span.clone()).await {
@@ -172,12 +191,12 @@ pub async fn run(context: &Context, input: Input, replies: Replies) -> Finished 
     if is_over_budget && !reconcile.source.object.is_abridged() {
         result = reconcile.report_halted(&OverBudget.into()).instrument(span.clone()).await;
     }
-    let Reconcile { source, edition, mut memory, dependencies, leases, tasks, wake, was_refused, .. } = reconcile;
+    let Reconcile { source, edition, mut memory, dependencies, leases, tasks, wake, end, .. } = reconcile;
     let (end, outcome) = match result {
         Ok(outcome) if is_over_budget => (End::OverBudget, outcome),
         Ok(outcome) => {
             memory.leases = leases;
-            (if was_refused { End::Refused } else { End::Settled }, outcome)
+            (end, outcome)
         }
         Err(failure) => {
             if !matches!(failure, Failure::Conflict | Failure::NotFound) {
@@ -197,6 +216,7 @@ pub async fn run(context: &Context, input: Input, replies: Replies) -> Finished 
 struct Reconcile<'r> {
     context: &'r Context,
     source: SourceHandle<'r>,
+    situation: Situation,
     part: Part,
     /// What a home has made for its copies.
     edition: Option<Arc<Edition>>,
@@ -206,7 +226,8 @@ struct Reconcile<'r> {
     leases: Option<Box<Leases>>,
     tasks: BTreeSet<AnyTask>,
     wake: Option<Timestamp>,
-    was_refused: bool,
+    /// How it ends unless a request fails.
+    end: End,
 }
 
 struct CheckedSpec {
@@ -231,7 +252,7 @@ impl Reconcile<'_> {
             return self.report_suspended().await;
         }
 
-        let observed = self.begin_observation(checked, rivals, replies);
+        let mut observed = self.begin_observation(checked, rivals, replies);
         let only_fetches = only_fetches(&observed.spec);
         if only_fetches && observed.replies.is_empty() {
             // Nothing can be done before a provider answers, so nothing needs to be read yet.
@@ -239,6 +260,10 @@ impl Reconcile<'_> {
             if !self.tasks.is_empty() {
                 return Ok(Outcome::Waiting);
             }
+        }
+        if self.situation == Situation::ViewUnproven {
+            self.source.confirm_intent().await?;
+            observed.previous = self.last_status();
         }
         // Where nothing is generated or adopted, wrongly taking a Secret for absent costs only a failed create.
         let trusts_watch = only_fetches && observed.spec.restart.is_empty() && observed.spec.adopt() == Adopt::Never;
@@ -265,10 +290,43 @@ impl Reconcile<'_> {
         Ok(CheckedSpec { spec, templates })
     }
 
+    /// The status that was made last, whether or not it has been written.
+    fn last_status(&self) -> SecretSourceStatus {
+        match &self.memory.deferred_status {
+            Some(deferred) if deferred.uid == self.source.object.uid => deferred.status.unpack(),
+            _ => self.source.object.status(),
+        }
+    }
+
+    /// `previous` is from [`Self::last_status`].
+    async fn report(&mut self, previous: &SecretSourceStatus, status: SecretSourceStatus) -> Result<Outcome, Failure> {
+        let object = &self.source.object;
+        // A status is deferred only once, which bounds its delay.
+        let was_deferred = self.memory.deferred_status.is_some();
+        let stored = if was_deferred { &object.status() } else { previous };
+        let may_defer = self.situation == Situation::Crowded && self.end == End::Settled && !was_deferred;
+        if status != *stored && self.memory.writes.admit_status(Instant::now()) {
+            if may_defer && report::can_wait(stored, &status) {
+                let (uid, version) = (object.uid.clone(), object.version.clone());
+                let deferred = DeferredStatus { uid, version, status: PackedStatus::new(&status) };
+                self.memory.deferred_status = Some(Box::new(deferred));
+                self.end = End::StatusDeferred;
+            } else {
+                self.source.write_status(&status).await?;
+                self.memory.deferred_status = None;
+                self.source.announce(&report::events(stored, &status)).await;
+            }
+        } else if status == *stored {
+            self.memory.deferred_status = None;
+        }
+        metrics::reported(self.source.owner.resource_namespace(), &self.source.owner.name, &status);
+        Ok(outcome_of(&status))
+    }
+
     async fn report_halted(&mut self, fault: &Fault) -> Result<Outcome, Failure> {
-        let previous = self.source.object.status();
+        let previous = self.last_status();
         let status = report::halted(&previous, self.source.object.generation, fault, Timestamp::now());
-        self.source.report(&previous, status, &mut self.memory.writes).await
+        self.report(&previous, status).await
     }
 
     /// Says that the budget has refused the SecretSource. Its leases are kept for the cleanup.
@@ -279,11 +337,11 @@ impl Reconcile<'_> {
     }
 
     async fn report_suspended(&mut self) -> Result<Outcome, Failure> {
-        let (previous, now) = (self.source.object.status(), Timestamp::now());
+        let (previous, now) = (self.last_status(), Timestamp::now());
         // It stops being ready when a certificate or a lease ends.
         self.wake = previous.first_end().filter(|end| *end > now);
         let status = report::suspended(&previous, self.source.object.generation, now);
-        self.source.report(&previous, status, &mut self.memory.writes).await
+        self.report(&previous, status).await
     }
 
     /// Takes over the spec's provider settings, and makes an observation that has no objects yet.
@@ -301,7 +359,7 @@ impl Reconcile<'_> {
             uid: source.uid.to_string(),
             generation: source.generation,
             requests: source.requests.clone(),
-            previous: source.status(),
+            previous: self.last_status(),
             slowed: self.memory.writes.faults(),
             allowance: self.source.allowance,
             rivals,
@@ -332,12 +390,24 @@ impl Reconcile<'_> {
         if !observed.refused.contains_key(&observed.owner.state_secret()) {
             self.tasks = plan.tasks;
         }
-        self.was_refused = snapshot.was_refused();
+        if snapshot.was_refused() {
+            self.end = End::Refused;
+        }
         self.edition = plan.edition;
         match plan.status {
-            Some(status) => self.source.report(&observed.previous, status, &mut self.memory.writes).await,
+            Some(status) => self.report(&observed.previous, status).await,
             None => Ok(Outcome::Waiting),
         }
+    }
+}
+
+fn outcome_of(status: &SecretSourceStatus) -> Outcome {
+    if status.is(STALLED) {
+        Outcome::Stalled
+    } else if status.is(READY) {
+        Outcome::Ready
+    } else {
+        Outcome::Waiting
     }
 }
 

@@ -1,14 +1,9 @@
 //! The requests that a reconcile makes about the SecretSource itself.
 
-use tokio::time::Instant;
-
 use crate::{
-    api::{READY, STALLED, SecretSourceStatus},
-    cluster::{Cluster, Failure, SourceObject},
-    controller::limiter::WriteLimiter,
+    api::SecretSourceStatus,
+    cluster::{Cluster, Failure, PackedStatus, SourceObject},
     model::{Allowance, Event, Owner, Severity},
-    plan::report,
-    telemetry::metrics::{self, Outcome},
 };
 
 pub struct SourceHandle<'r> {
@@ -37,33 +32,17 @@ impl<'r> SourceHandle<'r> {
         if self.object.has_same_intent(&before) { Ok(()) } else { Err(Failure::Conflict) }
     }
 
-    /// Writes the status if it has changed, and announces what has become worse.
-    pub async fn report(
-        &mut self,
-        previous: &SecretSourceStatus,
-        status: SecretSourceStatus,
-        limiter: &mut WriteLimiter,
-    ) -> Result<Outcome, Failure> {
-        if status != *previous && limiter.admit_status(Instant::now()) {
-            match self.cluster.write_status(self.owner, &self.object, &status).await {
-                Ok(written) => self.object = written,
-                Err(Failure::Conflict) => {
-                    // This fetches the current version, so that the retry need not wait for the watch.
-                    self.confirm_intent().await?;
-                    return Err(Failure::Conflict);
-                }
-                Err(failure) => return Err(failure),
+    pub async fn write_status(&mut self, status: &SecretSourceStatus) -> Result<(), Failure> {
+        match self.cluster.write_status(self.owner, &self.object, PackedStatus::new(status)).await {
+            Ok(written) => self.object = written,
+            Err(Failure::Conflict) => {
+                // This fetches the current version, so that the retry need not wait for the watch.
+                self.confirm_intent().await?;
+                return Err(Failure::Conflict);
             }
-            self.announce(&report::events(previous, &status)).await;
+            Err(failure) => return Err(failure),
         }
-        metrics::reported(self.owner.resource_namespace(), &self.owner.name, &status);
-        Ok(if status.is(STALLED) {
-            Outcome::Stalled
-        } else if status.is(READY) {
-            Outcome::Ready
-        } else {
-            Outcome::Waiting
-        })
+        Ok(())
     }
 
     /// Events are best effort: one that is lost is still in the log.

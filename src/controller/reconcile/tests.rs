@@ -29,7 +29,7 @@ async fn a_source_that_is_being_deleted_ends_without_a_request_and_keeps_its_lea
     let (server, cluster) = FakeServer::start();
     let mut object = source_json("web", "5");
     object["metadata"]["deletionTimestamp"] = json!("2030-01-01T00:00:00Z");
-    let finished = soon(run(&context(cluster), input(&object), Replies::default())).await;
+    let finished = soon(run(&context(cluster), input(&object), Replies::default(), Situation::Calm)).await;
     assert_eq!(finished.end, End::Deleting);
     assert!(finished.learnt.memory.leases.is_some() && finished.learnt.dependencies.is_none());
     assert!(!server.has_requests());
@@ -48,7 +48,7 @@ async fn a_state_that_was_collected_with_its_source_is_not_made_again_and_its_le
             read.reply(404, &json!({}));
         }
     };
-    let (finished, ()) = tokio::join!(soon(run(&context, input, Replies::default())), serve);
+    let (finished, ()) = tokio::join!(soon(run(&context, input, Replies::default(), Situation::Calm)), serve);
     assert_eq!(finished.end, End::Interrupted);
     assert!(finished.learnt.memory.leases.is_some() && !server.has_requests());
 }
@@ -57,7 +57,7 @@ async fn a_state_that_was_collected_with_its_source_is_not_made_again_and_its_le
 async fn an_outage_interrupts_a_reconcile_and_loses_nothing() {
     let (mut server, cluster) = FakeServer::start();
     let context = context(cluster);
-    let reconcile = run(&context, input(&source_json("web", "5")), Replies::default());
+    let reconcile = run(&context, input(&source_json("web", "5")), Replies::default(), Situation::Calm);
     let (finished, ()) = tokio::join!(soon(reconcile), async { server.next().await.reply(503, &json!({})) });
     assert_eq!(finished.end, End::Interrupted);
     assert!(finished.learnt.memory.leases.is_some() && finished.learnt.memory.spec_check.is_some());
@@ -77,7 +77,7 @@ async fn an_invalid_spec_is_reported_without_reading_anything() {
         assert_eq!(event.line(), "POST /apis/events.k8s.io/v1/namespaces/apps/events");
         event.reply(201, &json!({}));
     };
-    let (finished, ()) = tokio::join!(soon(run(&context, input(&object), Replies::default())), serve);
+    let (finished, ()) = tokio::join!(soon(run(&context, input(&object), Replies::default(), Situation::Calm)), serve);
     assert_eq!(finished.end, End::Settled);
     assert_eq!(&*finished.learnt.source.unwrap().version, "6");
 }
@@ -88,7 +88,7 @@ async fn an_abridged_source_for_which_there_is_room_again_is_read_and_handed_to_
     let (context, object) = (context(cluster), source_json("web", "5"));
     let input = Input { source: SourceObject::from(item(&object)).abridged(), ..input(&object) };
     let serve = async { server.next().await.reply(200, &object) };
-    let (finished, ()) = tokio::join!(soon(run(&context, input, Replies::default())), serve);
+    let (finished, ()) = tokio::join!(soon(run(&context, input, Replies::default(), Situation::Calm)), serve);
     assert_eq!(finished.end, End::Reloaded);
     assert!(!finished.learnt.source.unwrap().is_abridged());
     assert!(finished.learnt.memory.leases.is_some() && !server.has_requests());

@@ -20,6 +20,8 @@ const WORKERS: usize = 32;
 const LONGEST_SLEEP: Duration = Duration::from_secs(30 * 60);
 /// Most interruptions are conflicts, which a fresh read resolves. This many are retried within milliseconds.
 const QUICK_RETRIES: u32 = 8;
+/// However long a backlog lasts, the statuses that wait for its end begin to be written after this time.
+const LONGEST_DEFERRAL: Duration = Duration::from_secs(120);
 const AFTER_INTERRUPTION: Backoff = Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(10) };
 const AFTER_REFUSAL: Backoff = Backoff { first: Duration::from_millis(250), longest: Duration::from_secs(30) };
 const AFTER_OVER_BUDGET: Backoff = Backoff { first: Duration::from_secs(5), longest: Duration::from_secs(300) };
@@ -31,6 +33,10 @@ pub struct Scheduler {
     /// Large reconciles wait here for their one worker, and count as running meanwhile. They all wait in the same
     /// lane, since a tenant who kept a faster one busy would otherwise have the worker to itself.
     large: Queue<Due>,
+    /// Those whose status is deferred. Its write costs the API server as much as four Secrets, and no Pod waits for it.
+    statuses: Queue<Owner>,
+    /// When that queue was last empty, if it is not now.
+    deferring_since: Option<Instant>,
     timers: Timers,
 }
 
@@ -45,6 +51,8 @@ struct Entry {
     /// Where it waits, or is to wait once the reconcile that is running ends.
     queued: Option<Lane>,
     running: bool,
+    /// Its last reconcile has deferred its status, and nothing has happened since that could make that untrue.
+    owes_status: bool,
     wake: Option<Wake>,
     /// Reconciles in a row that were refused or interrupted.
     failures: u32,
@@ -60,11 +68,18 @@ struct Wake {
 /// The right to reconcile one SecretSource, until it is handed to [`Scheduler::finish`].
 pub struct Turn {
     pub owner: Owner,
+    pub purpose: Purpose,
     pub attempt: Attempt,
     pub size: Size,
     pub started: Instant,
     lane: Lane,
     permit: Permit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Reconcile,
+    DeferredStatus,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,6 +112,8 @@ impl Scheduler {
             entries: BTreeMap::new(),
             queue: Queue::new("reconcile", WORKERS),
             large: Queue::new("reconcile_large", 1),
+            statuses: Queue::new("status", WORKERS),
+            deferring_since: None,
             timers: Timers::default(),
         }
     }
@@ -104,6 +121,7 @@ impl Scheduler {
     /// Asks for a reconcile as soon as possible. If one is running, another follows it.
     pub fn enqueue(&mut self, owner: &Owner, lane: Lane, now: Instant) {
         let entry = self.entries.entry(owner.clone()).or_default();
+        entry.owes_status = false;
         if entry.queued.is_some_and(|queued| queued <= lane) {
             return;
         }
@@ -135,8 +153,40 @@ impl Scheduler {
         }
     }
 
-    /// The next reconcile, if a worker is free for it. `size_of` says what each is known to need.
+    /// Whether so many wait in `lane` that a reconcile there should defer a status that can wait.
+    pub fn is_crowded(&self, lane: Lane, now: Instant) -> bool {
+        matches!(lane, Lane::New | Lane::Backlog) && self.queue.waiting_in(lane) >= WORKERS && !self.is_overdue(now)
+    }
+
+    fn is_overdue(&self, now: Instant) -> bool {
+        self.deferring_since.is_some_and(|since| now >= since + LONGEST_DEFERRAL)
+    }
+
+    /// The next turn, if a worker is free for it. `size_of` says what each reconcile is known to need.
     pub fn start_next(&mut self, size_of: impl Fn(&Owner) -> Size, now: Instant) -> Option<Turn> {
+        self.next_reconcile(size_of, now).or_else(|| self.next_status(now))
+    }
+
+    fn next_status(&mut self, now: Instant) -> Option<Turn> {
+        if self.queue.waiting_in(Lane::New) + self.queue.waiting_in(Lane::Backlog) > 0 && !self.is_overdue(now) {
+            return None;
+        }
+        while let Some((owner, permit)) = self.statuses.pop(now) {
+            if self.statuses.waiting() == 0 {
+                self.deferring_since = None;
+            }
+            let Some(entry) = self.entries.get_mut(&owner).filter(|entry| entry.owes_status) else {
+                self.statuses.release(permit);
+                continue;
+            };
+            (entry.owes_status, entry.running) = (false, true);
+            let turn = self.turn(Due { owner, lane: permit.lane }, Size::Small, permit, now);
+            return Some(Turn { purpose: Purpose::DeferredStatus, ..turn });
+        }
+        None
+    }
+
+    fn next_reconcile(&mut self, size_of: impl Fn(&Owner) -> Size, now: Instant) -> Option<Turn> {
         while let Some((owner, permit)) = self.queue.pop(now) {
             let is_due = |entry: &&mut Entry| entry.queued == Some(permit.lane) && !entry.running;
             let Some(entry) = self.entries.get_mut(&owner).filter(is_due) else {
@@ -160,14 +210,15 @@ impl Scheduler {
     fn turn(&self, Due { owner, lane }: Due, size: Size, permit: Permit, now: Instant) -> Turn {
         let has_failed = self.entries.get(&owner).is_some_and(|entry| entry.failures > 0);
         let attempt = if has_failed { Attempt::Retry } else { Attempt::First };
-        Turn { owner, attempt, size, started: now, lane, permit }
+        Turn { owner, purpose: Purpose::Reconcile, attempt, size, started: now, lane, permit }
     }
 
     pub fn finish(&mut self, turn: Turn, end: End, wake_ups: WakeUps, now: Instant) {
         let (lane, owner) = (turn.lane(), turn.owner);
-        match turn.size {
-            Size::Small => self.queue.release(turn.permit),
-            Size::Large => self.large.release(turn.permit),
+        match (turn.purpose, turn.size) {
+            (Purpose::DeferredStatus, _) => self.statuses.release(turn.permit),
+            (Purpose::Reconcile, Size::Small) => self.queue.release(turn.permit),
+            (Purpose::Reconcile, Size::Large) => self.large.release(turn.permit),
         }
         let Some(entry) = self.entries.get_mut(&owner) else { return };
         entry.running = false;
@@ -176,6 +227,10 @@ impl Scheduler {
         entry.failures = if retry.is_some() { failures } else { 0 };
         if let Some(lane) = entry.queued {
             self.queue.push(lane, &owner.namespace, owner.clone(), now);
+        } else if end == End::StatusDeferred {
+            entry.owes_status = true;
+            self.statuses.push(Lane::Backlog, &owner.namespace, owner.clone(), now);
+            self.deferring_since.get_or_insert(now);
         }
 
         let planned = wake_ups.planned.map(|wait| planned(wait, now));
@@ -183,7 +238,7 @@ impl Scheduler {
         let limiter = wake_ups.limiter.map(|time| Wake { time, lane: Lane::Urgent });
         if let Some(wake) = [retry, planned, poll, limiter].into_iter().flatten().min() {
             self.wake_at(&owner, wake.time, wake.lane);
-        } else if entry.queued.is_none() && entry.wake.is_none() {
+        } else if entry.queued.is_none() && entry.wake.is_none() && !entry.owes_status {
             self.entries.remove(&owner);
         }
     }
@@ -192,7 +247,7 @@ impl Scheduler {
 /// When to try again after a reconcile in `lane`, if it failed. `failures` includes this one.
 fn retry(end: End, failures: u32, lane: Lane, now: Instant) -> Option<Wake> {
     let (pause, lane) = match end {
-        End::Settled | End::Deleting | End::CleanedUp => return None,
+        End::Settled | End::StatusDeferred | End::Deleting | End::CleanedUp => return None,
         End::Outgrown => (Duration::ZERO, lane),
         End::OverBudget => (backoff::pause(AFTER_OVER_BUDGET, failures), Lane::Routine),
         End::Interrupted | End::Reloaded if failures <= QUICK_RETRIES => (Duration::from_millis(1 << failures), lane),

@@ -86,6 +86,7 @@ impl Store {
         tracked.source = tracked.source.take().map(SourceObject::abridged);
         // The limiter stays, since the status is still written. So does what it takes to revoke a few leases.
         tracked.memory.spec_check = None;
+        tracked.memory.deferred_status = None;
         tracked.memory.leases.take_if(|leases| hashed(&leases.revocations) > LEASES_KEPT);
         self.set_dependencies(owner, Vec::new())
     }
@@ -105,12 +106,12 @@ impl Store {
         owners.into_iter().map(|owner| self.shared(owner)).collect()
     }
 
-    pub fn next_readmission(&self) -> Option<Instant> {
-        self.budget.has_refused().then_some(self.readmission)
+    pub(super) fn next_readmission(&self) -> Option<Instant> {
+        (self.synced && self.budget.has_refused()).then_some(self.readmission)
     }
 
     /// Wakes the refused SecretSources for which there is room by now.
-    pub fn readmit_if_due(&mut self, now: Instant) -> Vec<Effect> {
+    pub(super) fn readmit_if_due(&mut self, now: Instant) -> Vec<Effect> {
         if self.next_readmission().is_none_or(|due| due > now) {
             return Vec::new();
         }

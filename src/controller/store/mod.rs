@@ -6,9 +6,9 @@ mod admission;
 mod copies;
 mod deleted;
 mod events;
+mod first_look;
 mod index;
 mod loops;
-mod startup;
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -24,6 +24,7 @@ use self::{
     copies::{Duty, Family, Namespaces},
     deleted::DeletedStates,
     events::{Cursor, EventLog, ObjectEvent},
+    first_look::FirstLook,
     index::Index,
 };
 use super::{
@@ -32,17 +33,15 @@ use super::{
     dependency::{self, Dependency, is_at_least},
     effect::Effect,
     queue::Lane,
-    reconcile::{End, Finished, Input, Learnt, Memory, Reads, copy::CopyInput},
+    reconcile::{DeferredWrite, End, Finished, Input, Learnt, Memory, Reads, copy::CopyInput},
     scheduler::Attempt,
 };
 use crate::{
-    cluster::{SourceObject, targets},
+    cluster::{SourceObject, owner_of, targets, watch::Item},
     model::{self, Allowance, CopyOf, Kind, ObjectRef, Owner, OwnerKind, Ownership, Size, Standing},
     telemetry::metrics,
 };
 
-/// After a start, SecretSources that were converged are checked one by one at this pace, which spares Vault a stampede.
-const RECHECK_PACE: Duration = Duration::from_millis(10);
 /// How long a status that somebody else wrote may stand, so that two leaders cannot rewrite it in a tight loop.
 const RECHECK_DELAY: Duration = Duration::from_secs(2);
 /// Other tenants can put our mark on any number of large ConfigMaps, so a reconcile releases only this many.
@@ -66,6 +65,7 @@ pub struct Store {
     started: Instant,
     /// Until the first lists are complete, events are recorded and wake nobody.
     synced: bool,
+    first_look: FirstLook,
 }
 
 struct Tracked {
@@ -82,6 +82,7 @@ struct Tracked {
     running: Option<Cursor>,
     /// What its reconciles have needed since its spec was last edited.
     size: Size,
+    has_had_a_turn: bool,
 }
 
 /// What to do when it is a SecretSource's turn.
@@ -89,6 +90,7 @@ pub enum Work {
     Reconcile(Box<Input>),
     Copy(Box<CopyInput>),
     Cleanup(Cleanup),
+    DeferredStatus(Box<DeferredWrite>),
     /// It takes no request to know the result.
     Nothing(Box<Finished>),
 }
@@ -104,6 +106,7 @@ impl Tracked {
             memory,
             running: None,
             size: Size::Small,
+            has_had_a_turn: false,
         })
     }
 
@@ -160,6 +163,7 @@ impl Store {
             deleted_states: DeletedStates::default(),
             started: now,
             synced: false,
+            first_look: FirstLook::default(),
         }
     }
 
@@ -175,57 +179,38 @@ impl Store {
         self.tracked.get(owner).map(|tracked| tracked.last_asked)
     }
 
-    /// Plans the first look at every SecretSource, and at every mark whose SecretSource we do not have.
-    pub fn set_synced(&mut self, now: Instant) -> Vec<Effect> {
-        self.synced = true;
-        tracing::info!(secretsources = self.tracked.len(), "watching");
-        let owners: BTreeSet<_> = self.tracked.keys().chain(self.index.mark_owners()).cloned().collect();
-        let (mut effects, mut time) = (Vec::with_capacity(owners.len()), now);
-        for owner in owners {
-            // The first edition of its home wakes it.
-            if owner.kind == OwnerKind::Copy && self.families.contains_key(&owner.name) {
-                continue;
-            }
-            if let Some(source) = self.tracked.get(&owner).and_then(|tracked| tracked.source.as_ref()) {
-                let status = source.status();
-                metrics::reported(owner.resource_namespace(), &owner.name, &status);
-                if !startup::was_converged(&owner, source, &status, &self.index) {
-                    effects.push(Effect::Reconcile { owner, lane: Lane::New });
-                    continue;
-                }
-            }
-            effects.push(Effect::ReconcileAt { owner, time, lane: Lane::Routine });
-            time += RECHECK_PACE;
-        }
+    pub fn next_timer(&self) -> Option<Instant> {
+        [self.next_look(), self.next_readmission()].into_iter().flatten().min()
+    }
+
+    pub fn wake_due(&mut self, now: Instant) -> Vec<Effect> {
+        let mut effects = self.look_further(now);
+        effects.append(&mut self.readmit_if_due(now));
         effects
     }
 
-    pub fn source_seen(
-        &mut self,
-        owner: Owner,
-        source: SourceObject,
-        list: ListNumber,
-        origin: Origin,
-        now: Instant,
-    ) -> Vec<Effect> {
-        let owner = self.shared(owner);
+    pub fn source_seen(&mut self, item: Item, list: ListNumber, origin: Origin, now: Instant) -> Vec<Effect> {
+        let owner = self.shared(owner_of(&item));
         if owner.kind == OwnerKind::Home {
             self.found_family(&owner);
         }
         let tracked = self.tracked.entry(owner.clone()).or_insert_with(|| Tracked::new(self.started));
         tracked.list = list;
         let is_known = tracked.source.as_ref().is_some_and(|known| match origin {
-            Origin::Watch => is_at_least(&known.version, &source.version),
-            Origin::List => known.version == source.version,
+            Origin::Watch => is_at_least(&known.version, &item.metadata.resource_version),
+            Origin::List => *known.version == *item.metadata.resource_version,
         });
         if is_known {
             return Vec::new();
         }
-        let mut effects = self.update_source(&owner, source, now);
+        let mut effects = self.update_source(&owner, item.into(), now);
         effects.append(&mut self.account_for(&owner));
         // The first look at each is planned when the lists are complete.
         if !self.synced {
             effects.clear();
+            if origin == Origin::Watch {
+                self.first_look.note_change(&owner);
+            }
         }
         effects
     }
@@ -242,6 +227,13 @@ impl Store {
     }
 
     pub fn source_gone(&mut self, owner: &Owner) -> Vec<Effect> {
+        // A standby must not collect what the leader cleans up. The first look finds any marks that are left.
+        if !self.synced && owner.kind == OwnerKind::SecretSource {
+            self.tracked.remove(owner);
+            self.budget.forget(owner);
+            self.first_look.note_change(owner);
+            return Vec::new();
+        }
         let Some(tracked) = self.tracked.get_mut(owner) else { return Vec::new() };
         tracked.source = None;
         let mut effects = self.dissolve_family(owner);
@@ -292,6 +284,9 @@ impl Store {
         let former_owners = self.index.set_marks(object, &mark_owners);
         let mut effects = Vec::new();
         if !self.synced {
+            if event.change.origin() == Origin::Watch {
+                mark_owners.iter().chain(&former_owners).for_each(|owner| self.first_look.note_change(owner));
+            }
             return effects;
         }
         if let Some(kind) = targets::bundle_kind(object.kind) {
@@ -322,6 +317,7 @@ impl Store {
         let allowance = self.allowance(owner, size);
         let tracked = self.tracked.entry(owner.clone()).or_insert_with(|| Tracked::new(now));
         tracked.running = Some(self.log.open());
+        tracked.has_had_a_turn = true;
         let mut memory = mem::take(&mut tracked.memory);
         let Some(source) = tracked.source.clone() else {
             if owner.kind == OwnerKind::Copy && self.families.contains_key(&owner.name) {
@@ -351,6 +347,14 @@ impl Store {
             allowance,
             is_refused: self.is_refused(owner),
         }))
+    }
+
+    /// Gathers what the write of a deferred status needs. [`Self::finish_reconcile`] must follow.
+    pub fn start_deferred_status(&mut self, owner: &Owner, now: Instant) -> Work {
+        let tracked = self.tracked.entry(owner.clone()).or_insert_with(|| Tracked::new(now));
+        tracked.running = Some(self.log.open());
+        let (source, memory) = (tracked.source.clone(), mem::take(&mut tracked.memory));
+        Work::DeferredStatus(Box::new(DeferredWrite { owner: owner.clone(), source, memory }))
     }
 
     fn start_copy(&mut self, owner: &Owner, attempt: Attempt, allowance: Allowance, memory: Memory) -> Work {

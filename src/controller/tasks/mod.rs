@@ -107,7 +107,7 @@ impl Tasks {
             _ => Box::new(TaskTable::new(settings)),
         };
 
-        if wanted.end == End::Settled {
+        if matches!(wanted.end, End::Settled | End::StatusDeferred) {
             table.keep_only(&wanted.tasks);
         }
         let new: Vec<_> = wanted.tasks.into_iter().filter(|task| !table.contains(task)).collect();

@@ -16,10 +16,10 @@ use super::{
 use crate::{
     api::{ConnectionId, ConnectionKind, TargetKind, TargetShape},
     cluster::{
-        Detail, Resource, SourceObject, owner_of,
+        Detail, Resource, owner_of,
         watch::{Item, Metadata, Watch, WatchEvent},
     },
-    model::{Kind, Mark, ObjectRef, Owner, OwnerKind},
+    model::{Kind, Mark, ObjectRef, Owner, OwnerKind, ViewProof},
     telemetry::Need,
 };
 
@@ -48,20 +48,26 @@ pub enum Watched {
 }
 
 impl Scope {
-    pub fn watches(&self) -> Vec<Watch<Watched>> {
+    /// The watches that a standby keeps too, since their lists can be long.
+    pub fn warm_watches(&self) -> Vec<Watch<Watched>> {
         let targets = TargetKind::ALL.iter().map(|kind| Watched::Objects(Kind::Target(*kind)));
-        let mut others = vec![Watched::Objects(Kind::Secret), Watched::Sources];
-        others.extend(ConnectionKind::ALL.map(Watched::Connections));
-        if self.is_cluster_wide() {
-            others.extend([Watched::ClusterSources, Watched::Namespaces]);
-            if self.selector.is_some() {
-                others.push(Watched::Issuers);
-            }
-        }
-        targets.chain(others).map(|watched| self.watch(watched)).collect()
+        targets.chain([Watched::Objects(Kind::Secret), Watched::Sources]).map(|watched| self.watch(watched)).collect()
     }
 
-    fn watch(&self, tag: Watched) -> Watch<Watched> {
+    /// The watches that begin with the lead. So a standby knows no connection, and a new leader's lists of these are
+    /// current.
+    pub fn leader_watches(&self) -> Vec<Watch<Watched>> {
+        let mut watched = Vec::from(ConnectionKind::ALL.map(Watched::Connections));
+        if self.is_cluster_wide() {
+            watched.extend([Watched::ClusterSources, Watched::Namespaces]);
+            if self.selector.is_some() {
+                watched.push(Watched::Issuers);
+            }
+        }
+        watched.into_iter().map(|watched| self.watch(watched)).collect()
+    }
+
+    pub fn watch(&self, tag: Watched) -> Watch<Watched> {
         let (resource, detail, selector) = match tag {
             Watched::Sources => (Resource::SECRET_SOURCES, Detail::Whole, self.selector.clone()),
             Watched::ClusterSources => (Resource::CLUSTER_SOURCES, Detail::Whole, self.selector.clone()),
@@ -112,6 +118,7 @@ pub struct Watches {
     /// Each connection, with the list that last confirmed it.
     connections: HashMap<ConnectionId, ListNumber>,
     issuers: Issuers,
+    pub proof: ViewProof,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -124,8 +131,8 @@ struct Progress {
 }
 
 impl Watches {
-    pub fn new(scope: Scope) -> Self {
-        Self { scope, progress: HashMap::new(), connections: HashMap::new(), issuers: Issuers::default() }
+    pub fn new(scope: Scope, proof: ViewProof) -> Self {
+        Self { scope, progress: HashMap::new(), connections: HashMap::new(), issuers: Issuers::default(), proof }
     }
 
     /// Whether a change to this object would reach us. If not, it has to be polled.
@@ -135,6 +142,9 @@ impl Watches {
     }
 
     pub fn handle(&mut self, watched: Watched, event: WatchEvent, store: &mut Store, now: Instant) -> Vec<Effect> {
+        if watched == Watched::Sources {
+            self.note_version(&event);
+        }
         let progress = self.progress.entry(watched).or_default();
         let list = progress.list;
         let mut effects = match event {
@@ -146,7 +156,7 @@ impl Watches {
                 progress.not_offered = true;
                 if watched == Watched::Namespaces { store.namespaces_forbidden(now) } else { Vec::new() }
             }
-            WatchEvent::ListEnded => {
+            WatchEvent::ListEnded { .. } => {
                 progress.list_is_complete = true;
                 self.list_ended(watched, list, store, now)
             }
@@ -155,24 +165,42 @@ impl Watches {
                 self.present(watched, item, list, origin, store, now)
             }
             WatchEvent::Deleted(item) => self.deleted(watched, item, store, now),
+            WatchEvent::Bookmark(_) => Vec::new(),
         };
         if !store.is_synced() && self.has_first_lists() {
-            effects.push(Effect::Ready);
             effects.append(&mut store.set_synced(now));
         }
         effects
+    }
+
+    /// The items of a list come in no order of versions, so only its end says how far it is.
+    fn note_version(&mut self, event: &WatchEvent) {
+        match event {
+            WatchEvent::ListEnded { version } | WatchEvent::Bookmark(version) => self.proof.watch_reached(version),
+            WatchEvent::Present(item) | WatchEvent::Deleted(item)
+                if self.progress_of(Watched::Sources).list_is_complete =>
+            {
+                self.proof.watch_reached(&item.metadata.resource_version);
+            }
+            _ => {}
+        }
     }
 
     fn progress_of(&self, watched: Watched) -> Progress {
         self.progress.get(&watched).copied().unwrap_or_default()
     }
 
+    /// Whether the long lists are complete, which is all that a standby can do.
+    pub fn is_warm(&self) -> bool {
+        [Watched::Sources, Watched::Objects(Kind::Secret)]
+            .iter()
+            .all(|watched| self.progress_of(*watched).list_is_complete)
+    }
+
     /// Targets and namespaces are not waited for, and neither is an optional kind that we cannot list.
     fn has_first_lists(&self) -> bool {
-        let is_complete = |watched| self.progress_of(watched).list_is_complete;
-        let is_settled = |watched| is_complete(watched) || self.progress_of(watched).not_offered;
-        is_complete(Watched::Sources)
-            && is_complete(Watched::Objects(Kind::Secret))
+        let is_settled = |watched| self.progress_of(watched).list_is_complete || self.progress_of(watched).not_offered;
+        self.is_warm()
             && ConnectionKind::ALL.map(Watched::Connections).into_iter().all(is_settled)
             && (is_settled(Watched::ClusterSources) || !self.scope.is_cluster_wide())
     }
@@ -189,9 +217,7 @@ impl Watches {
         let meta = &item.metadata;
         let mut effects = if watched == self.scope.all_issuers() { self.issuers.seen(&item, list) } else { Vec::new() };
         effects.extend(match watched {
-            Watched::Sources | Watched::ClusterSources => {
-                store.source_seen(owner_of(&item), SourceObject::from(item), list, origin, now)
-            }
+            Watched::Sources | Watched::ClusterSources => store.source_seen(item, list, origin, now),
             Watched::Issuers => Vec::new(),
             Watched::Namespaces => store.namespace_seen(item.metadata.into(), list, now),
             Watched::Connections(kind) => {

@@ -48,7 +48,7 @@ fn tls(version: Option<&str>) -> Dependency {
 impl Rig {
     fn new(scope: Scope) -> Self {
         let now = Instant::now();
-        Self { watches: Watches::new(scope), store: Store::new(MEMORY_LIMIT, now), now }
+        Self { watches: Watches::new(scope, ViewProof::default()), store: Store::new(MEMORY_LIMIT, now), now }
     }
 
     /// The first lists are in, with the SecretSource `web` at version 5 and the Secret `tls` at version 10.
@@ -77,7 +77,10 @@ impl Rig {
 
     fn list(&mut self, watched: Watched, objects: &[Value]) -> Vec<String> {
         let events = [WatchEvent::ListStarted].into_iter().chain(objects.iter().map(present));
-        events.chain([WatchEvent::ListEnded]).flat_map(|event| self.send(watched, event)).collect()
+        events
+            .chain([WatchEvent::ListEnded { version: "20".into() }])
+            .flat_map(|event| self.send(watched, event))
+            .collect()
     }
 
     fn start(&mut self, name: &str) -> Work {
@@ -108,7 +111,6 @@ impl Rig {
             Effect::CredentialsMayHaveChanged { .. } => None,
             Effect::IssuerChanged(name) => Some(format!("issuer {name} changed")),
             Effect::NamespaceChanged(name) => Some(format!("namespace {name} changed")),
-            Effect::Ready => Some("ready".into()),
         };
         effects.into_iter().filter_map(describe).collect()
     }
@@ -146,7 +148,8 @@ fn a_kind_that_the_cluster_does_not_serve_is_not_waited_for_and_its_objects_are_
     }
     assert_eq!(rig.send(Watched::ClusterSources, WatchEvent::Absent), NOTHING);
     assert_eq!(rig.list(Watched::Sources, &[]), NOTHING);
-    assert_eq!(rig.list(SECRETS, &[]), ["ready"]);
+    assert_eq!(rig.list(SECRETS, &[]), NOTHING);
+    assert!(rig.store.is_synced());
     assert!(!rig.watches.covers(&ObjectRef::new(kind, "apps", "roots")));
 }
 

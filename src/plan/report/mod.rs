@@ -3,6 +3,7 @@
 mod changes;
 mod conditions;
 pub(super) mod copy;
+mod deferral;
 mod ends;
 mod events;
 mod namespaces;
@@ -14,6 +15,7 @@ mod workloads;
 use self::{conditions::Faults, ends::Ends};
 pub use self::{
     conditions::{halted, suspended, whole_seconds},
+    deferral::can_wait,
     events::events,
 };
 use super::{

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::*;
 use crate::{
+    cluster::watch::Item,
     controller::{
         fixtures::{MEMORY_LIMIT, item},
         store::{Change, Origin},
@@ -27,18 +28,18 @@ fn copy(namespace: &str) -> Owner {
     home().copy_in(&namespace.into())
 }
 
-fn source(generation: i64) -> SourceObject {
+fn source(generation: i64) -> Item {
     let metadata =
         json!({"name": "company", "uid": "uid", "generation": generation, "resourceVersion": generation.to_string()});
     let spec = json!({"home": "platform", "namespaces": {"names": ["team-*"]}, "sources": {"pw": {"password": {}}}});
-    item(&json!({"metadata": metadata, "spec": spec})).into()
+    item(&json!({"metadata": metadata, "spec": spec}))
 }
 
 fn edition() -> Arc<Edition> {
     Arc::new(Edition {
         uid: "uid".into(),
         generation: 1,
-        spec: source(1).spec().unwrap().into(),
+        spec: SourceObject::from(source(1)).spec().unwrap().into(),
         templates: Arc::default(),
         state: State::new().unwrap().into(),
         values: BTreeMap::new(),
@@ -62,7 +63,7 @@ impl Rig {
     fn listing() -> Self {
         let now = Instant::now();
         let mut rig = Self { store: Store::new(MEMORY_LIMIT, now), edition: edition(), now };
-        rig.store.source_seen(home(), source(1), 1, Origin::List, now);
+        rig.store.source_seen(source(1), 1, Origin::List, now);
         rig.mark("former");
         assert_eq!(woken(rig.store.set_synced(now)), ["platform"]);
         assert_eq!(rig.publish(rig.edition.clone()), NOTHING);
@@ -122,7 +123,7 @@ fn a_namespace_is_served_only_with_all_namespaces_seen_and_an_edition_of_the_pre
 
     let interruptions: [fn(&mut Store, Instant) -> Vec<Effect>; 3] = [
         |store, now| store.namespaces_forbidden(now),
-        |store, now| store.source_seen(home(), source(2), 1, Origin::Watch, now),
+        |store, now| store.source_seen(source(2), 1, Origin::Watch, now),
         |store, now| store.hand_over(&home(), Handover::Edition(None), now),
     ];
     for (row, interrupt) in interruptions.into_iter().enumerate() {
