@@ -17,7 +17,9 @@ impl Observed {
     pub fn state_moved_from(&self) -> Option<Owner> {
         let Stored::Found { meta, state } = &self.state else { return None };
         let home = match meta.annotations.get(HOME).and_then(|text| text.split_once(' ')) {
-            Some((namespace, id)) if id == state.id => Owner { namespace: namespace.into(), ..self.owner.clone() },
+            Some((namespace, id)) if id == state.id => {
+                Owner::of_kind(self.owner.kind, namespace.into(), self.owner.name.clone())
+            }
             _ => self.owner_in_marks(state)?,
         };
         (home != self.owner).then_some(home)

@@ -103,7 +103,10 @@ impl Mark {
         for (name, value) in words() {
             let list = || value.split(',').filter(|item| !item.is_empty()).map(String::from).collect();
             match name {
-                "as" => mark.owner.kind = value.parse().ok()?,
+                "as" => {
+                    mark.owner =
+                        Owner::of_kind(value.parse().ok()?, mark.owner.namespace.clone(), mark.owner.name.clone())
+                }
                 "rolled" => mark.rolled_out_with = Some(value.into()),
                 "state" if is_state_id(value) => mark.state = Some(value.into()),
                 "state" => return None,

@@ -1,6 +1,6 @@
 //! The names of a SecretSource and of the objects around it.
 
-use std::{collections::BTreeSet, fmt, sync::Arc};
+use std::{collections::BTreeSet, fmt, ops::Deref, sync::Arc};
 
 use super::digests;
 use crate::api::{
@@ -10,8 +10,21 @@ use crate::api::{
 
 /// What one reconcile is for: a SecretSource, or a part of a ClusterSecretSource. It goes by name, so one that is
 /// deleted and created again is the same owner.
+///
+/// It is one pointer, because a dozen tables hold each.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Owner {
+pub struct Owner(Arc<OwnerName>);
+
+impl Deref for Owner {
+    type Target = OwnerName;
+
+    fn deref(&self) -> &OwnerName {
+        &self.0
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct OwnerName {
     pub namespace: Arc<str>,
     pub name: Arc<str>,
     pub kind: OwnerKind,
@@ -29,13 +42,17 @@ pub enum OwnerKind {
 }
 
 impl Owner {
+    pub fn of_kind(kind: OwnerKind, namespace: Arc<str>, name: Arc<str>) -> Self {
+        Self(Arc::new(OwnerName { namespace, name, kind }))
+    }
+
     /// A SecretSource.
     pub fn new(namespace: &str, name: &str) -> Self {
-        Self { namespace: namespace.into(), name: name.into(), kind: OwnerKind::SecretSource }
+        Self::of_kind(OwnerKind::SecretSource, namespace.into(), name.into())
     }
 
     pub fn home(namespace: &str, name: &str) -> Self {
-        Self { kind: OwnerKind::Home, ..Self::new(namespace, name) }
+        Self::of_kind(OwnerKind::Home, namespace.into(), name.into())
     }
 
     /// The home of the same ClusterSecretSource, whose spec is `spec`.
@@ -45,7 +62,7 @@ impl Owner {
 
     /// The copies of the same ClusterSecretSource in one namespace.
     pub fn copy_in(&self, namespace: &Arc<str>) -> Self {
-        Self { namespace: namespace.clone(), name: self.name.clone(), kind: OwnerKind::Copy }
+        Self::of_kind(OwnerKind::Copy, namespace.clone(), self.name.clone())
     }
 
     /// The kind of the custom resource.
@@ -82,7 +99,15 @@ impl Owner {
     }
 
     pub fn object(&self, kind: Kind, name: &str) -> ObjectRef {
-        ObjectRef { kind, namespace: self.namespace.clone(), name: name.into() }
+        let name = if *self.name == *name { self.name.clone() } else { name.into() };
+        ObjectRef { kind, namespace: self.namespace.clone(), name }
+    }
+
+    /// The same object, with this owner's copy of each name that they have in common.
+    pub fn share_names(&self, object: &ObjectRef) -> ObjectRef {
+        let share = |ours: &Arc<str>, theirs: &Arc<str>| if ours == theirs { ours.clone() } else { theirs.clone() };
+        let (namespace, name) = (share(&self.namespace, &object.namespace), share(&self.name, &object.name));
+        ObjectRef { kind: object.kind, namespace, name }
     }
 
     pub fn state_secret(&self) -> ObjectRef {

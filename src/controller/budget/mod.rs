@@ -79,6 +79,11 @@ impl Budget {
         self.room(namespace).saturating_sub(RESERVE)
     }
 
+    /// The copy of a namespace's name that is held here, for others to share.
+    pub fn known_namespace(&self, namespace: &str) -> Option<&Arc<str>> {
+        self.by_namespace.get_key_value(namespace).map(|(known, _)| known)
+    }
+
     pub fn is_refused(&self, owner: &Owner) -> bool {
         self.refused.contains_key(owner)
     }

@@ -164,6 +164,13 @@ impl WriteLimiter {
         self.objects.shrink_to_fit();
     }
 
+    /// Leaves the writes so far out of the count for each object. This is for a first publication, after which most
+    /// SecretSources write nothing for a long time, and would keep their records until then.
+    pub fn forgive_objects(&mut self) {
+        self.objects.retain(|writes| writes.slowed.is_some() || writes.suspicion.is_some());
+        self.objects.shrink_to_fit();
+    }
+
     /// Why writes have been slowed down lately.
     pub fn faults(&self) -> Vec<Fault> {
         let fault = |writes: &ObjectWrites| Some(writes.slowed.as_ref()?.fault.clone().at(&writes.object));

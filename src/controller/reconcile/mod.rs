@@ -381,6 +381,9 @@ impl Reconcile<'_> {
         let result = applier.run().await;
         self.dependencies = Some(snapshot.dependencies(result.as_ref().ok(), self.previous, &self.memory.writes));
         let plan = result?;
+        if self.previous.is_empty() {
+            self.memory.writes.forgive_objects();
+        }
 
         let observed = &snapshot.observed;
         let uid = self.source.object.uid.clone();

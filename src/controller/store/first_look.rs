@@ -3,7 +3,10 @@
 //! The look goes on in small batches beside other work, so that the first repair does not wait for the last status to
 //! be parsed.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{
+    collections::{HashSet, VecDeque},
+    time::Duration,
+};
 
 use tokio::time::Instant;
 
@@ -77,11 +80,8 @@ impl Store {
     pub fn set_synced(&mut self, now: Instant) -> Vec<Effect> {
         self.synced = true;
         tracing::info!(secretsources = self.tracked.len(), "watching");
-        let mut unseen: Vec<_> =
-            self.index.mark_owners().filter(|owner| !self.tracked.contains_key(owner)).cloned().collect();
-        unseen.dedup();
-        unseen.extend(self.tracked.keys().cloned());
-        self.first_look.unseen = unseen;
+        let orphans: HashSet<_> = self.index.mark_owners().filter(|owner| !self.tracked.contains_key(owner)).collect();
+        self.first_look.unseen = orphans.into_iter().chain(self.tracked.keys()).cloned().collect();
 
         let recent = std::mem::take(&mut self.first_look.recent);
         let mut effects: Vec<_> =

@@ -267,8 +267,12 @@ impl Store {
 
     /// Takes the objects that a complete list did not bring as gone.
     pub fn sweep_objects(&mut self, kind: Kind, list: ListNumber) -> Vec<Effect> {
+        self.index.sweep(kind, list);
+        let needed = self.tracked.values().flat_map(|tracked| &tracked.dependencies).map(|known| &known.object);
+        let is_gone = |object: &&ObjectRef| object.kind == kind && !self.index.is_present(object);
+        let gone: BTreeSet<_> = needed.chain(self.index.marked_objects()).filter(is_gone).cloned().collect();
         let mut effects = Vec::new();
-        for object in self.index.sweep(kind, list) {
+        for object in gone {
             effects.append(&mut self.object_changed(ObjectEvent { object, change: Change::Vanished }, Vec::new()));
         }
         effects
@@ -309,7 +313,11 @@ impl Store {
 
     /// The same owner, with the names that the store holds already, so that there is one copy of each.
     fn shared(&self, owner: Owner) -> Owner {
-        self.tracked.get_key_value(&owner).map_or(owner, |(known, _)| known.clone())
+        match (self.tracked.get_key_value(&owner), self.budget.known_namespace(&owner.namespace)) {
+            (Some((known, _)), _) => known.clone(),
+            (None, Some(namespace)) => Owner::of_kind(owner.kind, namespace.clone(), owner.name.clone()),
+            (None, None) => owner,
+        }
     }
 
     /// Gathers what a reconcile or a cleanup needs. [`Self::finish_reconcile`] must follow.

@@ -9,8 +9,8 @@ use crate::{
     api::{TargetKind, WorkloadKind},
     material::Hidden,
     model::{
-        BundleText, CopyReport, Edition, Entry, LiveSecret, LiveTarget, LiveWorkload, Mark, Meta, Owner, OwnerKind,
-        Ownership, Part, Reason, Stored, Write, digests,
+        BundleText, CopyReport, Edition, Entry, LiveSecret, LiveTarget, LiveWorkload, Mark, Meta, Ownership, Part,
+        Reason, Stored, Write, digests,
     },
     plan::{
         fixture::{Fixture, NOW, fields, root},
@@ -46,7 +46,7 @@ impl Scene {
         let mut fixture = Fixture::new(spec);
         fixture.store(|state| state.key = Hidden::new("the same in each scene"));
         let mut observed = fixture.observed;
-        observed.owner = Owner { kind: OwnerKind::Copy, ..observed.owner };
+        observed.owner = observed.owner.copy_in(&observed.owner.namespace);
         let Stored::Found { state, .. } = &observed.state else { unreachable!() };
         let edition = Edition {
             uid: String::new(),

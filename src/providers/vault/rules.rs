@@ -133,7 +133,7 @@ mod tests {
         let auth = VaultAuth { role: Some("green".into()), ..VaultAuth::default() };
         let caller = |namespace: &str| Caller {
             namespace: namespace.into(),
-            vault_auth: auth.clone(),
+            vault_auth: auth.clone().into(),
             aws_auth: Default::default(),
         };
         let of = |namespace| account(&per_namespace(json!({})), &caller(namespace)).unwrap();

@@ -314,7 +314,7 @@ fn a_copy_takes_its_store_from_the_state_and_makes_none() {
     let values = scene.0.step(|input, state| plan::sources::resolve(input, state, &Problems::default()).value);
     let observed = &mut scene.0.observed;
     observed.secrets.retain(|_, secret| !secret.meta.annotations.contains_key(&Mark::annotation(&observed.owner)));
-    observed.owner.kind = OwnerKind::Copy;
+    observed.owner = observed.owner.copy_in(&observed.owner.namespace);
     let render = |mut state: State| {
         let sources = Lookup { observed: &scene.0.observed, values: &values, problems: &Problems::default() };
         let rendered = scene

@@ -19,6 +19,6 @@ impl Account {
             Some(role) => role.clone(),
             None => defaults.role.as_deref().unwrap_or("{namespace}").replace("{namespace}", namespace),
         };
-        Self { namespace: namespace.clone(), name: name.into(), role }
+        Self { namespace: namespace.to_string(), name: name.into(), role }
     }
 }
