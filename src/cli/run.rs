@@ -99,8 +99,9 @@ fn memory_limit(text: &str) -> Result<usize, &'static str> {
 
 pub fn run(args: &Args, cluster: &ClusterArgs) -> Result<ExitCode, Error> {
     let _telemetry = telemetry::init(args.log_format, args.log_level)?;
-    // The work is waiting for servers. More threads would only add memory.
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    // The work is waiting for servers, and whatever computes for long has a thread of its own. With a second worker,
+    // waking each other took a quarter of the CPU time.
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     let result = runtime.block_on(serve(args, cluster));
     runtime.shutdown_background();
     result.map(|()| ExitCode::SUCCESS)

@@ -169,7 +169,9 @@ impl Elector {
 /// Tells a standby of each change to the Lease, so that it takes over without waiting for its next read. It never
 /// returns.
 async fn announce_changes(cluster: Cluster, leases: Collection, name: String, changed: &Notify) {
-    let params = WatchParams::default().fields(&format!("metadata.name={name}")).timeout(WATCH_SECONDS);
+    // With bookmarks, Kubernetes 1.34 takes a watch from version 0 for a streaming list, which an older etcd cannot serve.
+    let params =
+        WatchParams::default().fields(&format!("metadata.name={name}")).timeout(WATCH_SECONDS).disable_bookmarks();
     let follow = async || {
         let mut body = cluster.open(leases.watch(&params, "0", Detail::Metadata)).await?;
         while cluster.chunk(&mut body, Duration::from_secs((2 * WATCH_SECONDS).into())).await?.is_some() {

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
-use super::Fault;
+use super::{Fault, Footprint};
 use crate::material::{Fields, Hidden};
 
 /// Each field holds the text that its provider sent.
@@ -75,6 +75,47 @@ fn reads_as_json(text: &Hidden) -> bool {
 impl From<Fields> for Values {
     fn from(fields: Fields) -> Self {
         Self { fields, ..Self::default() }
+    }
+}
+
+/// [`Values`] as they are kept from one read to the next. A map makes room for eleven entries, which is a tenth of all
+/// that a SecretSource takes.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct PackedValues {
+    fields: Box<[(String, Hidden)]>,
+    nulls: Box<[String]>,
+    types: Box<[(String, FieldType)]>,
+    version: Option<StoreVersion>,
+    /// That of the unpacked values.
+    footprint: usize,
+}
+
+impl Values {
+    pub fn pack(self) -> Arc<PackedValues> {
+        Arc::new(PackedValues {
+            footprint: self.footprint(),
+            fields: self.fields.into_iter().collect(),
+            nulls: self.nulls.into(),
+            types: self.types.into_iter().collect(),
+            version: self.version,
+        })
+    }
+}
+
+impl PackedValues {
+    pub fn unpack(&self) -> Values {
+        Values {
+            fields: self.fields.iter().cloned().collect(),
+            nulls: self.nulls.to_vec(),
+            types: self.types.iter().cloned().collect(),
+            version: self.version.clone(),
+        }
+    }
+}
+
+impl Footprint for PackedValues {
+    fn footprint(&self) -> usize {
+        self.footprint
     }
 }
 

@@ -41,7 +41,7 @@ use crate::{
     cluster::Cluster,
     material::Certificate,
     model::{
-        Fault, Reason, Values,
+        Fault, PackedValues, Reason,
         domain::DomainAccess,
         expiry::are_same_credentials,
         tasks::{
@@ -116,7 +116,7 @@ fn parse_spec<S: DeserializeOwned>(id: &ConnectionId, spec: &str) -> Result<S, F
 
 /// The tasks. Those for `persist` and leases name no provider, because only Vault plays these roles.
 impl Providers {
-    pub async fn fetch(&self, caller: &Caller, task: &Fetch, since: Instant) -> Result<Arc<Values>, Fault> {
+    pub async fn fetch(&self, caller: &Caller, task: &Fetch, since: Instant) -> Result<Arc<PackedValues>, Fault> {
         let result = match &task.location {
             Location::Vault(secret) => self.vault.fetch(caller, secret, since).await,
             // These futures are boxed, so that they do not add to the size of every other task.

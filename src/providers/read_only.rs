@@ -17,7 +17,7 @@ use crate::{
     cluster::Cluster,
     material::Certificate,
     model::{
-        Class, Fault, Reason, Values,
+        Class, Fault, PackedValues, Reason,
         tasks::{Fetch, Persisted, ReadIssuer, ReadPersisted, TakeLease, WritePersisted},
     },
 };
@@ -82,7 +82,7 @@ impl ReadOnlyProviders {
         }
     }
 
-    pub async fn fetch(&self, caller: &Caller, task: &Fetch) -> Result<Arc<Values>, Fault> {
+    pub async fn fetch(&self, caller: &Caller, task: &Fetch) -> Result<Arc<PackedValues>, Fault> {
         self.providers.fetch(caller, task, self.started).await.map_err(|fault| classify(caller, fault))
     }
 

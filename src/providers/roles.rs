@@ -15,7 +15,7 @@ use super::Caller;
 use crate::{
     material::{Certificate, Hidden},
     model::{
-        Fault, Values,
+        Fault, PackedValues,
         tasks::{
             CertificateCheck, CheckLease, Credentials, LeaseCheck, Persisted, ReadPersisted, RenewLease, Renewal,
             RevokeLease, Sign, SignedCertificate, TakeLease, WritePersisted,
@@ -29,7 +29,7 @@ use crate::{
 /// An optional source goes by [`Fault::is_absence`], so a fault has such a reason only if the store itself has said
 /// that nothing is there.
 pub trait ValueStore<L> {
-    async fn fetch(&self, caller: &Caller, location: &L, since: Instant) -> Result<Arc<Values>, Fault>;
+    async fn fetch(&self, caller: &Caller, location: &L, since: Instant) -> Result<Arc<PackedValues>, Fault>;
 }
 
 /// Signs certificates. `I` is what its variant of [`crate::api::RemoteIssuer`] holds.

@@ -15,7 +15,7 @@ use tokio::sync::OnceCell;
 use crate::{
     material::{Certificate, Hidden},
     model::{
-        Fault, Footprint, Values,
+        Fault, Footprint, PackedValues,
         tasks::{LeaseCheck, Persisted},
     },
     sync::lock,
@@ -41,7 +41,7 @@ pub trait SharedAnswer: Clone + Footprint {
     }
 }
 
-impl SharedAnswer for Arc<Values> {
+impl SharedAnswer for Arc<PackedValues> {
     fn deduplicate(self, previous: &Self) -> Self {
         if self == *previous { Arc::clone(previous) } else { self }
     }
@@ -60,9 +60,17 @@ impl SharedAnswer for LeaseCheck {}
 /// The latest read of each key. It gives an answer to anybody who names the key, so a provider keeps one for each
 /// identity, and checks the caller's permission first. The provider also calls [`Self::sweep`] now and then.
 pub struct SharedReads<K, A> {
-    reads: Mutex<HashMap<K, Arc<Read<A>>>>,
+    reads: Mutex<HashMap<K, Latest<A>>>,
     /// The footprint of the answers that have arrived since unused ones were last dropped.
     arrived: AtomicUsize,
+}
+
+/// The latest read of one key.
+enum Latest<A> {
+    /// It is under way, or has failed.
+    Open(Arc<Read<A>>),
+    /// This is a third of the size, and nearly all reads are in this state.
+    Answered { started: Instant, answer: A },
 }
 
 struct Read<A> {
@@ -76,18 +84,32 @@ struct Outcome<A> {
     result: Result<A, Fault>,
 }
 
-struct Joined<A> {
-    /// The read to wait for.
-    current: Arc<Read<A>>,
-    /// The read that it has just replaced.
-    previous: Option<Arc<Read<A>>>,
+enum Joined<A> {
+    Answer(A),
+    /// The read to wait for, and the answer that it has just replaced.
+    Read {
+        current: Arc<Read<A>>,
+        previous: Option<A>,
+    },
+}
+
+impl<A> Latest<A> {
+    fn started(&self) -> Instant {
+        match self {
+            Self::Open(read) => read.started,
+            Self::Answered { started, .. } => *started,
+        }
+    }
+
+    fn answer(&self) -> Option<&A> {
+        match self {
+            Self::Open(_) => None,
+            Self::Answered { answer, .. } => Some(answer),
+        }
+    }
 }
 
 impl<A> Read<A> {
-    fn answer(&self) -> Option<&A> {
-        self.outcome.get()?.result.as_ref().ok()
-    }
-
     fn has_stale_fault(&self) -> bool {
         self.outcome.get().is_some_and(|outcome| outcome.result.is_err() && outcome.finished.elapsed() > FAULT_KEPT)
     }
@@ -106,14 +128,18 @@ impl<K: Clone + Eq + Hash, A: SharedAnswer> SharedReads<K, A> {
     where
         F: Future<Output = Result<A, Fault>>,
     {
-        let Joined { current, previous } = self.join(key, since);
+        let (current, previous) = match self.join(key, since) {
+            Joined::Answer(answer) => return Ok(answer),
+            Joined::Read { current, previous } => (current, previous),
+        };
         let run = || async {
             let mut result = fetch().await;
-            if let Some(previous) = previous.as_deref().and_then(Read::answer) {
+            if let Some(previous) = &previous {
                 result = result.map(|answer| answer.deduplicate(previous));
             }
             if let Ok(answer) = &result {
                 self.make_room_for(answer);
+                self.keep(key, &current, answer);
             }
             Outcome { finished: Instant::now(), result }
         };
@@ -128,17 +154,27 @@ impl<K: Clone + Eq + Hash, A: SharedAnswer> SharedReads<K, A> {
         }
     }
 
+    /// Keeps the answer in place of its read, unless that has been replaced or forgotten meanwhile.
+    fn keep(&self, key: &K, read: &Arc<Read<A>>, answer: &A) {
+        if let Some(latest) = lock(&self.reads).get_mut(key)
+            && matches!(latest, Latest::Open(open) if Arc::ptr_eq(open, read))
+        {
+            *latest = Latest::Answered { started: read.started, answer: answer.clone() };
+        }
+    }
+
     fn join(&self, key: &K, since: Instant) -> Joined<A> {
         let mut reads = lock(&self.reads);
-        if let Some(read) = reads.get(key)
-            && read.started >= since
-            && !read.has_stale_fault()
-        {
-            return Joined { current: read.clone(), previous: None };
+        match reads.get(key).filter(|latest| latest.started() >= since) {
+            Some(Latest::Answered { answer, .. }) => return Joined::Answer(answer.clone()),
+            Some(Latest::Open(read)) if !read.has_stale_fault() => {
+                return Joined::Read { current: read.clone(), previous: None };
+            }
+            Some(Latest::Open(_)) | None => {}
         }
         let current = Arc::new(Read { started: Instant::now(), outcome: OnceCell::new() });
-        let previous = reads.insert(key.clone(), current.clone());
-        Joined { current, previous }
+        let previous = reads.insert(key.clone(), Latest::Open(current.clone()));
+        Joined::Read { current, previous: previous.and_then(|latest| latest.answer().cloned()) }
     }
 
     /// Makes the next read of `key` ask again. A provider calls this after a write.
@@ -149,7 +185,7 @@ impl<K: Clone + Eq + Hash, A: SharedAnswer> SharedReads<K, A> {
     /// Drops the old answers that no source holds.
     pub fn sweep(&self, now: Instant) {
         let mut reads = lock(&self.reads);
-        reads.retain(|_, read| read.answer().is_some_and(A::is_in_use) || now < read.started + ANSWER_KEPT);
+        reads.retain(|_, read| read.answer().is_some_and(A::is_in_use) || now < read.started() + ANSWER_KEPT);
         let room = reads.len() * 2;
         reads.shrink_to(room);
     }
@@ -160,11 +196,11 @@ mod tests {
     use std::cell::Cell;
 
     use super::*;
-    use crate::material::Fields;
+    use crate::{material::Fields, model::Values};
 
-    type Reads = SharedReads<&'static str, Arc<Values>>;
+    type Reads = SharedReads<&'static str, Arc<PackedValues>>;
 
-    async fn read(reads: &Reads, since: Instant, fetches: &Cell<u32>) -> Arc<Values> {
+    async fn read(reads: &Reads, since: Instant, fetches: &Cell<u32>) -> Arc<PackedValues> {
         let fetch = || async {
             fetches.set(fetches.get() + 1);
             tokio::task::yield_now().await;
@@ -200,8 +236,8 @@ mod tests {
 
     #[tokio::test]
     async fn large_values_that_no_source_holds_do_not_pile_up() {
-        let reads = SharedReads::<usize, Arc<Values>>::default();
-        let large = || async { Ok(Arc::new(Fields::from([("key".into(), Hidden::new(vec![0; 500_000]))]).into())) };
+        let reads = SharedReads::<usize, Arc<PackedValues>>::default();
+        let large = || async { Ok(Values::from(Fields::from([("key".into(), Hidden::new(vec![0; 500_000]))])).pack()) };
         let since = Instant::now();
         let held = reads.share(&0, since, large).await.unwrap();
         for key in 1..30 {
@@ -215,11 +251,11 @@ mod tests {
     async fn unchanged_values_are_held_once_and_changed_ones_replace_them() {
         let reads = Reads::default();
         let read_anew = async |text: &str| {
-            let values = Arc::new(Values::from(Fields::from([("key".into(), Hidden::new(text))])));
+            let values = Values::from(Fields::from([("key".into(), Hidden::new(text))])).pack();
             reads.share(&"kv/x", Instant::now() + ANSWER_KEPT, || async { Ok(values) }).await.unwrap()
         };
         let first = read_anew("one").await;
         assert!(Arc::ptr_eq(&first, &read_anew("one").await));
-        assert_eq!(read_anew("two").await.fields["key"].expose(), b"two");
+        assert_eq!(read_anew("two").await.unpack().fields["key"].expose(), b"two");
     }
 }

@@ -8,7 +8,7 @@ use tracing::{Instrument, info_span};
 
 use super::{
     End, Finished, Handover, Learnt, Memory, Reads, apply::Applier, plan_now, snapshot::Snapshot, source::SourceHandle,
-    spec_check::run_templates,
+    spec_check::run_planner,
 };
 use crate::{
     cluster::{Cluster, Failure, SourceObject},
@@ -190,8 +190,7 @@ impl CopyReconcile<'_> {
     fn recall_changing_secrets(&mut self, observed: &mut Observed) {
         let Some(memory) = self.memory.copy.as_mut().filter(|memory| !memory.secrets.is_empty()) else { return };
         observed.secrets = std::mem::take(&mut memory.secrets).into_iter().collect();
-        let changing =
-            run_templates(&observed.spec, || plan::copy::changing_secrets(observed, self.copy, Timestamp::now()));
+        let changing = run_planner(observed, || plan::copy::changing_secrets(observed, self.copy, Timestamp::now()));
         observed.secrets.retain(|object, _| changing.contains(object));
     }
 

@@ -424,5 +424,5 @@ fn only_fetches(spec: &SecretSourceSpec) -> bool {
 }
 
 fn plan_now(observed: &Observed) -> Plan {
-    spec_check::run_templates(&observed.spec, || plan::plan(observed, Timestamp::now()))
+    spec_check::run_planner(observed, || plan::plan(observed, Timestamp::now()))
 }

@@ -5,10 +5,12 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
+use tokio::task::block_in_place;
+
 use crate::{
-    api::SecretSourceSpec,
+    api::{Role, SecretSourceSpec},
     cluster::SourceObject,
-    model::{Fault, Footprint, Listed, Owner, Reason},
+    model::{Fault, Footprint, Listed, Observed, Owner, OwnerKind, Reason, Size},
     template::{Template, Templates},
 };
 
@@ -52,19 +54,24 @@ impl Footprint for SpecCheck {
 }
 
 fn check(owner: &Owner, spec: &SecretSourceSpec) -> Result<Arc<Templates>, Box<Fault>> {
-    match run_templates(spec, || spec.check(&owner.name)) {
+    let check = || spec.check(&owner.name);
+    let checked = if has_templates(spec) { block_in_place(check) } else { check() };
+    match checked {
         Ok(templates) if has_templates(spec) => Ok(Arc::new(templates)),
         Ok(_) => Ok(NO_TEMPLATES.clone()),
         Err(problems) => Err(Box::new(Fault::stalled(Reason::InvalidSpec, Listed(&problems).to_string()))),
     }
 }
 
-/// Runs `work`, which parses or renders the templates of `spec`.
+/// Runs `work`, which plans from `observed`.
 ///
-/// Templates are a tenant's programs. Each is bounded, but many can take a while, so they do not run on a
-/// thread that other tasks wait for.
-pub fn run_templates<T>(spec: &SecretSourceSpec, work: impl FnOnce() -> T) -> T {
-    if has_templates(spec) { tokio::task::block_in_place(work) } else { work() }
+/// Templates are a tenant's programs, and one plan can sign dozens of certificates. Each is bounded, but many can take
+/// a while, so such work does not run on the thread that all other tasks and the Lease's renewals wait for.
+pub fn run_planner<T>(observed: &Observed, work: impl FnOnce() -> T) -> T {
+    let spec = &observed.spec;
+    let signs = observed.owner.kind != OwnerKind::Copy
+        && spec.sources.values().any(|source| matches!(source.role(), Role::X509(_)));
+    if has_templates(spec) || signs || observed.allowance.size == Size::Large { block_in_place(work) } else { work() }
 }
 
 /// Pointers count as templates.

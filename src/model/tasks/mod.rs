@@ -25,7 +25,7 @@ use std::{
 
 pub use self::{compute::*, domains::*, issuers::*, leases::*, policy::*, probe::*, values::*};
 use super::{
-    Fault, Footprint, Values,
+    Fault, Footprint, PackedValues,
     domain::{DomainAccess, votes::Tally},
 };
 use crate::{
@@ -147,7 +147,7 @@ macro_rules! tasks {
 }
 
 tasks! {
-    Fetch => Arc<Values>, Policy::READ;
+    Fetch => Arc<PackedValues>, Policy::READ;
     ReadPersisted => Persisted, Policy::READ;
     WritePersisted => Persisted, Policy::CALL;
     ReadIssuer => Vec<Certificate>, Policy::READ;

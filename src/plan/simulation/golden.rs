@@ -69,7 +69,7 @@ fn spec() -> Value {
 fn answer(task: &AnyTask, password: &str) -> AnyReply {
     let values = Arc::new(Values { fields: [("password".into(), Hidden::new(password))].into(), ..Values::default() });
     match task {
-        AnyTask::Fetch(task) => AnyReply::new(task, Ok(values)),
+        AnyTask::Fetch(task) => AnyReply::new(task, Ok(Values::clone(&values).pack())),
         AnyTask::ReadIssuer(task) => AnyReply::new(task, Ok(vec![SUPPLIED[0].certificate.clone()])),
         AnyTask::TakeLease(task) => {
             let grant =

@@ -31,10 +31,10 @@ pub fn read(input: &Input, effects: &mut Effects, name: &str, from: Fetched) -> 
         Fetched::ConfigMap(config_map) => read_object(owner.source_config_map(config_map)),
         Fetched::PublicRoots => read_public_roots(observed),
         Fetched::Remote(location) => match effects.request(observed, fetch_task(observed, location, is_optional)) {
-            Some(Reply { answer: Some(values), fault: None, .. }) => Ok(values.clone()),
+            Some(Reply { answer: Some(values), fault: None, .. }) => Ok(Arc::new(values.unpack())),
             Some(Reply { answer: Some(values), fault: Some(fault), .. }) if !fault.is_denial() => {
                 effects.source_failed(name, fault.clone());
-                Ok(values.clone())
+                Ok(Arc::new(values.unpack()))
             }
             Some(Reply { fault: Some(fault), .. }) => Err(fault.clone()),
             _ => Err(Fault::pending("waiting for an answer")),

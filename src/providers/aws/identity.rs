@@ -18,7 +18,7 @@ use super::{
 use crate::{
     api::{ManagedSecret, Parameters},
     material::Hidden,
-    model::{Class, Fault, Values},
+    model::{Class, Fault, PackedValues},
     providers::{roles::KmsKey, shared_reads::SharedReads},
 };
 
@@ -36,8 +36,8 @@ pub struct Identity {
 
 #[derive(Default)]
 pub struct Reads {
-    pub secrets: SharedReads<ManagedSecret, Arc<Values>>,
-    pub parameters: SharedReads<Parameters, Arc<Values>>,
+    pub secrets: SharedReads<ManagedSecret, Arc<PackedValues>>,
+    pub parameters: SharedReads<Parameters, Arc<PackedValues>>,
     pub data_keys: SharedReads<KmsKey, Hidden>,
 }
 

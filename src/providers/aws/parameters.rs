@@ -14,7 +14,7 @@ use super::{
 use crate::{
     api::{Parameters, VALUE},
     material::Hidden,
-    model::{Fault, FieldType, Reason, StoreVersion, Values},
+    model::{Fault, FieldType, PackedValues, Reason, StoreVersion, Values},
     providers::{Caller, roles::ValueStore},
 };
 
@@ -33,7 +33,12 @@ struct Parameter {
 }
 
 impl ValueStore<Parameters> for Aws {
-    async fn fetch(&self, caller: &Caller, parameters: &Parameters, since: Instant) -> Result<Arc<Values>, Fault> {
+    async fn fetch(
+        &self,
+        caller: &Caller,
+        parameters: &Parameters,
+        since: Instant,
+    ) -> Result<Arc<PackedValues>, Fault> {
         let (Parameters::One(name) | Parameters::Below(name)) = parameters;
         let values = async {
             let identity = self.identity(caller, Resource::Parameter(name)).await?;
@@ -43,7 +48,7 @@ impl ValueStore<Parameters> for Aws {
     }
 }
 
-async fn read(identity: &Identity, parameters: &Parameters) -> Result<Arc<Values>, Fault> {
+async fn read(identity: &Identity, parameters: &Parameters) -> Result<Arc<PackedValues>, Fault> {
     let mut values = Values::default();
     match parameters {
         Parameters::One(name) => {
@@ -58,7 +63,7 @@ async fn read(identity: &Identity, parameters: &Parameters) -> Result<Arc<Values
             }
         }
     }
-    Ok(Arc::new(values))
+    Ok(values.pack())
 }
 
 async fn read_one(identity: &Identity, name: &str) -> Result<Parameter, Fault> {

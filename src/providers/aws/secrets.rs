@@ -15,12 +15,12 @@ use super::{
 use crate::{
     api::{ManagedSecret, SecretVersion, VALUE},
     material::Hidden,
-    model::{Fault, FieldType, StoreVersion, Values},
+    model::{Fault, FieldType, PackedValues, StoreVersion, Values},
     providers::{Caller, json::to_values, roles::ValueStore},
 };
 
 impl ValueStore<ManagedSecret> for Aws {
-    async fn fetch(&self, caller: &Caller, secret: &ManagedSecret, since: Instant) -> Result<Arc<Values>, Fault> {
+    async fn fetch(&self, caller: &Caller, secret: &ManagedSecret, since: Instant) -> Result<Arc<PackedValues>, Fault> {
         let values = async {
             let identity = self.identity(caller, Resource::Secret(&secret.id)).await?;
             identity.reads.secrets.share(secret, since, || read(&identity, secret)).await
@@ -29,7 +29,7 @@ impl ValueStore<ManagedSecret> for Aws {
     }
 }
 
-async fn read(identity: &Identity, secret: &ManagedSecret) -> Result<Arc<Values>, Fault> {
+async fn read(identity: &Identity, secret: &ManagedSecret) -> Result<Arc<PackedValues>, Fault> {
     #[derive(Deserialize)]
     enum Content {
         SecretString(String),
@@ -55,12 +55,12 @@ async fn read(identity: &Identity, secret: &ManagedSecret) -> Result<Arc<Values>
         Content::SecretString(text) => {
             let text = Zeroizing::new(text);
             if let Some(values) = serde_json::from_str(&text).ok().and_then(to_values) {
-                return Ok(Arc::new(Values { version, ..values }));
+                return Ok(Values { version, ..values }.pack());
             }
             Hidden::new(text.as_str())
         }
     };
     let mut values = Values { version, ..Values::default() };
     values.insert(VALUE.into(), value, FieldType::Text);
-    Ok(Arc::new(values))
+    Ok(values.pack())
 }

@@ -29,7 +29,7 @@ use self::metadata::Metadata;
 use crate::{
     api::{SopsFile, SopsFormat, SopsText},
     material::Hidden,
-    model::{Fault, Reason, Values, tasks::Fetch},
+    model::{Fault, PackedValues, Reason, Values, tasks::Fetch},
 };
 
 pub struct Sops {
@@ -44,7 +44,12 @@ impl Default for Sops {
 }
 
 impl Sops {
-    pub async fn open(&self, file: &SopsFile, task: &Fetch, services: KeyServices<'_>) -> Result<Arc<Values>, Fault> {
+    pub async fn open(
+        &self,
+        file: &SopsFile,
+        task: &Fetch,
+        services: KeyServices<'_>,
+    ) -> Result<Arc<PackedValues>, Fault> {
         let text = match &file.text {
             SopsText::Inline(text) => Hidden::new(text.as_bytes()),
             SopsText::Stored(input) => task.input(input)?.values().next().cloned().unwrap_or_default(),
@@ -58,7 +63,7 @@ impl Sops {
             Ok(master_keys::open_locally(metadata.keys, &identities))
         });
         let data_key = groups.await?.data_key(&services).await?;
-        self.compute(move || open_with(text.expose(), format, &data_key).map(Arc::new)).await
+        self.compute(move || open_with(text.expose(), format, &data_key).map(Values::pack)).await
     }
 
     async fn compute<T: Send + 'static>(

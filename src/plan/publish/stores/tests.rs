@@ -10,7 +10,7 @@ use crate::{
     api::{Algorithm, DEGRADED, Phase, READY, SecretSourceSpec, SecretSourceStatus, TargetKind},
     material::{self, PrivateKey, Profile},
     model::{
-        Allowance, Change, Fault, Kind, Mark, Meta, ObjectRef, OwnerKind, Reason, Stored, Write, state::State,
+        Allowance, Change, Fault, Kind, Mark, Meta, ObjectRef, Reason, Stored, Values, Write, state::State,
         tasks::AnyTask,
     },
     plan::{
@@ -190,7 +190,7 @@ fn a_recovery_waits_for_a_password_from_vault() {
     assert!(complaints(&scene.settle()).contains("source pw: it is down"));
     assert!(matches!(scene.0.observed.state, Stored::Missing));
 
-    scene.0.answer((**fetch).clone(), Ok(Arc::new(Fields::from([("value".into(), password)]).into())));
+    scene.0.answer((**fetch).clone(), Ok(Values::from(Fields::from([("value".into(), password)])).pack()));
     let Change::State { state, .. } = plan::plan(&scene.0.observed, NOW).writes.remove(0).change else { panic!() };
     assert!(state.lost.is_empty() && state.issued.contains_key("tls"));
 }

@@ -6,8 +6,6 @@ mod kv;
 mod leases;
 mod pki;
 
-use std::sync::Arc;
-
 use jiff::Timestamp;
 
 pub use self::{kv::*, leases::*, pki::*};
@@ -35,7 +33,7 @@ impl Vault {
     pub fn read(&self, task: &AnyTask, now: Timestamp) -> Option<AnyReply> {
         let reached = self.reach();
         Some(match task {
-            AnyTask::Fetch(task) => AnyReply::new(task, reached.map(|()| Arc::new(self.values()))),
+            AnyTask::Fetch(task) => AnyReply::new(task, reached.map(|()| self.values().pack())),
             AnyTask::ReadPersisted(task) => AnyReply::new(task, reached.map(|()| self.kv.read(&task.path))),
             AnyTask::ReadIssuer(task) => AnyReply::new(task, reached.map(|()| self.pki.chain())),
             AnyTask::CheckLease(task) => AnyReply::new(task, reached.map(|()| self.leases.look_up(&task.lease, now))),

@@ -1,6 +1,6 @@
 //! Whole plans for a target with `also`, each followed until nothing is left to write.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
@@ -10,7 +10,7 @@ use crate::{
     },
     material::{self, Certificate, Hidden, PrivateKey, Profile},
     model::{
-        Change, Entry, Fault, Kind, LiveTarget, Mark, Meta, ObjectRef, Reason, Stored, Write, state::State,
+        Change, Entry, Fault, Kind, LiveTarget, Mark, Meta, ObjectRef, Reason, Stored, Values, Write, state::State,
         tasks::Fetch,
     },
     plan::{
@@ -300,7 +300,7 @@ fn a_first_claim_waits_for_a_provider_and_a_restart_takes_none_of_its_roots_away
     assert!(fixture.state().slots.is_empty() && fixture.trust() == pem("AB"));
 
     let values = fields(&[("ca.crt", &pem("B")), ("password", "not for the state")]);
-    fixture.answer(Fetch { location, inputs: Vec::new(), is_optional: false }, Ok(Arc::new(values.into())));
+    fixture.answer(Fetch { location, inputs: Vec::new(), is_optional: false }, Ok(Values::from(values).pack()));
     fixture.settle();
     assert_eq!(fixture.state().fetched["extra/roots"].values.fields, fields(&[("ca.crt", &pem("B"))]));
 

@@ -15,7 +15,7 @@ use crate::{
     api::{KvFolder, KvSecret, PkiSource},
     material::{Certificate, Hidden},
     model::{
-        Values,
+        PackedValues,
         tasks::{CheckLease, LeaseCheck, Persisted},
     },
     providers::{roles::TransitKey, shared_reads::SharedReads},
@@ -24,7 +24,7 @@ use crate::{
 /// The shared reads of one identity.
 #[derive(Default)]
 pub struct Reads {
-    values: SharedReads<KvSecret, Arc<Values>>,
+    values: SharedReads<KvSecret, Arc<PackedValues>>,
     listings: SharedReads<KvFolder, Vec<String>>,
     data_keys: SharedReads<TransitKey, Hidden>,
     persisted: SharedReads<kv::PersistPath, Persisted>,

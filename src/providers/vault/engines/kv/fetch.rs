@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     api::KvSecret,
-    model::{Fault, Reason, StoreVersion, Values},
+    model::{Fault, PackedValues, Reason, StoreVersion, Values},
     providers::{
         Caller,
         roles::ValueStore,
@@ -36,13 +36,13 @@ const WENT_BACK: &str =
     "Vault went back, as after a restore, so its older version is not used; write a new version there";
 
 impl ValueStore<KvSecret> for Vault {
-    async fn fetch(&self, caller: &Caller, source: &KvSecret, since: Instant) -> Result<Arc<Values>, Fault> {
+    async fn fetch(&self, caller: &Caller, source: &KvSecret, since: Instant) -> Result<Arc<PackedValues>, Fault> {
         self.read(caller, source, since).await
     }
 }
 
 impl Operation for KvSecret {
-    type Answer = Arc<Values>;
+    type Answer = Arc<PackedValues>;
 
     fn path(&self) -> String {
         self.path.clone()
@@ -52,13 +52,13 @@ impl Operation for KvSecret {
         Access::Read
     }
 
-    async fn run(&self, identity: &Identity) -> Result<Arc<Values>, Fault> {
-        with_mount(identity, &self.path, |mount| read(identity, mount, self)).await.map(Arc::new)
+    async fn run(&self, identity: &Identity) -> Result<Arc<PackedValues>, Fault> {
+        with_mount(identity, &self.path, |mount| read(identity, mount, self)).await.map(Values::pack)
     }
 }
 
 impl ReadOperation for KvSecret {
-    fn shared(reads: &Reads) -> &SharedReads<Self, Arc<Values>> {
+    fn shared(reads: &Reads) -> &SharedReads<Self, Arc<PackedValues>> {
         &reads.values
     }
 }

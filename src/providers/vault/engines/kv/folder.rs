@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::secret::check_kv_response;
 use crate::{
     api::{KvFolder, KvSecret},
-    model::{Fault, Footprint, Reason, Values},
+    model::{Fault, Footprint, PackedValues, Reason, Values},
     providers::{
         Caller,
         roles::ValueStore,
@@ -32,14 +32,14 @@ const MOST_ENTRIES: usize = 256;
 const LARGEST_MIB: usize = 2;
 
 impl ValueStore<KvFolder> for Vault {
-    async fn fetch(&self, caller: &Caller, folder: &KvFolder, since: Instant) -> Result<Arc<Values>, Fault> {
+    async fn fetch(&self, caller: &Caller, folder: &KvFolder, since: Instant) -> Result<Arc<PackedValues>, Fault> {
         let at_folder = |fault: Fault| fault.at(format_args!("Vault folder {}", folder.path.escape_debug()));
         let (mut all, mut footprint) = (Values::default(), 0);
         for name in self.names_below(caller, folder, since).await? {
             let secret = KvSecret { path: format!("{}/{name}", folder.path), version: None };
             let values = match self.read(caller, &secret, since).await {
                 Err(fault) if fault.is_absence() => continue,
-                result => result?,
+                result => result?.unpack(),
             };
             footprint += values.footprint() + (values.fields.len() + values.nulls.len()) * name.len();
             if footprint > LARGEST_MIB << 20 {
@@ -53,7 +53,7 @@ impl ValueStore<KvFolder> for Vault {
                 "no secret is there; write one, or correct the path",
             )));
         }
-        Ok(Arc::new(all))
+        Ok(all.pack())
     }
 }
 
