@@ -56,6 +56,67 @@ fn a_standby_writes_nothing_and_takes_over_at_once_when_the_leader_shuts_down() 
     load.assert_no_failure();
 }
 
+/// A leader that has published `db` from Vault. The path `second` holds another user.
+fn leader_with_a_vault_source(t: &Sandbox) -> Controller {
+    for user in ["first", "second"] {
+        t.vault().put(&format!("{}/{user}", t.ns), json!({"user": user}));
+    }
+    let leader = replica(t, "first", "1h").start();
+    t.source("db", "sources: {db: {vault: {path: secret/$NS/first}}}");
+    t.ready("db");
+    leader
+}
+
+fn count(controller: &Controller, verb: &str, resource: &str) -> usize {
+    controller.requests().iter().filter(|request| request.verb == verb && request.resource == resource).count()
+}
+
+#[test]
+fn a_standby_only_watches_and_then_repairs_what_broke_in_the_gap_without_listing_again() {
+    let t = Sandbox::on(Cluster::shared());
+    let mut first = leader_with_a_vault_source(&t);
+    let second = replica(&t, "second", "1h").start();
+    eventually("some looks at the Lease", || ensure(count(&second, "get", "leases") >= 4, "too few"));
+    assert_eq!(count(&second, "watch", "leases"), 0, "its watch of the Lease has not stayed open");
+    for Request { verb, resource, .. } in second.requests() {
+        let only_watches = matches!(&*verb, "list" | "watch") && !resource.ends_with("connections");
+        assert!(only_watches || (verb == "get" && resource == "leases"), "a standby asked to {verb} {resource}");
+    }
+
+    // The list of one name is the check of the storage's version.
+    let long_lists = || {
+        let lists = second.requests().into_iter().filter(|request| request.verb == "list" && request.name.is_empty());
+        lists.filter(|request| matches!(&*request.resource, "secrets" | "secretsources")).count()
+    };
+    let listed = long_lists();
+    first.kill();
+    t.delete("Secret", "db");
+    t.api.patch(&lease_path(&t), &json!({"spec": {"holderIdentity": null}})).ok();
+    assert_eq!(t.secret("db")["user"], "first");
+    assert_eq!(long_lists(), listed);
+}
+
+#[test]
+fn a_standby_whose_watch_has_missed_an_edit_does_not_undo_it() {
+    let t = Sandbox::on(Cluster::shared());
+    let mut first = leader_with_a_vault_source(&t);
+    let relay = Relay::start(&t.cluster);
+    let second = replica(&t, "second", "1h").behind(&relay).start();
+    let watches_sources = |line: &str| is_watch(line) && line.contains("/secretsources?");
+    relay.swallow(watches_sources);
+    relay.silence(watches_sources);
+    t.source("db", "sources: {db: {vault: {path: secret/$NS/second}}}");
+    t.secret_where("db", |data| data["user"] == "second");
+    t.ready("db");
+
+    assert!(first.terminate().success());
+    eventually("a whole reconcile by the new leader", || {
+        let metrics = second.http.get("/metrics").ok();
+        ensure(metrics.as_str().unwrap().contains(r#"reconcile_duration_seconds_count{outcome="ready"}"#), "none")
+    });
+    assert_eq!((second.writes(), t.secret("db")["user"].as_str()), (vec![], "second"));
+}
+
 #[test]
 fn a_leader_that_cannot_renew_its_lease_stops_writing_until_it_leads_again() {
     let t = Sandbox::on(Cluster::shared());

@@ -5,6 +5,7 @@ mod support;
 mod adoption;
 mod argocd;
 mod aws;
+mod backlog;
 mod bundles;
 mod certificates;
 mod chart;

@@ -14,6 +14,9 @@ use crate::{
     template::{Template, Templates},
 };
 
+/// Signing this many takes less time than handing the thread's other tasks to another thread is worth.
+const FEW_CERTIFICATES: usize = 2;
+
 /// Shared by all specs without templates, so that they need no allocation of their own.
 static NO_TEMPLATES: LazyLock<Arc<Templates>> = LazyLock::new(Arc::default);
 /// Its key is random, so a tenant cannot write two specs with the same fingerprint.
@@ -69,9 +72,10 @@ fn check(owner: &Owner, spec: &SecretSourceSpec) -> Result<Arc<Templates>, Box<F
 /// a while, so such work does not run on the thread that all other tasks and the Lease's renewals wait for.
 pub fn run_planner<T>(observed: &Observed, work: impl FnOnce() -> T) -> T {
     let spec = &observed.spec;
-    let signs = observed.owner.kind != OwnerKind::Copy
-        && spec.sources.values().any(|source| matches!(source.role(), Role::X509(_)));
-    if has_templates(spec) || signs || observed.allowance.size == Size::Large { block_in_place(work) } else { work() }
+    let certificates = spec.sources.values().filter(|source| matches!(source.role(), Role::X509(_))).count();
+    let may_sign_many = observed.owner.kind != OwnerKind::Copy && certificates > FEW_CERTIFICATES;
+    let may_take_long = has_templates(spec) || may_sign_many || observed.allowance.size == Size::Large;
+    if may_take_long { block_in_place(work) } else { work() }
 }
 
 /// Pointers count as templates.

@@ -149,3 +149,66 @@ fn large_reconciles_run_one_at_a_time_by_turns_of_namespaces_and_hold_no_small_o
     let third = scheduler.start_next(size_of, now).unwrap();
     assert_eq!((third.lane(), third.size, third.owner), (Lane::New, Size::Large, owner("large")));
 }
+
+/// Fills the lane `Backlog`, and has the first reconcile there defer its status.
+fn with_a_deferred_status(now: Instant) -> Scheduler {
+    let mut scheduler = Scheduler::new();
+    for name in ["web".into()].into_iter().chain((0..2 * WORKERS).map(|number| number.to_string())) {
+        scheduler.enqueue(&owner(&name), Lane::Backlog, now);
+    }
+    let turn = scheduler.start_next(small, now).unwrap();
+    assert!(scheduler.is_crowded(Lane::Backlog, now) && !scheduler.is_crowded(Lane::New, now));
+    scheduler.finish(turn, End::StatusDeferred, WakeUps { poll: Some(millis(900_000)), ..WakeUps::default() }, now);
+    scheduler
+}
+
+/// Runs one turn after another until none is left.
+fn run_all(scheduler: &mut Scheduler, now: Instant) -> Vec<(Owner, Purpose)> {
+    let mut turns = Vec::new();
+    while let Some(turn) = scheduler.start_next(small, now) {
+        turns.push((turn.owner.clone(), turn.purpose));
+        scheduler.finish(turn, End::Settled, WakeUps::default(), now);
+    }
+    turns
+}
+
+#[test]
+fn a_deferred_status_is_written_after_the_backlog_and_leaves_the_wake_up_as_it_is() {
+    let now = Instant::now();
+    let mut scheduler = with_a_deferred_status(now);
+    let turns = run_all(&mut scheduler, now);
+    assert_eq!((turns.len(), turns.last()), (2 * WORKERS + 1, Some(&(owner("web"), Purpose::DeferredStatus))));
+    expect_wake(&mut scheduler, now, 900_000..=900_000, Lane::Routine);
+}
+
+#[test]
+fn any_reason_to_reconcile_takes_the_place_of_a_deferred_status() {
+    let now = Instant::now();
+    let mut scheduler = with_a_deferred_status(now);
+    scheduler.enqueue(&owner("web"), Lane::Routine, now);
+    let mut turns = run_all(&mut scheduler, now);
+    turns.retain(|(who, _)| *who == owner("web"));
+    assert_eq!(turns, [(owner("web"), Purpose::Reconcile)]);
+}
+
+#[test]
+fn a_backlog_that_lasts_holds_statuses_back_only_for_so_long() {
+    let now = Instant::now();
+    for (waited, is_held) in [(LONGEST_DEFERRAL - millis(1), true), (LONGEST_DEFERRAL, false)] {
+        let mut scheduler = with_a_deferred_status(now);
+        assert_eq!(scheduler.is_crowded(Lane::Backlog, now + waited), is_held);
+        let turns: Vec<_> = std::iter::from_fn(|| scheduler.start_next(small, now + waited)).collect();
+        assert_eq!(turns.iter().all(|turn| turn.purpose == Purpose::Reconcile), is_held);
+    }
+}
+
+#[test]
+fn a_deferred_status_that_cannot_be_written_leads_to_a_reconcile() {
+    let now = Instant::now();
+    let mut scheduler = with_a_deferred_status(now);
+    let late = now + LONGEST_DEFERRAL;
+    let turn = std::iter::from_fn(|| scheduler.start_next(small, late)).last().unwrap();
+    scheduler.finish(turn, End::Interrupted, WakeUps::default(), late);
+    scheduler.queue_due(late + millis(2));
+    assert_eq!(scheduler.entries[&owner("web")].queued, Some(Lane::Backlog));
+}

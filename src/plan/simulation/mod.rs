@@ -1,6 +1,7 @@
 //! Drives the real planner through seeded schedules of faults, and holds it to the promises after each write.
 //!
-//! Two families of schedules are about one SecretSource; see [`Family`]. A third is about a trust [`domain`].
+//! Two families of schedules are about one SecretSource; see [`Family`]. A third is about a trust [`domain`], and a
+//! fourth about the [`handover`] from one leader to the next.
 //! `SIMULATION_SEEDS=40000..50000` runs other seeds of each.
 //! A failure prints its seed and all that happened.
 //! `SIMULATION_RECORDS=dir` writes what the planner decided into one file for each seed; see [`record`].
@@ -13,6 +14,7 @@ mod domain;
 mod family;
 mod faults;
 mod golden;
+mod handover;
 mod jobs;
 mod promises;
 mod record;

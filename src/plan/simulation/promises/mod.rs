@@ -44,13 +44,16 @@ pub enum Promise {
     MintForCause,
     /// In calm, the published credentials work at all times.
     CredentialsAlive,
-    /// No status says `Ready` while the published credentials have ended.
+    /// No status says `Ready` while the published credentials have ended, or its Secret is known to be gone.
     ReadyIsTrue,
+    /// No status that tells of a failure is deferred.
+    FailuresFirst,
     /// A value with `persist` is published only once Vault has held it.
     PersistBeforeUse,
     /// A `persist` path gets no more versions than there were causes, and a request is one cause for all clusters.
     RotateOnce,
-    /// A value with `persist` never gives way to one that it has replaced, whatever Vault holds.
+    /// A value with `persist` never gives way to one that it has replaced, whatever Vault holds. Neither does the
+    /// value for one spec give way to that for an earlier one.
     NeverBackwards,
     /// In calm, what is published is what Vault holds, or comes from the root that Vault has.
     AgreeWithVault,

@@ -1,5 +1,7 @@
 //! Watch events go in, and the effects of the watches and the store come out.
 
+mod takeover;
+
 use serde_json::{Value, json};
 
 use super::*;
@@ -114,28 +116,6 @@ impl Rig {
         };
         effects.into_iter().filter_map(describe).collect()
     }
-}
-
-#[test]
-fn nothing_is_reconciled_before_the_first_lists_and_then_converged_sources_wait_their_turn() {
-    let converged = |name: &str| {
-        let ready = json!({"type": "Ready", "status": "True", "reason": "Published", "message": "",
-                           "observedGeneration": 1, "lastTransitionTime": "2030-01-01T00:00:00Z"});
-        let mut source = source_json(name, "5");
-        source["status"] = json!({"observedGeneration": 1, "conditions": [ready]});
-        source
-    };
-    let mut edited = converged("edited");
-    edited["metadata"]["generation"] = json!(2);
-    let mut rig = Rig::new(Scope::default());
-    assert_eq!(rig.list(Watched::Sources, &[converged("a"), converged("b"), edited, source_json("new", "5")]), NOTHING);
-    assert_eq!(rig.list(SECRETS, &[marked(secret_json("left", "6"), "owner=apps/orphan keys=k")]), NOTHING);
-    assert_eq!(rig.list(Watched::ClusterSources, &[]), NOTHING);
-    assert_eq!(rig.list(Watched::Connections(ConnectionKind::Aws), &[]), NOTHING);
-    assert_eq!(
-        rig.send(VAULTS, WatchEvent::Forbidden),
-        ["ready", "a Routine in 0ns", "b Routine in 10ms", "edited New", "new New", "orphan Routine in 20ms"]
-    );
 }
 
 #[test]
