@@ -32,6 +32,8 @@ impl Failover {
         eventually("the leader's exit", || leader.exited().ok_or("it runs".into()));
 
         leader.restart();
+        // A standby waits longest if the leader has only just renewed the Lease.
+        Events::watch(&rig.cluster, path_of("Lease", "secretsource", "")).arrival("secretsource", |_| true);
         let after_kill = time_gap(rig, "killed", || standby.kill());
         println!(
             "{}: a gap of {after_stop:.2?} after a stop and {after_kill:.2?} after a kill; a standby takes {standby_mib:.1} MiB",

@@ -136,6 +136,7 @@ fn report(estate: &Estate, runs: &[Run]) {
         ratios.verdict("against the released controller's", 0.6, "x");
     }
     row("the gap after a clean stop", None, " ms", &|_, of| millis(of.failover.after_stop));
+    row("the p99 of a bare write", None, " ms", &|_, of| of.bare_write);
     row("against the p99 of a bare write", Some(50.0), "x", &|_, of| millis(of.failover.after_stop) / of.bare_write);
     row("the gap after a kill", Some(LEASE_SECONDS + 2.0), " s", &|_, of| of.failover.after_kill.as_secs_f64());
 }

@@ -206,7 +206,7 @@ async fn lead(args: &Args, mut elector: Option<&mut Elector>, context: &mut Arc<
     loop {
         let (announce, elected) = oneshot::channel();
         let lead = if elector.is_some() { Lead::WhenElected(elected) } else { Lead::AtOnce };
-        // As a task of its own, it frees its memory while the Lease is already being handed over.
+        // As a task, it runs on the same thread as the work that it starts.
         let mut controller = JoinSet::new();
         controller.spawn(controller::run(context.clone(), lead, health.clone()));
         let end = tokio::select! {

@@ -62,8 +62,9 @@ impl Elector {
         self.cluster.find(self.leases().get(&self.name)).await
     }
 
-    /// Takes or renews the Lease. Another replica keeps it until its term has run out.
-    async fn claim(&mut self) -> Result<Holder, Failure> {
+    /// Takes or renews the Lease. Another replica keeps it until its term has run out, and others then get a
+    /// `head_start`.
+    async fn claim(&mut self, head_start: Duration) -> Result<Holder, Failure> {
         let started = Instant::now();
         let found = self.read().await?;
         let exists = found.is_some();
@@ -76,7 +77,8 @@ impl Elector {
         if spec.holder_identity.as_ref() != Some(&self.identity) {
             let term = Duration::from_secs(spec.lease_duration_seconds.unwrap_or(0).unsigned_abs().into());
             let is_held = spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty());
-            if is_held && self.seen.as_ref().is_some_and(|seen| seen.since.elapsed() < term) {
+            let wait = if is_held { term + head_start } else { head_start };
+            if self.seen.as_ref().is_some_and(|seen| seen.since.elapsed() < wait) {
                 return Ok(Holder::Another);
             }
             spec.holder_identity = Some(self.identity.clone());
@@ -107,13 +109,19 @@ impl Elector {
     async fn claim_until_ours(&mut self, health: &Health, changed: &Notify) {
         let view = health.visibility.track("leases", Need::Optional);
         let mut last_problem = String::new();
+        let pause = (self.duration / 15).min(LONGEST_STANDBY_PAUSE);
+        let mut has_met_another = false;
         loop {
-            let claim = timeout(self.duration / 2, self.claim()).await;
+            // A replica that is still listing lets one that is warm go first.
+            let gives_way = has_met_another && !health.has_first_lists.load(Ordering::Relaxed);
+            let head_start = if gives_way { 2 * pause } else { Duration::ZERO };
+            let claim = timeout(self.duration / 2, self.claim(head_start)).await;
             let claim = claim.unwrap_or_else(|_| Err(Failure::Unavailable("no answer".into())));
             health.cannot_read_lease.store(!matches!(claim, Ok(_) | Err(Failure::Conflict)), Ordering::Relaxed);
             match claim {
                 Ok(Holder::Us) => return,
                 Ok(Holder::Another) | Err(Failure::Conflict) => {
+                    has_met_another = true;
                     view.confirm();
                     last_problem.clear();
                 }
@@ -130,7 +138,7 @@ impl Elector {
                     last_problem = problem;
                 }
             }
-            timeout((self.duration / 15).min(LONGEST_STANDBY_PAUSE), changed.notified()).await.ok();
+            timeout(pause, changed.notified()).await.ok();
         }
     }
 
@@ -141,7 +149,7 @@ impl Elector {
             let (deadline, attempt) = (self.renewed + self.duration * 2 / 3, self.duration / 4);
             let renewal = async {
                 sleep(pause).await;
-                timeout(attempt, self.claim()).await
+                timeout(attempt, self.claim(Duration::ZERO)).await
             };
             let Ok(claim) = timeout_at(deadline, renewal).await else { return };
             pause = match claim {
@@ -179,10 +187,13 @@ async fn announce_changes(cluster: Cluster, leases: Collection, name: String, ch
         }
         Ok(())
     };
+    let mut has_warned = false;
     loop {
         let opened = Instant::now();
         if let Err(Failure::Refused(fault)) = follow().await {
-            tracing::warn!("cannot watch the Lease, so a takeover may begin up to a second later: {fault}");
+            if !std::mem::replace(&mut has_warned, true) {
+                tracing::warn!("cannot watch the Lease, so a takeover may begin up to a second later: {fault}");
+            }
             sleep(PAUSE_AFTER_REFUSAL).await;
         }
         sleep(SHORTEST_WATCH_INTERVAL.saturating_sub(opened.elapsed())).await;

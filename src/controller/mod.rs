@@ -101,7 +101,6 @@ enum Done {
 }
 
 struct Controller {
-    /// It comes first, so that all requests stop before the rest is dropped, which takes a while.
     running: JoinSet<Done>,
     context: Arc<Context>,
     events: mpsc::Sender<(Watched, WatchEvent)>,
@@ -144,6 +143,16 @@ pub async fn run(context: Arc<Context>, lead: Lead, health: Arc<Health>) -> Join
             }
         }
         controller.start_work(Instant::now());
+    }
+}
+
+/// Freeing 50,000 SecretSources takes longer than handing the Lease over, which needs this thread.
+impl Drop for Controller {
+    fn drop(&mut self) {
+        let now = Instant::now();
+        let store = std::mem::replace(&mut self.store, Store::new(0, now));
+        let tasks = std::mem::replace(&mut self.tasks, Tasks::new(now));
+        std::thread::Builder::new().spawn(move || drop((store, tasks))).ok();
     }
 }
 
@@ -286,7 +295,7 @@ impl Controller {
     fn situation(&self, turn: &Turn, now: Instant) -> Situation {
         if turn.owner.kind == OwnerKind::SecretSource && !self.watches.proof.holds() {
             Situation::ViewUnproven
-        } else if self.scheduler.is_crowded(turn.lane(), now) {
+        } else if self.scheduler.is_crowded(turn, now) {
             Situation::Crowded
         } else {
             Situation::Calm
@@ -304,8 +313,9 @@ impl Controller {
     }
 
     fn finish_reconcile(&mut self, turn: Turn, finished: Finished, now: Instant) {
-        let Finished { end, learnt, tasks, wake, span } = finished;
+        let Finished { end, mut learnt, tasks, wake, span } = finished;
         let owner = &turn.owner;
+        learnt.memory.settings = learnt.memory.settings.map(|settings| self.tasks.share(settings));
         let mut settings = learnt.memory.settings.clone();
         let limiter = learnt.memory.writes.next_wake(turn.started);
         let effects = self.store.finish_reconcile(owner, end, learnt, now);

@@ -91,6 +91,10 @@ impl<T> Queue<T> {
         self.lanes[lane as usize].waiting
     }
 
+    pub fn waiting_of(&self, namespace: &str, lane: Lane) -> usize {
+        self.lanes[lane as usize].by_namespace.get(namespace).map_or(0, VecDeque::len)
+    }
+
     pub fn is_idle(&self) -> bool {
         self.lanes.iter().all(|lane| lane.waiting == 0 && lane.running == 0)
     }

@@ -2,7 +2,7 @@
 //!
 //! A standby keeps its copies by a watch, which may lag. With an old spec, it would undo what the last leader did for a
 //! newer one. So the new leader asks the storage for its version after it has taken the Lease. Its copies are current
-//! once the watch has come that far. Until then, each reconcile reads its SecretSource first.
+//! once the watch has come that far. Until then, each reconcile reads its SecretSource before it does anything but read.
 
 /// Versions that are not numbers have no order, and so prove nothing.
 #[derive(Clone, Copy, Debug, Default)]

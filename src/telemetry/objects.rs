@@ -70,8 +70,15 @@ struct Series {
     value: i64,
 }
 
-/// The series of each object, under its labels as text.
-pub struct Objects(BTreeMap<Box<str>, Vec<Series>>);
+#[derive(Default)]
+struct Object {
+    /// For most objects this is the only series, and so it needs no allocation. `None` before the first report.
+    is_ready: Option<bool>,
+    others: Box<[Series]>,
+}
+
+/// Each object under its labels as text.
+pub struct Objects(BTreeMap<Box<str>, Object>);
 
 impl Objects {
     pub const fn new() -> Self {
@@ -79,11 +86,11 @@ impl Objects {
     }
 
     pub fn reported(&mut self, namespace: &str, name: &str, status: &SecretSourceStatus) {
-        let series = self.0.entry(key(namespace, name)).or_default();
+        let object = self.0.entry(key(namespace, name)).or_default();
+        let mut series = Vec::from(std::mem::take(&mut object.others));
         series.retain(|series| series.family == Family::Repairs);
         let mut add =
             |family, pairs: &[(&str, &str)], value| series.push(Series { family, labels: labels(pairs), value });
-        add(Family::Ready, &[], status.is(READY).into());
         for (family, type_) in [(Family::Degraded, DEGRADED), (Family::Stalled, STALLED)] {
             if status.is(type_)
                 && let Some(condition) = status.condition(type_)
@@ -115,16 +122,18 @@ impl Objects {
                 add(Family::Namespaces, &[("state", state)], count.into());
             }
         }
-        series.shrink_to_fit();
+        *object = Object { is_ready: Some(status.is(READY)), others: series.into() };
     }
 
     pub fn repaired(&mut self, namespace: &str, name: &str, kind: &str) {
-        let series = self.0.entry(key(namespace, name)).or_default();
+        let object = self.0.entry(key(namespace, name)).or_default();
+        let mut series = Vec::from(std::mem::take(&mut object.others));
         let labels = labels(&[("kind", kind)]);
         match series.iter_mut().find(|series| series.family == Family::Repairs && series.labels == labels) {
             Some(series) => series.value += 1,
             None => series.push(Series { family: Family::Repairs, labels, value: 1 }),
         }
+        object.others = series.into();
     }
 
     pub fn forget(&mut self, namespace: &str, name: &str) {
@@ -137,10 +146,12 @@ impl Objects {
             let name = family.name();
             writeln!(text, "# HELP secretsource_{name} {}", family.help())?;
             writeln!(text, "# TYPE secretsource_{name} {}", family.type_())?;
-            for (object, series) in &self.0 {
-                for Series { labels, value, .. } in series.iter().filter(|series| series.family == family) {
-                    let comma = if labels.is_empty() { "" } else { "," };
-                    writeln!(text, "secretsource_{name}{{{object}{comma}{labels}}} {value}")?;
+            for (own_labels, Object { is_ready, others }) in &self.0 {
+                if let (Family::Ready, Some(is_ready)) = (family, is_ready) {
+                    writeln!(text, "secretsource_{name}{{{own_labels}}} {}", u8::from(*is_ready))?;
+                }
+                for Series { labels, value, .. } in others.iter().filter(|series| series.family == family) {
+                    writeln!(text, "secretsource_{name}{{{own_labels},{labels}}} {value}")?;
                 }
             }
         }

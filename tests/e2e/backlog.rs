@@ -16,6 +16,21 @@ fn copies(t: &Sandbox) -> Vec<Value> {
     t.list("Secret").into_iter().filter(|secret| secret["metadata"]["name"] != "origin").collect()
 }
 
+fn first_copy(t: &Sandbox) -> String {
+    copies(t)[0]["metadata"]["name"].as_str().unwrap().into()
+}
+
+/// Lets all writes pass from now on.
+fn deliver_until(proxy: &Proxy, done: impl Fn() -> Result<(), String>) {
+    proxy.hold(|_| false);
+    eventually("the end of the backlog", || {
+        while let Some(write) = proxy.take() {
+            write.deliver();
+        }
+        done()
+    });
+}
+
 /// A controller that has begun with a backlog, and whose further Secrets the proxy holds.
 fn with_twenty_secrets_written(t: &Sandbox, proxy: &Proxy) -> Controller {
     t.put_secret("origin", &[("token", "first")]);
@@ -44,13 +59,7 @@ fn statuses_wait_for_the_backlog_while_a_new_source_and_its_failure_pass_it() {
     t.complaint("latecomer", &["absent"]);
     assert_eq!((copies(&t).len(), count_ready(&t)), (30, 0));
 
-    proxy.hold(|_| false);
-    eventually("every status", || {
-        while let Some(write) = proxy.take() {
-            write.deliver();
-        }
-        ensure(count_ready(&t) == SOURCES, count_ready(&t))
-    });
+    deliver_until(&proxy, || ensure(count_ready(&t) == SOURCES, count_ready(&t)));
     let reads = controller.requests().into_iter().filter(|request| request.verb == "get" && request.name == "s0");
     assert_eq!(reads.count(), 1, "a deferred status is written without another look at the Secret");
 }
@@ -73,22 +82,34 @@ fn a_crash_before_the_deferred_statuses_loses_no_secret_to_its_source() {
     t.secret_where(name, |data| data["token"] == "first");
 }
 
+/// Without a state, a mark and a status, nothing tells the Secret from a stranger's.
+#[test]
+fn a_secret_that_also_loses_its_mark_before_its_first_status_is_left_alone() {
+    let t = Sandbox::on(Cluster::shared());
+    let proxy = Proxy::start(&t.cluster);
+    with_twenty_secrets_written(&t, &proxy).kill();
+    let name = first_copy(&t);
+    let replacement = json!({"metadata": {"name": name}, "stringData": {"token": "replaced"}});
+    t.api.put(&t.path("Secret", &name), &replacement).ok();
+
+    let _controller = t.launch().start();
+    t.complaint(&name, &["adopt: IfPresent"]);
+    assert_eq!(t.secret(&name)["token"], "replaced");
+}
+
 #[test]
 fn a_deferred_status_that_has_become_untrue_is_never_written() {
     let t = Sandbox::on(Cluster::shared());
     let proxy = Proxy::start(&t.cluster);
     let controller = with_twenty_secrets_written(&t, &proxy);
-    let edited = copies(&t)[0]["metadata"]["name"].as_str().unwrap().to_owned();
-    t.source(&edited, "sources: {origin: {secret: {name: absent}}}");
+    let name = first_copy(&t);
+    t.delete("Secret", "origin");
 
-    proxy.hold(|_| false);
-    eventually("the other statuses", || {
-        while let Some(write) = proxy.take() {
-            write.deliver();
-        }
-        ensure(count_ready(&t) == SOURCES - 1, count_ready(&t))
+    let is_degraded = |source: Value| condition_of(&source, "Degraded").is_some();
+    deliver_until(&proxy, || ensure(is_degraded(t.get("SecretSource", &name)?), "it is not degraded"));
+    let is_its_status = |write: &&Request| write.resource == "secretsources/status" && write.name == name;
+    eventually("one status", || {
+        let written = controller.writes().iter().filter(is_its_status).count();
+        ensure(written == 1, written)
     });
-    t.complaint(&edited, &["absent"]);
-    let is_its_status = |write: &&Request| write.resource == "secretsources/status" && write.name == edited;
-    assert_eq!(controller.writes().iter().filter(is_its_status).filter(|write| write.status == 200).count(), 1);
 }

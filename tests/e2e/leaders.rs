@@ -77,7 +77,7 @@ fn a_standby_only_watches_and_then_repairs_what_broke_in_the_gap_without_listing
     let mut first = leader_with_a_vault_source(&t);
     let second = replica(&t, "second", "1h").start();
     eventually("some looks at the Lease", || ensure(count(&second, "get", "leases") >= 4, "too few"));
-    assert_eq!(count(&second, "watch", "leases"), 0, "its watch of the Lease has not stayed open");
+    assert!(count(&second, "watch", "leases") <= 1, "its watch of the Lease does not stay open");
     for Request { verb, resource, .. } in second.requests() {
         let only_watches = matches!(&*verb, "list" | "watch") && !resource.ends_with("connections");
         assert!(only_watches || (verb == "get" && resource == "leases"), "a standby asked to {verb} {resource}");
@@ -94,6 +94,11 @@ fn a_standby_only_watches_and_then_repairs_what_broke_in_the_gap_without_listing
     t.api.patch(&lease_path(&t), &json!({"spec": {"holderIdentity": null}})).ok();
     assert_eq!(t.secret("db")["user"], "first");
     assert_eq!(long_lists(), listed);
+    eventually("the end of its watch of the Lease", || {
+        let is_served =
+            |request: &Request| request.verb == "watch" && request.resource == "leases" && request.status == 200;
+        ensure(second.requests().iter().any(is_served), "it had none")
+    });
 }
 
 #[test]

@@ -16,7 +16,7 @@ use std::{
 use crate::model::Owner;
 
 /// What a SecretSource costs beyond the parts that are charged: its entries in tables, timers and metrics.
-const EACH_SOURCE: usize = 2048;
+const EACH_SOURCE: usize = 1024;
 /// What a part takes beyond this counts twice, because its next version arrives before the last one is dropped. All
 /// parts of all SecretSources do not change at once, so small ones need no such margin.
 const COUNTED_ONCE: usize = 4096;

@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use tokio::time::Instant;
+
 use super::{End, Finished, Learnt, Memory};
 use crate::{
+    api::SecretSourceStatus,
     cluster::{Failure, PackedStatus, SourceObject},
     controller::Context,
     model::Owner,
@@ -17,6 +20,12 @@ pub struct DeferredStatus {
     pub status: PackedStatus,
 }
 
+impl DeferredStatus {
+    pub fn new(source: &SourceObject, status: &SecretSourceStatus) -> Self {
+        Self { uid: source.uid.clone(), version: source.version.clone(), status: PackedStatus::new(status) }
+    }
+}
+
 pub struct DeferredWrite {
     pub owner: Owner,
     pub source: Option<SourceObject>,
@@ -24,7 +33,7 @@ pub struct DeferredWrite {
 }
 
 impl DeferredWrite {
-    /// After any failure, a whole reconcile finds out what is true by then, and reports it.
+    /// After any failure, a whole reconcile finds out what is true by then. It logs a failure that lasts.
     pub async fn run(mut self, context: &Context) -> Finished {
         let (end, source) = match self.write(context).await {
             Ok(written) => {
@@ -36,9 +45,11 @@ impl DeferredWrite {
         Finished::new(end, Learnt { source, memory: self.memory, ..Learnt::default() })
     }
 
-    async fn write(&self, context: &Context) -> Result<SourceObject, Failure> {
+    async fn write(&mut self, context: &Context) -> Result<SourceObject, Failure> {
         match (&self.source, &self.memory.deferred_status) {
-            (Some(source), Some(deferred)) if deferred.version == source.version => {
+            (Some(source), Some(deferred))
+                if deferred.version == source.version && self.memory.writes.admit_status(Instant::now()) =>
+            {
                 context.cluster.write_status(&self.owner, source, deferred.status.clone()).await
             }
             _ => Err(Failure::Conflict),

@@ -23,7 +23,7 @@ pub use self::{
 use super::{Context, dependency::Dependency, limiter::WriteLimiter, tasks::ProviderSettings};
 use crate::{
     api::{Adopt, Fetched, READY, Role, STALLED, SecretSourceSpec, SecretSourceStatus},
-    cluster::{Failure, PackedStatus, SourceObject},
+    cluster::{Failure, SourceObject},
     model::{
         Allowance, CopyReport, Edition, Fault, Footprint, Observed, OverBudget, Owner, Ownership, Part, Reason, Size,
         footprint,
@@ -57,7 +57,7 @@ pub enum Situation {
     Calm,
     /// Many others wait behind this one, so a status that can wait is deferred.
     Crowded,
-    /// The [`ViewProof`](crate::model::ViewProof) does not hold yet, so the SecretSource is read before it is acted on.
+    /// The [`ViewProof`](crate::model::ViewProof) does not hold yet, so the SecretSource is read before any write.
     ViewUnproven,
 }
 
@@ -300,24 +300,19 @@ impl Reconcile<'_> {
 
     /// `previous` is from [`Self::last_status`].
     async fn report(&mut self, previous: &SecretSourceStatus, status: SecretSourceStatus) -> Result<Outcome, Failure> {
-        let object = &self.source.object;
-        // A status is deferred only once, which bounds its delay.
         let was_deferred = self.memory.deferred_status.is_some();
-        let stored = if was_deferred { &object.status() } else { previous };
+        let stored = if was_deferred { &self.source.object.status() } else { previous };
+        // A status is deferred only once, which bounds its delay.
         let may_defer = self.situation == Situation::Crowded && self.end == End::Settled && !was_deferred;
-        if status != *stored && self.memory.writes.admit_status(Instant::now()) {
-            if may_defer && report::can_wait(stored, &status) {
-                let (uid, version) = (object.uid.clone(), object.version.clone());
-                let deferred = DeferredStatus { uid, version, status: PackedStatus::new(&status) };
-                self.memory.deferred_status = Some(Box::new(deferred));
-                self.end = End::StatusDeferred;
-            } else {
-                self.source.write_status(&status).await?;
-                self.memory.deferred_status = None;
-                self.source.announce(&report::events(stored, &status)).await;
-            }
-        } else if status == *stored {
+        if status == *stored {
             self.memory.deferred_status = None;
+        } else if may_defer && report::can_wait(stored, &status) {
+            self.memory.deferred_status = Some(Box::new(DeferredStatus::new(&self.source.object, &status)));
+            self.end = End::StatusDeferred;
+        } else if self.memory.writes.admit_status(Instant::now()) {
+            self.source.write_status(&status).await?;
+            self.memory.deferred_status = None;
+            self.source.announce(&report::events(stored, &status)).await;
         }
         metrics::reported(self.source.owner.resource_namespace(), &self.source.owner.name, &status);
         Ok(outcome_of(&status))

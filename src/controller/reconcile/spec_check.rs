@@ -68,13 +68,14 @@ fn check(owner: &Owner, spec: &SecretSourceSpec) -> Result<Arc<Templates>, Box<F
 
 /// Runs `work`, which plans from `observed`.
 ///
-/// Templates are a tenant's programs, and one plan can sign dozens of certificates. Each is bounded, but many can take
+/// Templates are a tenant's programs, and one plan can seal or sign dozens of things. Each is bounded, but many can take
 /// a while, so such work does not run on the thread that all other tasks and the Lease's renewals wait for.
 pub fn run_planner<T>(observed: &Observed, work: impl FnOnce() -> T) -> T {
     let spec = &observed.spec;
     let certificates = spec.sources.values().filter(|source| matches!(source.role(), Role::X509(_))).count();
     let may_sign_many = observed.owner.kind != OwnerKind::Copy && certificates > FEW_CERTIFICATES;
-    let may_take_long = has_templates(spec) || may_sign_many || observed.allowance.size == Size::Large;
+    let has_stores = spec.stores().next().is_some();
+    let may_take_long = has_templates(spec) || has_stores || may_sign_many || observed.allowance.size == Size::Large;
     if may_take_long { block_in_place(work) } else { work() }
 }
 

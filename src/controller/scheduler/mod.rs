@@ -121,7 +121,8 @@ impl Scheduler {
     /// Asks for a reconcile as soon as possible. If one is running, another follows it.
     pub fn enqueue(&mut self, owner: &Owner, lane: Lane, now: Instant) {
         let entry = self.entries.entry(owner.clone()).or_default();
-        entry.owes_status = false;
+        // The reconcile takes the place of a deferred status, which must not wait for routine work as well.
+        let lane = if std::mem::take(&mut entry.owes_status) { lane.min(Lane::New) } else { lane };
         if entry.queued.is_some_and(|queued| queued <= lane) {
             return;
         }
@@ -153,9 +154,15 @@ impl Scheduler {
         }
     }
 
-    /// Whether so many wait in `lane` that a reconcile there should defer a status that can wait.
-    pub fn is_crowded(&self, lane: Lane, now: Instant) -> bool {
-        matches!(lane, Lane::New | Lane::Backlog) && self.queue.waiting_in(lane) >= WORKERS && !self.is_overdue(now)
+    /// Whether so many wait behind a reconcile that it should defer a status that can wait.
+    pub fn is_crowded(&self, turn: &Turn, now: Instant) -> bool {
+        let is_crowded = match turn.lane {
+            Lane::Backlog => self.queue.waiting_in(Lane::Backlog) >= WORKERS,
+            // Whoever applies a few sources may be waiting for their status, whatever other tenants apply.
+            Lane::New => self.queue.waiting_of(&turn.owner.namespace, Lane::New) >= WORKERS,
+            Lane::Urgent | Lane::Routine => false,
+        };
+        is_crowded && !self.is_overdue(now)
     }
 
     fn is_overdue(&self, now: Instant) -> bool {
@@ -180,8 +187,9 @@ impl Scheduler {
                 continue;
             };
             (entry.owes_status, entry.running) = (false, true);
-            let turn = self.turn(Due { owner, lane: permit.lane }, Size::Small, permit, now);
-            return Some(Turn { purpose: Purpose::DeferredStatus, ..turn });
+            let (purpose, attempt, size) = (Purpose::DeferredStatus, Attempt::First, Size::Small);
+            // If it fails, a reconcile follows in this lane.
+            return Some(Turn { owner, purpose, attempt, size, started: now, lane: Lane::New, permit });
         }
         None
     }

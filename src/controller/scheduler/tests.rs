@@ -157,7 +157,7 @@ fn with_a_deferred_status(now: Instant) -> Scheduler {
         scheduler.enqueue(&owner(&name), Lane::Backlog, now);
     }
     let turn = scheduler.start_next(small, now).unwrap();
-    assert!(scheduler.is_crowded(Lane::Backlog, now) && !scheduler.is_crowded(Lane::New, now));
+    assert!(scheduler.is_crowded(&turn, now));
     scheduler.finish(turn, End::StatusDeferred, WakeUps { poll: Some(millis(900_000)), ..WakeUps::default() }, now);
     scheduler
 }
@@ -187,6 +187,7 @@ fn any_reason_to_reconcile_takes_the_place_of_a_deferred_status() {
     let mut scheduler = with_a_deferred_status(now);
     scheduler.enqueue(&owner("web"), Lane::Routine, now);
     let mut turns = run_all(&mut scheduler, now);
+    assert_eq!(turns[0].0, owner("web"));
     turns.retain(|(who, _)| *who == owner("web"));
     assert_eq!(turns, [(owner("web"), Purpose::Reconcile)]);
 }
@@ -196,8 +197,8 @@ fn a_backlog_that_lasts_holds_statuses_back_only_for_so_long() {
     let now = Instant::now();
     for (waited, is_held) in [(LONGEST_DEFERRAL - millis(1), true), (LONGEST_DEFERRAL, false)] {
         let mut scheduler = with_a_deferred_status(now);
-        assert_eq!(scheduler.is_crowded(Lane::Backlog, now + waited), is_held);
         let turns: Vec<_> = std::iter::from_fn(|| scheduler.start_next(small, now + waited)).collect();
+        assert_eq!(scheduler.is_crowded(&turns[0], now + waited), is_held);
         assert_eq!(turns.iter().all(|turn| turn.purpose == Purpose::Reconcile), is_held);
     }
 }
@@ -210,5 +211,16 @@ fn a_deferred_status_that_cannot_be_written_leads_to_a_reconcile() {
     let turn = std::iter::from_fn(|| scheduler.start_next(small, late)).last().unwrap();
     scheduler.finish(turn, End::Interrupted, WakeUps::default(), late);
     scheduler.queue_due(late + millis(2));
-    assert_eq!(scheduler.entries[&owner("web")].queued, Some(Lane::Backlog));
+    assert_eq!(scheduler.entries[&owner("web")].queued, Some(Lane::New));
+}
+
+#[test]
+fn many_new_sources_defer_only_the_statuses_of_their_own_namespace() {
+    let (mut scheduler, now) = (Scheduler::new(), Instant::now());
+    for number in 0..2 * WORKERS {
+        scheduler.enqueue(&Owner::new("bulk", &number.to_string()), Lane::New, now);
+    }
+    scheduler.enqueue(&owner("web"), Lane::New, now);
+    let [bulk, web] = [(); 2].map(|()| scheduler.start_next(small, now).unwrap());
+    assert_eq!((scheduler.is_crowded(&bulk, now), scheduler.is_crowded(&web, now)), (true, false));
 }

@@ -69,7 +69,8 @@ impl FirstLook {
         }
     }
 
-    fn pass_or_backlog(&mut self) -> Lane {
+    /// The lane for one that should pass the backlog, for as long as there are passes.
+    fn take_pass(&mut self) -> Lane {
         self.passes_used += 1;
         if self.passes_used <= PASSES { Lane::New } else { Lane::Backlog }
     }
@@ -80,12 +81,14 @@ impl Store {
     pub fn set_synced(&mut self, now: Instant) -> Vec<Effect> {
         self.synced = true;
         tracing::info!(secretsources = self.tracked.len(), "watching");
-        let orphans: HashSet<_> = self.index.mark_owners().filter(|owner| !self.tracked.contains_key(owner)).collect();
-        self.first_look.unseen = orphans.into_iter().chain(self.tracked.keys()).cloned().collect();
-
+        let mut effects = self.readmit_if_due(now);
         let recent = std::mem::take(&mut self.first_look.recent);
-        let mut effects: Vec<_> =
-            recent.into_iter().rev().filter_map(|owner| self.look_at(owner, LastChange::Recent)).collect();
+        let is_recent: HashSet<_> = recent.iter().collect();
+        let orphans: HashSet<_> = self.index.mark_owners().filter(|owner| !self.tracked.contains_key(owner)).collect();
+        let all = orphans.into_iter().chain(self.tracked.keys());
+        self.first_look.unseen = all.filter(|owner| !is_recent.contains(owner)).cloned().collect();
+
+        effects.extend(recent.into_iter().rev().filter_map(|owner| self.look_at(owner, LastChange::Recent)));
         (self.first_look.next_batch, self.first_look.next_recheck) = (Some(now), Some(now));
         effects.append(&mut self.look_further(now));
         effects
@@ -163,7 +166,7 @@ impl Store {
                 look.rechecks.push_back(owner);
                 return None;
             }
-            (Finding::Broken, _) | (_, LastChange::Recent) => look.pass_or_backlog(),
+            (Finding::Broken, _) | (_, LastChange::Recent) => look.take_pass(),
             (Finding::Unpublished, LastChange::Earlier) => Lane::Backlog,
             (Finding::Published, LastChange::Earlier) => {
                 look.published.push(owner);

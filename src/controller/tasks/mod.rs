@@ -7,7 +7,7 @@ mod table;
 mod tests;
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
     time::Duration,
 };
@@ -34,6 +34,7 @@ use crate::{
 const TRACED_BACKLOG: usize = 100;
 
 /// How a SecretSource uses its providers.
+#[derive(PartialEq, Eq, Hash)]
 pub struct ProviderSettings {
     pub caller: Caller,
     pub refresh_interval: Duration,
@@ -61,6 +62,8 @@ pub struct Ticket {
 pub struct Tasks {
     /// A SecretSource without tasks has no table. They are boxed, so that the map's spare room stays small.
     tables: HashMap<Owner, Box<TaskTable>>,
+    /// One copy of each, since most SecretSources of a namespace have the same.
+    settings: HashSet<Arc<ProviderSettings>>,
     pools: Pools,
     timers: Timers,
     /// Ids are never reused, so the reply to a task that was dropped cannot be taken for another's.
@@ -71,7 +74,27 @@ pub struct Tasks {
 
 impl Tasks {
     pub fn new(now: Instant) -> Self {
-        Self { tables: HashMap::new(), pools: Pools::new(), timers: Timers::default(), last_id: 0, origin: now }
+        Self {
+            tables: HashMap::new(),
+            settings: HashSet::new(),
+            pools: Pools::new(),
+            timers: Timers::default(),
+            last_id: 0,
+            origin: now,
+        }
+    }
+
+    /// The same settings, in the copy that others use too.
+    pub fn share(&mut self, settings: Arc<ProviderSettings>) -> Arc<ProviderSettings> {
+        if let Some(known) = self.settings.get(&settings) {
+            return known.clone();
+        }
+        if self.settings.len() == self.settings.capacity() {
+            self.settings.retain(|known| Arc::strong_count(known) > 1);
+            self.settings.reserve(self.settings.len());
+        }
+        self.settings.insert(settings.clone());
+        settings
     }
 
     pub fn replies(&self, owner: &Owner) -> Replies {

@@ -246,3 +246,18 @@ fn calls_that_hang_do_not_hold_up_a_read() {
     rig.want(&[read()], End::Interrupted);
     assert_eq!(rig.start().1.task, read());
 }
+
+#[test]
+fn equal_settings_are_held_once_and_only_while_they_are_in_use() {
+    let mut tasks = Tasks::new(Instant::now());
+    let mut share = |seconds| {
+        let caller = Caller::new(&owner("web"), &Default::default());
+        tasks.share(Arc::new(ProviderSettings { caller, refresh_interval: Duration::from_secs(seconds) }))
+    };
+    let held = share(0);
+    for seconds in 1..1000 {
+        share(seconds);
+    }
+    assert!(Arc::ptr_eq(&held, &share(0)));
+    assert!(tasks.settings.len() < 10, "{}", tasks.settings.len());
+}

@@ -69,7 +69,6 @@ fn converged_sources_are_checked_one_by_one_unless_they_have_had_a_turn() {
     let mut rig = Rig::standby(&names.map(served), &names.map(|name| published(name, "6")));
     rig.send(SECRETS, present(&published("c", "21")));
     assert_eq!(rig.take_over(), ["c Routine"]);
-    rig.start("c");
     rig.start("a");
     assert_eq!(rig.wait(9), NOTHING);
     let mut rest = [rig.wait(1), rig.wait(10)];
@@ -89,13 +88,10 @@ fn what_changed_last_passes_the_backlog_and_those_with_secrets_join_it_last() {
     let mut order = rig.take_over();
     assert_eq!(order[..2], ["latecomer New", "damaged New"]);
     assert!(order.len() < 200, "the first repair waits for a look at {} sources", order.len());
-    rig.start("latecomer");
-    rig.start("damaged");
     while rig.store.next_timer().is_some() {
         order.append(&mut rig.wait(1));
     }
-    order.retain(|effect| !effect.starts_with("latecomer") && !effect.starts_with("damaged"));
-    assert_eq!((order.len(), order.last().unwrap().as_str()), (1001, "unreported Backlog"));
+    assert_eq!((order.len(), order.last().unwrap().as_str()), (1003, "unreported Backlog"));
 }
 
 #[test]
