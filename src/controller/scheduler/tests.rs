@@ -197,8 +197,9 @@ fn a_backlog_that_lasts_holds_statuses_back_only_for_so_long() {
     let now = Instant::now();
     for (waited, is_held) in [(LONGEST_DEFERRAL - millis(1), true), (LONGEST_DEFERRAL, false)] {
         let mut scheduler = with_a_deferred_status(now);
+        let next = scheduler.start_next(small, now + waited).unwrap();
+        assert_eq!(scheduler.is_crowded(&next, now + waited), is_held);
         let turns: Vec<_> = std::iter::from_fn(|| scheduler.start_next(small, now + waited)).collect();
-        assert_eq!(scheduler.is_crowded(&turns[0], now + waited), is_held);
         assert_eq!(turns.iter().all(|turn| turn.purpose == Purpose::Reconcile), is_held);
     }
 }
