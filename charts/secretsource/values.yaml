@@ -31,7 +31,7 @@ httpHost: 0.0.0.0  # "[::]" for IPv6
 httpPort: 8080
 
 resources:
-  requests: {cpu: 50m, memory: 128Mi}
+  requests: {cpu: 50m, memory: 64Mi}
   limits: {memory: 256Mi}
 
 # Traces go to this OTLP/HTTP base address. Set other OTEL_* variables in `extraEnv`.

@@ -33,7 +33,7 @@ pub struct Scheduler {
     /// Large reconciles wait here for their one worker, and count as running meanwhile. They all wait in the same
     /// lane, since a tenant who kept a faster one busy would otherwise have the worker to itself.
     large: Queue<Due>,
-    /// Those whose status is deferred. Its write costs the API server as much as four Secrets, and no Pod waits for it.
+    /// Those whose status is deferred. Its write costs the API server more than a Secret's, and no Pod waits for it.
     statuses: Queue<Owner>,
     /// When that queue was last empty, if it is not now.
     deferring_since: Option<Instant>,
