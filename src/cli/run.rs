@@ -162,6 +162,8 @@ async fn serve(args: &Args, cluster: &ClusterArgs) -> Result<(), Error> {
         .map_err(|error| format!("cannot listen on {}: {error}", args.http_addr))?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), address = %listener.local_addr()?, "starting");
     let health = Arc::new(Health::new(cluster.visibility().clone()));
+    // The first lists can be complete before the first answer about the Lease has come.
+    health.cannot_read_lease.store(elector.is_some(), Ordering::Relaxed);
     let server = tokio::spawn(telemetry::serve(listener, health.clone()));
 
     let mut context = args.context(&cluster);

@@ -1,5 +1,7 @@
 //! Leader election, and what a deposed leader can still do.
 
+use std::time::{Duration, Instant};
+
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -99,6 +101,39 @@ fn a_standby_only_watches_and_then_repairs_what_broke_in_the_gap_without_listing
             |request: &Request| request.verb == "watch" && request.resource == "leases" && request.status == 200;
         ensure(second.requests().iter().any(is_served), "it had none")
     });
+}
+
+#[test]
+fn a_replica_is_not_ready_before_its_first_claim_of_the_lease_is_answered() {
+    let t = Sandbox::on(Cluster::shared());
+    let proxy = Proxy::start(&t.cluster);
+    proxy.hold(|line| line.contains("/leases"));
+    let only = replica(&t, "only", "1h").through(&proxy).spawn();
+    let claim = proxy.next_held();
+    // A watch is logged when it ends, which is long after the lists.
+    eventually("a whole watch", || ensure(count(&only, "watch", "secretsources") > 0, "none has ended"));
+    assert_eq!(only.http.get("/readyz").status, 503);
+
+    proxy.hold(|_| false);
+    claim.deliver();
+    eventually("it to be ready", || only.http.get("/readyz").result());
+    led_by(&t, "only");
+}
+
+#[test]
+fn a_replica_that_is_still_listing_leaves_a_free_lease_to_others_for_two_seconds_and_then_takes_it() {
+    let t = Sandbox::on(Cluster::shared());
+    let mut first = replica(&t, "first", "1h").start();
+    let relay = Relay::start(&t.cluster);
+    relay.swallow(|line| line.contains("/secretsources?"));
+    let cold = replica(&t, "cold", "1h").behind(&relay).spawn();
+    eventually("some looks at the Lease", || ensure(count(&cold, "get", "leases") >= 2, "too few"));
+
+    let stopped = Instant::now();
+    assert!(first.terminate().success());
+    led_by(&t, "cold");
+    // A slow machine can only make this longer.
+    assert!(stopped.elapsed() >= Duration::from_secs(2), "it took the Lease after {:?}", stopped.elapsed());
 }
 
 #[test]

@@ -87,6 +87,13 @@ impl<'a> Launch<'a> {
 
     /// Starts it and waits until it is ready.
     pub fn start(self) -> Controller {
+        let mut controller = self.spawn();
+        controller.wait_until_ready();
+        controller
+    }
+
+    /// Starts it and does not wait.
+    pub fn spawn(self) -> Controller {
         if self.value("--leader-election") == Some("true") {
             self.grant_lease();
         }
@@ -98,14 +105,12 @@ impl<'a> Launch<'a> {
         api.url = self.url;
         run.env("KUBECONFIG", kubeconfig(&api, &self.cluster.ca, RELEASE));
         run.args(["run", "--http-addr", &address]).args(self.flags).envs(ALLOCATOR).envs(self.env);
-        let mut controller = Controller {
+        Controller {
             process: Process::spawn(run),
             http: Api::new(&format!("http://{address}"), None, ""),
             audit_log: self.cluster.dir.join("audit.log"),
             token_id: audit::token_id(&token),
-        };
-        controller.wait_until_ready();
-        controller
+        }
     }
 }
 
