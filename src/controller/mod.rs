@@ -288,6 +288,7 @@ impl Controller {
     }
 
     fn spawn_turn(&mut self, turn: Turn, work: impl Future<Output = Finished> + Send + 'static) {
+        // Without this box, the block below would hold the large future twice: as a capture, and while it awaits it.
         let work = Box::pin(work);
         self.spawn(async move { Done::Turn(turn, Box::new(work.await)) });
     }

@@ -1,15 +1,11 @@
 //! On whose behalf a provider is asked.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use crate::{
     api::{AwsAuth, ConnectionKind, SecretSourceSpec, VaultAuth},
     model::Owner,
 };
-
-/// Most SecretSources set neither, and then need no allocation of their own.
-static DEFAULT_VAULT_AUTH: LazyLock<Arc<VaultAuth>> = LazyLock::new(Arc::default);
-static DEFAULT_AWS_AUTH: LazyLock<Arc<AwsAuth>> = LazyLock::new(Arc::default);
 
 /// The parts of a SecretSource that decide how a provider logs in for it, and what it may use.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -23,8 +19,8 @@ impl Caller {
     pub fn new(owner: &Owner, spec: &SecretSourceSpec) -> Self {
         Self {
             namespace: owner.namespace.clone(),
-            vault_auth: spec.vault_auth.clone().map_or_else(|| DEFAULT_VAULT_AUTH.clone(), Arc::new),
-            aws_auth: spec.aws_auth.clone().map_or_else(|| DEFAULT_AWS_AUTH.clone(), Arc::new),
+            vault_auth: Arc::new(spec.vault_auth.clone().unwrap_or_default()),
+            aws_auth: Arc::new(spec.aws_auth.clone().unwrap_or_default()),
         }
     }
 

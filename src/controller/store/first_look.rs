@@ -158,10 +158,11 @@ impl Store {
             // The release of its marks is in no hurry.
             None => Finding::Converged,
         };
+        let is_home = self.family_at(&owner).is_some();
         let look = &mut self.first_look;
         let lane = match (finding, last_change) {
             // The copies of a ClusterSecretSource are not repaired before its home has been reconciled.
-            _ if self.families.get(&owner.name).is_some_and(|family| family.home == owner) => Lane::New,
+            _ if is_home => Lane::New,
             (Finding::Converged, _) => {
                 look.rechecks.push_back(owner);
                 return None;

@@ -227,7 +227,8 @@ impl Store {
     }
 
     pub fn source_gone(&mut self, owner: &Owner) -> Vec<Effect> {
-        // A standby must not collect what the leader cleans up. The first look finds any marks that are left.
+        // A standby must not collect what the leader cleans up. The first look finds any marks that are left, and
+        // takes those of the latest deletions first.
         if !self.synced && owner.kind == OwnerKind::SecretSource {
             self.tracked.remove(owner);
             self.budget.forget(owner);
