@@ -50,8 +50,9 @@ test-alerts: ## The alert rules; needs promtool
 	$(PROMTOOL) test rules tests/alerts.yaml
 
 # The chart holds a copy, because Flux drops a symbolic link when it takes a chart from git.
-crds: ## Regenerate crds/ and the chart's copy from the Rust types
+crds: ## Regenerate crds/, the chart's copy and schemas/ from the Rust types
 	$(CARGO) run --locked --quiet -- crds --out crds
+	$(CARGO) run --locked --quiet -- crds --out schemas --json-schemas
 	cp crds/*.yaml charts/secretsource/files/crds/
 
 servers:

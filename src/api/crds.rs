@@ -129,28 +129,37 @@ fn tidy(schema: &mut Value) {
     }
 }
 
-/// Each CRD's file name and text.
-pub fn crds_yaml() -> Result<Vec<(String, String)>, Box<dyn std::error::Error + Send + Sync>> {
-    let mut files = Vec::new();
+/// A file that is generated from the types.
+pub struct GeneratedFile {
+    pub name: String,
+    pub text: String,
+}
+
+pub(super) type GenerateError = Box<dyn std::error::Error + Send + Sync>;
+
+pub(super) fn crds() -> serde_json::Result<[Value; 4]> {
     let both_kinds = serde_json::to_value(SecretSource::crd())?;
-    let crds = [
-        cluster_crd::namespaced(both_kinds.clone()),
-        cluster_crd::cluster_wide(both_kinds),
-        serde_json::to_value(VaultConnection::crd())?,
-        serde_json::to_value(AwsConnection::crd())?,
-    ];
-    for mut crd in crds {
-        let file = format!("{}.yaml", crd["spec"]["names"]["plural"].as_str().ok_or("a CRD has no plural")?);
-        let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
-        tidy(schema);
-        // kstatus takes an object without a status for healthy. That is right for a connection, which may have no
-        // controller that reports on it.
-        if !file.contains("connections") {
-            let status = &mut schema["properties"]["status"];
-            status["default"] = json!({"observedGeneration": -1});
-            status["properties"]["observedGeneration"]["default"] = json!(-1);
-        }
-        files.push((file, format!("---\n{}", serde_saphyr::to_string(&crd)?)));
+    let mut sources = [cluster_crd::namespaced(both_kinds.clone()), cluster_crd::cluster_wide(both_kinds)];
+    let mut connections = [serde_json::to_value(VaultConnection::crd())?, serde_json::to_value(AwsConnection::crd())?];
+    for crd in sources.iter_mut().chain(&mut connections) {
+        tidy(&mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]);
+    }
+    // kstatus takes an object without a status for healthy. That is right for a connection, which may have no
+    // controller that reports on it.
+    for crd in &mut sources {
+        let status = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"];
+        status["default"] = json!({"observedGeneration": -1});
+        status["properties"]["observedGeneration"]["default"] = json!(-1);
+    }
+    let ([namespaced, cluster_wide], [vault, aws]) = (sources, connections);
+    Ok([namespaced, cluster_wide, vault, aws])
+}
+
+pub fn crds_yaml() -> Result<Vec<GeneratedFile>, GenerateError> {
+    let mut files = Vec::new();
+    for crd in crds()? {
+        let name = format!("{}.yaml", crd["spec"]["names"]["plural"].as_str().ok_or("a CRD has no plural")?);
+        files.push(GeneratedFile { name, text: format!("---\n{}", serde_saphyr::to_string(&crd)?) });
     }
     Ok(files)
 }
@@ -162,9 +171,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_committed_crds_are_current() {
-        let current = BTreeMap::from_iter(crds_yaml().unwrap());
-        for folder in ["crds", "charts/secretsource/files/crds"] {
+    fn the_committed_crds_and_schemas_are_current() {
+        let folders = [
+            ("crds", crds_yaml()),
+            ("charts/secretsource/files/crds", crds_yaml()),
+            ("schemas", crate::api::json_schemas()),
+        ];
+        for (folder, files) in folders {
+            let current: BTreeMap<_, _> = files.unwrap().into_iter().map(|file| (file.name, file.text)).collect();
             let mut committed = BTreeMap::new();
             for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap() {
                 let entry = entry.unwrap();
@@ -189,7 +203,7 @@ mod tests {
                 walk(inner, path, rules);
             }
         }
-        for (file, text) in crds_yaml().unwrap() {
+        for GeneratedFile { name: file, text } in crds_yaml().unwrap() {
             let crd: Value = serde_saphyr::from_str(&text).unwrap();
             let mut rules = 0;
             walk(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"], &file, &mut rules);
@@ -208,7 +222,7 @@ mod tests {
                 }
             }
         }
-        for (file, text) in crds_yaml().unwrap() {
+        for GeneratedFile { name: file, text } in crds_yaml().unwrap() {
             let crd: Value = serde_saphyr::from_str(&text).unwrap();
             let mut seen = 0;
             walk(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"], &file, &mut seen);
