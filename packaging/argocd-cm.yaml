@@ -1,4 +1,4 @@
-# A patch for Argo CD's ConfigMap; see docs/gitops.md. The scripts need none of Lua's open libraries.
+# A patch for Argo CD's ConfigMap; see docs/guides/gitops.md. The scripts need none of Lua's open libraries.
 apiVersion: v1
 kind: ConfigMap
 metadata:

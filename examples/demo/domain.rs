@@ -17,7 +17,6 @@ const API: &str = "api";
 pub fn play(cluster: &Arc<Cluster>, vault: &Vault) -> Result<(), String> {
     println!("\n\nSecond act: one CA for three namespaces");
     let platform = Sandbox::named(cluster.clone(), "platform");
-    vault.admit("kubernetes", &platform.ns);
     println!("\n$ vault kv put secret/platform/registry user=robot password=hunter2");
     vault.put("platform/registry", json!({"user": "robot", "password": "hunter2"}));
     println!("\n$ kubectl apply -f examples/cluster.yaml");

@@ -1,4 +1,4 @@
-//! `make demo` and `make playground`: the examples on a throwaway cluster and Vault.
+//! `make demo` and `make playground`: the examples on a throwaway cluster and Vault, or those two alone.
 
 #[path = "../../tests/e2e/support/mod.rs"]
 mod support;
@@ -6,43 +6,33 @@ mod support;
 mod domain;
 
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde_json::json;
 use support::*;
 
-const WEBHOOKS: &str = "ValidatingWebhookConfiguration";
-
 fn main() -> ExitCode {
-    let playground = std::env::args().nth(1).is_some_and(|mode| mode == "playground");
-
     println!("Starting etcd, an API server, a controller manager, Vault and secretsource on loopback");
-    let cluster = Cluster::start();
-    cluster.controller_manager();
-    let vault = Vault::start();
-    vault.connect(&cluster, "default", "kubernetes");
-    vault.admit("kubernetes", "demo");
-    let _controller = Launch::new(&cluster).flag("--log-level=info").start();
-    let demo = Sandbox::named(cluster, "demo");
+    let playground = Playground::start();
+    if std::env::args().nth(1).is_some_and(|mode| mode == "playground") {
+        invite(&playground);
+    }
+    let Playground { demo, vault, webhook, .. } = &playground;
 
     println!("\n$ vault kv put secret/demo/db user=app password='p@ss/word'");
     vault.put("demo/db", json!({"user": "app", "password": "p@ss/word"}));
     for (file, name) in [("vault", "db"), ("generated", "registry"), ("webhook", "policy")] {
-        publish(&demo, file, name);
+        publish(demo, file, name);
     }
 
-    println!("\nStarting a TLS webhook that serves Secret policy and, like a Pod, sees changes late");
-    let webhook = Webhook::start(&demo, "policy", "policy", Reload::After(Duration::from_secs(2)));
-    let mut configuration = webhook.configuration(WEBHOOKS);
+    println!("\nRegistering a TLS webhook that serves Secret policy and, like a Pod, sees changes late");
+    let mut configuration = webhook.configuration(HOOKS);
     configuration["metadata"]["name"] = json!("policy");
     demo.try_apply(configuration).ok();
-    eventually("the first admission", || Load::once(&demo));
+    eventually("the first admission", || Load::once(demo));
     println!("Its configuration was applied without a caBundle. It has one now, and the API server calls it.");
 
-    if playground {
-        invite(&demo, &vault);
-    }
-    let outcome = rotate(&demo, &webhook).and_then(|()| domain::play(&demo.cluster, &vault));
+    let outcome = rotate(demo, webhook).and_then(|()| domain::play(&demo.cluster, vault));
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
@@ -72,7 +62,7 @@ fn rotate(demo: &Sandbox, webhook: &Webhook) -> Result<(), String> {
     demo.patch("SecretSource", "policy", pace);
     demo.ready("policy");
     let load = Load::start(demo);
-    let (old_pair, old_root) = (webhook.serving(), certificates(demo.bundle(WEBHOOKS, "policy")));
+    let (old_pair, old_root) = (webhook.serving(), certificates(demo.bundle(HOOKS, "policy")));
     let age = |old: bool| if old { "old" } else { "new" };
 
     println!("\n$ kubectl -n demo annotate secretsource policy secretsource.dev/rotate=1");
@@ -81,7 +71,7 @@ fn rotate(demo: &Sandbox, webhook: &Webhook) -> Result<(), String> {
     let mut shown = String::new();
     let mut show = || {
         let status = demo.get("SecretSource", "policy")?["status"].take();
-        let roots = certificates(demo.bundle(WEBHOOKS, "policy"));
+        let roots = certificates(demo.bundle(HOOKS, "policy"));
         let mut trusted: Vec<_> = roots.iter().map(|root| age(old_root.contains(root))).collect();
         trusted.sort_by(|a, b| b.cmp(a));
         let published = age(demo.secret("policy")["tls.crt"] == old_pair.cert);
@@ -109,28 +99,16 @@ fn rotate(demo: &Sandbox, webhook: &Webhook) -> Result<(), String> {
     failures.into_iter().next().map_or(Ok(()), Err)
 }
 
-fn invite(demo: &Sandbox, vault: &Vault) -> ! {
-    let folders = [binary(), tool("kubectl"), tool("vault"), tool("helm")];
-    let folders = folders.map(|program| program.parent().unwrap().display().to_string());
+fn invite(playground: &Playground) -> ! {
+    playground.open_to_reader(repository());
     println!(
         "
-In another terminal:
+The playground is running. Open another terminal in this folder, and run:
 
-  export KUBECONFIG='{}'
-  export VAULT_ADDR={} VAULT_TOKEN={}
-  export PATH='{}':\"$PATH\"
+  source {}
 
-  kubectl get secretsources
-  vault kv put secret/demo/db user=app password=changed
-  kubectl annotate --overwrite secretsource db secretsource.dev/refresh=1
-  secretsource status policy
-
-The namespace demo may read secret/demo/*. There is no node, so Pods do not run.
-Ctrl-C stops and removes everything.",
-        demo.cluster.kubeconfig_for(&demo.api.token, &demo.ns).display(),
-        vault.api.url,
-        vault.api.token,
-        folders.join(":"),
+Then follow docs/tutorial/README.md. Ctrl-C here stops and removes everything.",
+        Playground::ENVIRONMENT
     );
     loop {
         std::thread::park();

@@ -87,11 +87,14 @@ fn the_pin_policy_covers_each_kind_of_target() {
 
 #[test]
 fn the_docs_name_each_kind_and_the_rights_on_it() {
-    let (reference, security) = (file("docs/reference.md"), file("docs/security.md"));
+    let (reference, security) = (file("docs/reference/secretsource.md"), file("docs/concepts/security.md"));
     let targets = TargetKind::ALL.iter().map(|kind| targets::descriptor(*kind).resource);
     let workloads = WorkloadKind::ALL.iter().map(|kind| workloads::descriptor(*kind).resource);
     for Resource { kind, plural, .. } in targets.chain(workloads) {
-        assert!(reference.contains(&format!("`{kind}`")), "docs/reference.md must name {kind}");
-        assert!(security.contains(&format!("`{plural}`")), "docs/security.md must give the rights on {plural}");
+        assert!(reference.contains(&format!("`{kind}`")), "docs/reference/secretsource.md must name {kind}");
+        assert!(
+            security.contains(&format!("`{plural}`")),
+            "docs/concepts/security.md must give the rights on {plural}"
+        );
     }
 }

@@ -122,7 +122,7 @@ pub fn reconciled(outcome: Outcome, took: Duration) {
     record(|all| all.reconcile.record(took.as_secs_f64(), &[KeyValue::new("outcome", outcome)]));
 }
 
-/// `docs/operations.md` lists the values of `queue` and `lane`.
+/// `docs/reference/telemetry.md` lists the values of `queue` and `lane`.
 pub fn queue_depth_changed(queue: &'static str, lane: &'static str, by: i64) {
     record(|all| all.queue_depth.add(by, &queue_labels(queue, lane)));
 }

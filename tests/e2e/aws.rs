@@ -253,7 +253,7 @@ fn an_access_key_gives_a_namespace_only_its_allowed_names_and_the_controllers_ow
 #[test]
 fn the_manual_sets_aws_up() {
     let (t, aws) = with_aws(Sandbox::new());
-    let mut connection = yaml(&documented("aws.md", "# A connection").replace("111122223333", ACCOUNT));
+    let mut connection = yaml(&documented("guides/aws.md", "# A connection").replace("111122223333", ACCOUNT));
     (connection["metadata"]["name"], connection["spec"]["endpoint"]) = (json!(t.ns), json!(aws.url));
     t.try_apply(connection).ok();
     create(&t, &aws, "stripe", json!({"SecretString": "sk"}));
@@ -261,9 +261,9 @@ fn the_manual_sets_aws_up() {
         "ssm:PutParameter",
         json!({"Name": format!("/{}/web/LOG_LEVEL", t.ns), "Value": "info", "Type": "String"}),
     );
-    let example = documented("aws.md", "# A SecretSource").replace("shop", &t.ns);
+    let example = documented("guides/aws.md", "# A SecretSource").replace("shop", &t.ns);
     let sh = Shell::new();
-    sh.write("all.yaml", format!("{example}---\n{}", documented("aws.md", "# A connection")));
+    sh.write("all.yaml", format!("{example}---\n{}", documented("guides/aws.md", "# A connection")));
     sh.run("secretsource check all.yaml");
     sh.fails("sed s/region:/regoin:/ all.yaml | secretsource check -", 1, "unknown field");
     let mut example = yaml(&example);

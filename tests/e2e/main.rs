@@ -28,6 +28,7 @@ mod image;
 mod leaders;
 mod limits;
 mod manifests;
+mod manual;
 mod memory;
 mod migrate;
 mod optional;

@@ -114,7 +114,7 @@ fn a_late_restore_that_is_skipped_or_undone_gets_a_warning_whose_advice_brings_t
 
     let shell = Shell::new().at(&t);
     shell.write("backup.yaml", json!({"apiVersion": "v1", "kind": "List", "items": backup}).to_string());
-    shell.run(&documented("guarantees.md", "# Go back to the values in a backup"));
+    shell.run(&documented("guides/backup.md", "# Go back to the values in a backup"));
     assert_healthy(&t);
     assert_eq!(t.secret("web"), old);
     t.annotate("web", "rotate.tls", "1");

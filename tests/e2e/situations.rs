@@ -1,4 +1,4 @@
-//! The five situations of docs/recipes.md. Each shows the fault first, and then follows the recipe with the
+//! Five situations that the guides to migrating describe. Each shows the fault first, and then follows its guide with the
 //! commands that `migrate` prints.
 
 use std::time::Duration;
@@ -176,7 +176,8 @@ fn argo_cd_gets_the_password_and_ca_of_a_registry_that_it_deploys() {
     let argo = t.neighbour();
     let sh = Shell::new().at(&t).with_vault(&t.vault());
     let here = |comment| {
-        let text = documented("recipes.md", comment).replace("namespace: argocd", &format!("namespace: {}", argo.ns));
+        let text = documented("guides/bootstrap-a-registry.md", comment)
+            .replace("namespace: argocd", &format!("namespace: {}", argo.ns));
         let text = text.replace("allow: argocd/", &format!("allow: {}/", argo.ns));
         text.replace("namespace: registry", &format!("namespace: {}", t.ns))
             .replace("\"registry/", &format!("\"{}/", t.ns))

@@ -1,8 +1,5 @@
 //! Which specs the API server takes, and what becomes of bad ones that it cannot tell.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -145,79 +142,5 @@ fn an_object_that_cannot_be_parsed_or_is_invalid_stalls_alone() {
         t.wait("SecretSource", name, |source| condition_of(source, "Stalled").is_some());
         t.source(name, valid);
         assert_eq!(condition_of(&t.ready(name), "Stalled"), None);
-    }
-}
-
-/// The YAML of a file: all of it, or the `yaml` blocks of a Markdown page.
-fn yaml_blocks(file: &Path) -> Vec<String> {
-    let text = fs::read_to_string(file).unwrap();
-    if file.extension().is_some_and(|extension| extension == "yaml") {
-        return vec![text];
-    }
-    let blocks = text.split("```").skip(1).step_by(2);
-    blocks.filter_map(|block| block.strip_prefix("yaml\n")).map(Into::into).collect()
-}
-
-fn pages(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let all = entries.flat_map(|path| if path.is_dir() { pages(&path) } else { vec![path] });
-    all.filter(|path| path.extension().is_some_and(|e| e == "md" || e == "yaml")).collect()
-}
-
-/// A block is an example if it has one of our kinds, or is a bare `spec` with `sources`.
-/// One that is not YAML yet, such as a Helm template, is fenced as another language.
-#[test]
-fn every_example_in_the_readme_the_docs_and_the_examples_is_valid() {
-    let t = Sandbox::on(Cluster::shared());
-    let folders = ["docs", "examples"].map(|folder| pages(&repository().join(folder)));
-    let checked = scratch("examples");
-    let mut count = 0;
-    for file in folders.concat().into_iter().chain([repository().join("README.md")]) {
-        let name = file.strip_prefix(repository()).unwrap().display().to_string();
-        let blocks = yaml_blocks(&file).into_iter();
-        let blocks = blocks.filter(|block| block.contains("secretsource.dev/v1") || block.contains("sources:"));
-        for mut object in blocks.flat_map(|block| documents(&block)) {
-            if object["kind"].is_null() && object["spec"]["sources"].is_object() {
-                object["apiVersion"] = json!("secretsource.dev/v1");
-                object["kind"] = json!("SecretSource");
-                object["metadata"]["name"] = json!("example");
-            }
-            if object["apiVersion"] != "secretsource.dev/v1" {
-                continue;
-            }
-            // Under another name, so that it is not merged with an object of the shared cluster.
-            let mut copy = object.clone();
-            copy["metadata"]["name"] = json!(t.ns);
-            copy["metadata"].as_object_mut().unwrap().remove("namespace");
-            if let Err(error) = t.api.apply(&copy, &t.ns, "&dryRun=All").result() {
-                panic!("{name}: {error}\n{object}");
-            }
-            count += 1;
-            fs::write(checked.join(format!("{}-{count}.yaml", name.replace('/', "-"))), object.to_string()).unwrap();
-        }
-    }
-    assert!(count >= 8, "found only {count} examples");
-    // The controller's own rules, some of which a schema cannot say.
-    run(t.cli().arg("check").arg(checked));
-}
-
-#[test]
-fn the_reference_names_every_field_and_every_choice() {
-    fn words(schema: &Value) -> Vec<&str> {
-        let choices = schema["enum"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        let fields = schema["properties"].as_object().into_iter().flatten();
-        let fields = fields.flat_map(|(name, field)| words(field).into_iter().chain([name.as_str()]));
-        let elements = ["items", "additionalProperties"].into_iter().filter_map(|key| schema.get(key));
-        choices.chain(fields).chain(elements.flat_map(words)).collect()
-    }
-    let reference = fs::read_to_string(repository().join("docs/reference.md")).unwrap();
-    let code = reference.split("```").step_by(2).flat_map(|prose| prose.split('`').skip(1).step_by(2));
-    let named: Vec<_> = code.flat_map(|code| code.split(['.', '[', ']'])).collect();
-    for file in pages(&repository().join("crds")) {
-        let crd = yaml(&fs::read_to_string(&file).unwrap());
-        let mut missing = words(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]);
-        assert!(missing.len() > 20, "{file:?}");
-        missing.retain(|word| !named.contains(word));
-        assert_eq!(missing, [""; 0], "{file:?}");
     }
 }

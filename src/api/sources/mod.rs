@@ -136,11 +136,15 @@ mod tests {
 
     #[test]
     fn the_reference_describes_each_kind() {
-        let reference = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference.md")).unwrap();
+        let reference =
+            std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/sources.md")).unwrap();
         for source in Source::iter() {
             let name = format!("`{}`", source.kind_name());
             let mut first_cells = reference.lines().filter_map(|line| line.strip_prefix("| ")?.split(" | ").next());
-            assert!(first_cells.any(|cell| cell.contains(&name)), "no table in docs/reference.md has a row for {name}");
+            assert!(
+                first_cells.any(|cell| cell.contains(&name)),
+                "no table in docs/reference/sources.md has a row for {name}"
+            );
         }
     }
 }

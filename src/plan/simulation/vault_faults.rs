@@ -13,7 +13,7 @@ use crate::{
     model::tasks::Persisted,
 };
 
-/// The key under which clusters list the requests that they have handled, as `docs/vault.md` gives it.
+/// The key under which clusters list the requests that they have handled, as `docs/guides/vault-persist.md` gives it.
 const REQUESTS: &str = "secretsource.dev/requests";
 
 /// The upsets that only [`Family::Vault`](super::family::Family::Vault) has, with their weights.

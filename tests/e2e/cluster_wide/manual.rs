@@ -1,14 +1,18 @@
-//! docs/cluster-wide.md, followed from top to bottom.
+//! The two guides to ClusterSecretSources, followed from top to bottom.
 
-use std::{cell::Cell, fs};
+use std::cell::Cell;
 
 use serde_json::{Value, json};
 
 use crate::support::*;
 
-const PAGE: &str = "cluster-wide.md";
+/// The manifests and commands of both pages.
+fn examples() -> impl Iterator<Item = CodeBlock> {
+    let blocks = ["guides/copy-to-namespaces.md", "guides/share-a-ca.md"].into_iter().flat_map(code_blocks);
+    blocks.filter(|block| matches!(&*block.language, "sh" | "yaml"))
+}
 
-/// Follows the page's examples, under names that no other test on the cluster has.
+/// Follows the pages' examples, under names that no other test on the cluster has.
 struct Reader {
     home: Sandbox,
     sh: Shell,
@@ -23,7 +27,8 @@ impl Reader {
 
     fn example(&self, comment: &str) -> String {
         self.followed.set(self.followed.get() + 1);
-        self.rename(&documented(PAGE, comment))
+        let found = examples().find(|block| block.text.starts_with(comment));
+        self.rename(&found.unwrap_or_else(|| panic!("neither page has {comment}")).text)
     }
 
     #[track_caller]
@@ -47,7 +52,7 @@ impl Reader {
 }
 
 #[test]
-fn the_commands_and_manifests_of_the_page_work() {
+fn the_commands_and_manifests_of_the_pages_work() {
     let home = Sandbox::cluster_wide();
     let [shop, bank] =
         ["shop", "bank"].map(|team| Sandbox::named(home.cluster.clone(), &format!("{}-{team}", home.ns)));
@@ -57,9 +62,7 @@ fn the_commands_and_manifests_of_the_page_work() {
     rotate(&reader, &shop, &bank);
     lose_the_state(&reader, &shop, &bank);
 
-    let page = fs::read_to_string(repository().join("docs").join(PAGE)).unwrap();
-    let examples = page.lines().filter(|line| ["```sh", "```yaml"].contains(line)).count();
-    assert_eq!(reader.followed.get(), examples, "an example goes untested");
+    assert_eq!(reader.followed.get(), examples().count(), "an example goes untested");
 }
 
 fn copy(reader: &Reader, shop: &Sandbox) {
@@ -100,7 +103,7 @@ fn rotate(reader: &Reader, shop: &Sandbox, bank: &Sandbox) {
     shop.patch("SecretSource", "api", json!({"spec": {"suspend": true}}));
     reader.sees("api -n team-shop", "suspended");
     reader.sh.run(&reader.rename("secretsource rotate --cluster company"));
-    let shown = documented(PAGE, "$ secretsource status --cluster company");
+    let shown = documented("guides/share-a-ca.md", "$ secretsource status --cluster company");
     reader.sees("--cluster company", shown.lines().find(|line| line.contains("RotationHeld")).unwrap());
     reader.run("# Go on without a namespace");
     bank.wait("ConfigMap", "trust", |map| !holds_root(map["data"]["ca.crt"].as_str().unwrap(), &second));

@@ -5,7 +5,7 @@ use super::*;
 fn shell() -> Shell {
     let sh = Shell::new().set("KUBECONFIG", "/nowhere");
     for file in ["web.yaml", "samples.yaml"] {
-        sh.write(file, documented("cli.md", &format!("# {file}")));
+        sh.write(file, documented("reference/cli.md", &format!("# {file}")));
     }
     sh
 }
@@ -13,10 +13,13 @@ fn shell() -> Shell {
 #[test]
 fn the_manuals_example_prints_what_it_says_and_a_mistyped_field_is_caught() {
     let sh = shell();
-    assert_eq!(sh.run("secretsource render web.yaml --values samples.yaml"), documented("cli.md", "---\n# From"));
+    assert_eq!(
+        sh.run("secretsource render web.yaml --values samples.yaml"),
+        documented("reference/cli.md", "---\n# From")
+    );
 
     let mistyped = "sed s/db.user/db.usr/ web.yaml | secretsource render - --values samples.yaml";
-    assert_eq!(sh.fails(mistyped, 1, "usr"), documented("cli.md", "error: SecretSource"));
+    assert_eq!(sh.fails(mistyped, 1, "usr"), documented("reference/cli.md", "error: SecretSource"));
     sh.fails("secretsource render web.yaml", 1, "source db: it has no sample values");
     sh.fails("sed s/sources/sorces/ web.yaml | secretsource render -", 1, "unknown field");
     sh.fails("echo 'bd: {}' > typo.yaml; secretsource render web.yaml --values typo.yaml", 1, "sample values under bd");

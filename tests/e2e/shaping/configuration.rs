@@ -52,7 +52,7 @@ fn sixty_keys_from_three_paths_come_back_whole_through_a_shell_and_a_yaml_parser
     }
     assert_eq!(environment.len(), 60);
 
-    let spec = documented("outputs.md", "# One configuration in three shapes");
+    let spec = documented("guides/outputs.md", "# One configuration in three shapes");
     assert!(spec.lines().filter(|line| !line.starts_with('#')).count() <= 18, "{spec}");
     t.source("app", &spec.replace("secret/shop/", "secret/$NS/"));
     t.healthy("app");

@@ -77,7 +77,7 @@ fn choose(choice: &std::path::Path, server: &Value, client: &Value) -> String {
 #[test]
 fn java_does_mutual_tls_through_a_rotation_and_no_store_changes_without_cause() {
     let t = Sandbox::new();
-    let spec = documented("outputs.md", "# Mutual TLS for Java");
+    let spec = documented("guides/outputs.md", "# Mutual TLS for Java");
     t.source("web", &format!("{spec}rotation: {{settle: 1h, overlap: 1h}}"));
     t.healthy("web");
     let first = Secrets::of(&t);

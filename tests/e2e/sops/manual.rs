@@ -1,9 +1,9 @@
-//! The recipes of `docs/sops.md`.
+//! The steps of `docs/guides/sops.md`.
 
 use super::*;
 
 fn recipe(comment: &str) -> String {
-    documented("sops.md", comment)
+    documented("guides/sops.md", comment)
 }
 
 /// A shell in which the manual's commands have made the key and `secrets.yaml`.

@@ -85,14 +85,6 @@ impl Shell {
     }
 }
 
-/// The code block of a page under `docs/` whose first line is this comment.
-#[track_caller]
-pub fn documented(page: &str, comment: &str) -> String {
-    let text = fs::read_to_string(repository().join("docs").join(page)).unwrap();
-    let mut blocks = text.split("```").skip(1).step_by(2).filter_map(|block| Some(block.split_once('\n')?.1));
-    blocks.find(|block| block.starts_with(comment)).unwrap_or_else(|| panic!("{page} has no {comment}")).into()
-}
-
 /// The first line of the steps that `migrate` has printed that starts so.
 #[track_caller]
 pub fn step(printed: &str, start: &str) -> String {

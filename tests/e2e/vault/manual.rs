@@ -1,4 +1,4 @@
-//! The Vault page, followed from top to bottom.
+//! The Vault guides, followed from top to bottom.
 
 use std::fs;
 
@@ -54,9 +54,9 @@ fn the_commands_and_manifests_of_the_vault_page_work() {
 
     // Vault does not show the reviewer's token again, but its audit log has it.
     vault.audit();
-    let page = fs::read_to_string(repository().join("docs/vault.md")).unwrap();
-    for block in page.split("```").skip(1).step_by(2) {
-        match block.split_once('\n').unwrap() {
+    let pages = ["vault", "vault-persist", "vault-pki", "vault-leases", "vault-access"];
+    for block in pages.iter().flat_map(|page| code_blocks(&format!("guides/{page}.md"))) {
+        match (&*block.language, &*block.text) {
             ("sh", script) => shell(script),
             ("yaml", manifests) => t.apply(&manifests.replace("https://vault.example.com:8200", &vault.api.url)),
             (language, _) => panic!("a block in {language:?} would go untested"),

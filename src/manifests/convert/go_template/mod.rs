@@ -40,7 +40,7 @@ pub fn translate_key(text: &str, data: &dyn Data) -> Result<Value, String> {
         return Ok(json!({"value": text}));
     }
     let template = translate(text, data).map_err(|why| {
-        format!("is a template that {why}; rewrite it with what docs/convert-stores.md lists, or write a SecretSource")
+        format!("is a template that {why}; rewrite it with what docs/reference/convert-stores.md lists, or write a SecretSource")
     })?;
     Ok(if template.is_empty() { json!({"value": ""}) } else { json!({"template": template}) })
 }

@@ -9,23 +9,39 @@ use crate::upgrade::installation::items;
 /// The names that the manual of a version gives.
 fn documented_offers(version: &Version) -> Offers {
     let mut offers = Offers::new();
-    for annotation in first_column(&section(&version.read("docs/reference.md"), "## Annotations")) {
+    let annotations = if has_first_manual(version) {
+        section(&version.read("docs/reference.md"), "## Annotations").join("\n")
+    } else {
+        version.read("docs/reference/annotations.md")
+    };
+    for annotation in first_column(&Vec::from_iter(annotations.lines())) {
         // Some are shown with a value.
         offers.insert(format!("the annotation {}", annotation.split(':').next().unwrap()));
     }
-    for metric in first_column(&section(&version.read("docs/operations.md"), "## Metrics")) {
+    for metric in first_column(&section(&metrics_page(version), "## Metrics")) {
         offers.insert(format!("the metric secretsource_{metric}"));
     }
     offers.extend(documented_routes(version).iter().map(|route| format!("the route {route}")));
     offers
 }
 
+fn metrics_page(version: &Version) -> String {
+    version.read(if has_first_manual(version) { "docs/operations.md" } else { "docs/reference/telemetry.md" })
+}
+
 fn documented_routes(version: &Version) -> Vec<String> {
-    let page = version.read("docs/operations.md");
+    let page = metrics_page(version);
     let spans = section(&page, "## Metrics").into_iter().flat_map(code_spans);
     let routes: Vec<_> = spans.filter(|span| span.starts_with('/')).map(String::from).collect();
     assert!(!routes.is_empty(), "{} documents no route", version.name);
     routes
+}
+
+#[test]
+fn the_manual_still_names_every_released_annotation_metric_and_route() {
+    for release in Version::releases() {
+        assert_compatible(release, &gone(&documented_offers(release), &documented_offers(&Version::current())));
+    }
 }
 
 /// Starts a controller, and gives it cause to use each annotation and to report each metric.

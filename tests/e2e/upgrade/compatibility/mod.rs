@@ -25,6 +25,11 @@ fn assert_compatible(release: &Version, breaks: &[String]) {
     assert!(breaks.is_empty(), "this breaks users of {}:\n{}", release.name, breaks.join("\n"));
 }
 
+/// Version 0.1 had its whole reference on two pages. Later ones have a page for each topic.
+fn has_first_manual(version: &Version) -> bool {
+    version.source.join("docs/reference.md").exists()
+}
+
 /// The lines of a Markdown page from `heading` up to the next heading that is not below it.
 fn section<'a>(page: &'a str, heading: &str) -> Vec<&'a str> {
     let level = |line: &str| line.chars().take_while(|c| *c == '#').count();

@@ -10,6 +10,10 @@ use super::*;
 mod model;
 
 fn documented_reasons(version: &Version) -> Offers {
+    if !has_first_manual(version) {
+        let page = version.read("docs/troubleshooting/reasons.md");
+        return page.lines().filter_map(|line| line.strip_prefix("### ")).map(String::from).collect();
+    }
     let page = version.read("docs/reference.md");
     let lines = section(&page, "### Reasons");
     let conditions = first_column(&lines);
@@ -19,9 +23,18 @@ fn documented_reasons(version: &Version) -> Offers {
     conditions.into_iter().chain(events).map(String::from).collect()
 }
 
+fn current_reasons() -> Offers {
+    model::Reason::VARIANTS.iter().map(ToString::to_string).collect()
+}
+
+#[test]
+fn the_troubleshooting_page_has_an_entry_for_each_reason_and_no_other() {
+    assert_eq!(documented_reasons(&Version::current()), current_reasons());
+}
+
 #[test]
 fn every_released_reason_remains() {
-    let current: Offers = model::Reason::VARIANTS.iter().map(ToString::to_string).collect();
+    let current = current_reasons();
     for release in Version::releases() {
         let released = documented_reasons(release);
         // One from the table and one from the text show that the page was understood.
