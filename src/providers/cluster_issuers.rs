@@ -150,8 +150,9 @@ fn unreadable(failure: Failure) -> Fault {
             Fault::retry(Reason::Forbidden, message)
         }
         Failure::Refused(fault) => fault,
-        Failure::Conflict | Failure::NotFound | Failure::Unavailable(_) => {
-            Fault::retry(Reason::ApiServerFailed, "its ClusterSecretSource cannot be read from the API server")
-        }
+        Failure::Conflict | Failure::NotFound | Failure::Unavailable(_) => Fault::retry(
+            Reason::ApiServerFailed,
+            "its ClusterSecretSource cannot be read from the API server; if this lasts, check the API server's health",
+        ),
     }
 }

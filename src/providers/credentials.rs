@@ -98,7 +98,12 @@ pub async fn service_account_token(
     let create = accounts.create_subresource("token", name, &params, &request);
     let granted: TokenRequest = ask(Action::GetToken, &object, create).await?;
     let token = granted.status.map(|status| status.token);
-    token.ok_or_else(|| Fault::retry(Reason::ApiServerFailed, format!("the API server gave no token for {object}")))
+    token.ok_or_else(|| {
+        Fault::retry(
+            Reason::ApiServerFailed,
+            format!("the API server gave no token for {object}; the controller tries again"),
+        )
+    })
 }
 
 #[derive(Clone, Copy)]
@@ -136,6 +141,9 @@ async fn ask<T>(action: Action, object: &str, request: impl Future<Output = kube
             Reason::CredentialMissing,
             format!("the controller may not {verb} {object}; {}", action.remedy()),
         )),
-        _ => Err(Fault::retry(Reason::ApiServerFailed, format!("the API server failed to {verb} {object}"))),
+        _ => Err(Fault::retry(
+            Reason::ApiServerFailed,
+            format!("the API server failed to {verb} {object}; the controller tries again"),
+        )),
     }
 }

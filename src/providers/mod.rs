@@ -139,7 +139,10 @@ impl Providers {
     ) -> Result<Vec<Certificate>, Fault> {
         match &task.issuer {
             RemoteIssuer::Vault(issuer) => self.vault.read_issuer(caller, issuer, since).await,
-            RemoteIssuer::Cluster(_) => Err(Fault::stalled(Reason::Internal, "a cluster issuer is read as a domain")),
+            RemoteIssuer::Cluster(_) => Err(Fault::stalled(
+                Reason::Internal,
+                "a cluster issuer was read in the wrong way; report this as a bug",
+            )),
         }
     }
 

@@ -88,7 +88,9 @@ impl Connection {
         let method = match (&self.spec.auth, &self.login_secret) {
             (AwsLogin::WebIdentity(login), _) => Method::WebIdentity(login.clone()),
             (AwsLogin::AccessKey(_), Some(secret)) => Method::AccessKey(access_key(secret.read(kube).await?.expose())?),
-            (AwsLogin::AccessKey(_), None) => return Err(Fault::stalled(Reason::Internal, "it has no Secret")),
+            (AwsLogin::AccessKey(_), None) => {
+                return Err(Fault::stalled(Reason::Internal, "its access key has no Secret; report this as a bug"));
+            }
         };
         if let Some(old) = old.filter(|old| old.method == method) {
             return Ok(old);
@@ -116,7 +118,7 @@ fn access_key(lines: &[u8]) -> Result<Credentials, Fault> {
         }
         _ => Err(Fault::waiting(
             Reason::CredentialInvalid,
-            "its access key holds a space or a character that is not ASCII",
+            "its access key holds a space or a character that is not ASCII; correct it in its Secret",
         )),
     }
 }

@@ -110,13 +110,18 @@ impl Failure {
         let what = match self {
             Self::KnownDown(fault) => return fault,
             Self::Refused(refusal) => return refusal.into_fault(action),
-            Self::Unsignable => return Fault::waiting(Reason::CredentialInvalid, "the request cannot be signed"),
+            Self::Unsignable => {
+                return Fault::waiting(
+                    Reason::CredentialInvalid,
+                    "the request cannot be signed; check the connection's credentials",
+                );
+            }
             Self::Unreachable => "cannot be reached; check the region, the endpoint and the network",
             Self::Tls => "fails the TLS handshake; check the endpoint and caBundle",
-            Self::Timeout => "does not answer in time",
+            Self::Timeout => "does not answer in time; check the endpoint and the network",
             Self::Throttled => "is limiting requests; lengthen refreshInterval, or raise the account's quota",
-            Self::Fails => "fails with an error of its own",
-            Self::Malformed => "gives a reply that is not one of AWS; check the endpoint",
+            Self::Fails => "has an internal error; the controller tries again",
+            Self::Malformed => "gives a reply that is not from AWS; check the endpoint",
         };
         let service = action.service().name();
         Fault::retry(Reason::AwsUnavailable, format!("the service {service} of AwsConnection {connection} {what}"))
@@ -128,9 +133,10 @@ impl Refusal {
         let is_login = action == Action::AssumeRoleWithWebIdentity;
         let right = format!("{}:{}", action.service().name(), action.name());
         let (reason, message) = match self {
-            Self::Denied if is_login => {
-                (Reason::LoginRefused, "the role does not exist, or its trust policy does not admit the ServiceAccount")
-            }
+            Self::Denied if is_login => (
+                Reason::LoginRefused,
+                "the role does not exist, or its trust policy does not admit the ServiceAccount; check the role in IAM",
+            ),
             Self::TokenRejected | Self::Expired if is_login => (
                 Reason::LoginRefused,
                 "AWS does not accept the token; add the cluster to IAM as an OIDC provider, with the token's audience",

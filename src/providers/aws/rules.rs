@@ -48,7 +48,10 @@ pub fn authorise(
     };
     let (Resource::Secret(text) | Resource::Parameter(text) | Resource::Key(text)) = resource;
     if matches!(resource, Resource::Parameter(_)) && text.to_ascii_lowercase().contains(SECRET_AS_PARAMETER) {
-        return Err(Fault::stalled(Reason::InvalidPath, "it stands for a secret; use an awsSecret source for that"));
+        return Err(Fault::stalled(
+            Reason::InvalidPath,
+            "it refers to a secret of Secrets Manager; use an awsSecret source for that",
+        ));
     }
     let arn = Arn::parse(text);
     let inside = |prefix| arn.as_ref().and_then(|arn| arn.resource.strip_prefix(prefix));

@@ -28,7 +28,10 @@ impl Identities {
             if !fault.is_absence() {
                 return fault.clone();
             }
-            Fault::waiting(Reason::CredentialMissing, format!("{fault}; create it with an age key, or set ageKey"))
+            Fault::waiting(
+                Reason::CredentialMissing,
+                format!("{fault}; ageKey names this Secret, which must hold an age key"),
+            )
         })?;
         let texts = secret.values().filter_map(|value| str::from_utf8(value.expose()).ok());
         let lines = texts.flat_map(str::lines).map(str::trim).filter(|line| line.starts_with("AGE-SECRET-KEY-"));

@@ -107,7 +107,7 @@ impl Decryption<'_> {
         };
         match decrypted {
             Some(decrypted) => *node = decrypted,
-            None if must_be_encrypted => return Err(edited("a value is not encrypted, or not for its place")),
+            None if must_be_encrypted => return Err(edited("a value is not encrypted, or was moved from another key")),
             None if self.metadata.mac_only_encrypted => return Ok(()),
             None => {}
         }

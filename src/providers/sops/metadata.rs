@@ -41,7 +41,10 @@ impl Metadata {
         let mut flat = Flat::default();
         flat.add_entries("", &file.metadata)?;
         if flat.0.is_empty() {
-            return Err(invalid("the file has no metadata of sops; it is not encrypted, or is cut short"));
+            return Err(invalid(
+                "the file has no metadata of sops; it is not encrypted, or is cut short; use the whole file as sops \
+                 wrote it",
+            ));
         }
         Ok(Self {
             mac: flat.required("", "mac")?,
@@ -86,7 +89,11 @@ impl Flat {
     }
 
     fn required(&self, prefix: &str, key: &str) -> Result<String, Fault> {
-        let missing = || invalid(format!("the metadata of the file lacks {key}; it is cut short, or was edited"));
+        let missing = || {
+            invalid(format!(
+                "the metadata of the file lacks {key}; it is cut short, or was edited; take it from git again"
+            ))
+        };
         self.get(&format!("{prefix}{key}")).map(Into::into).ok_or_else(missing)
     }
 

@@ -76,7 +76,9 @@ impl Sops {
             drop(turn);
             result
         });
-        done.await.unwrap_or_else(|_| Err(Fault::retry(Reason::Internal, "it was cut short")))
+        done.await.unwrap_or_else(|_| {
+            Err(Fault::retry(Reason::Internal, "decrypting the file was interrupted; the controller tries again"))
+        })
     }
 }
 

@@ -25,7 +25,7 @@ fn a_damaged_file_gives_a_condition_that_names_the_cause_and_quotes_nothing_and_
         (swap_lines(&good, 4, 5), "MAC does not match"),
         (without(&good, "password:"), "MAC does not match"),
         (without(&only_encrypted, "password:"), "MAC does not match"),
-        (good.replace("user:", "name:"), "not for its place"),
+        (good.replace("user:", "name:"), "moved from another key"),
         (format!("added: canary\n{good}"), "not encrypted"),
         (format!("added: canary\n{only_encrypted}"), "not encrypted"),
         (good.replace("lastmodified: \"2", "lastmodified: \"3"), "MAC cannot be decrypted"),

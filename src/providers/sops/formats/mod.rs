@@ -28,8 +28,9 @@ pub fn parse(bytes: &[u8], format: Option<SopsFormat>) -> Result<File, Fault> {
     if bytes.len() > LARGEST_MIB << 20 {
         return Err(too_large(&format!("is larger than the limit of {LARGEST_MIB} MiB")));
     }
-    let text =
-        str::from_utf8(bytes).map_err(|_| invalid("the file is not text in UTF-8, as all that sops writes is"))?;
+    let text = str::from_utf8(bytes).map_err(|_| {
+        invalid("the file is not text in UTF-8, so sops did not write it; check that it is the encrypted file")
+    })?;
     let text = with_unix_line_ends(text.trim_start_matches('\u{feff}'));
     let format = format.unwrap_or_else(|| detect(&text));
     let mut documents = match format {

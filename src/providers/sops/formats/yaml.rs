@@ -53,7 +53,12 @@ pub fn parse(text: &str) -> Result<Vec<Entries>, Fault> {
             (Some(Open::Map { entries, key }), node) => entries.push((key.take().ok_or_else(error)?, node)),
             (None, Node::Map(entries)) => documents.push(entries),
             (None, Node::Null) => {}
-            (None, _) => return Err(invalid("the file is not a mapping; it is not encrypted, or is cut short")),
+            (None, _) => {
+                return Err(invalid(
+                    "the file is not a mapping; it is not encrypted, or is cut short; use the whole file as sops \
+                     wrote it",
+                ));
+            }
         }
     }
     Ok(documents)

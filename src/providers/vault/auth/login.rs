@@ -24,16 +24,22 @@ const ADVICE: &Advice = &[
     ("no handler for route", "no auth method is mounted there; enable it, or correct the connection's mount"),
     ("invalid role name", "the role does not exist; create it, or set vaultAuth.role"),
     ("could not be found", "the role does not exist; create it, or set vaultAuth.role"),
-    ("namespace not authorized", "the role is not bound to this namespace"),
-    ("service account name not authorized", "the role is not bound to this ServiceAccount"),
-    ("audience", "the role's audience differs from the connection's"),
-    ("claim", "the role's bound claims do not match this ServiceAccount"),
-    ("subject", "the role's bound subject is not this ServiceAccount"),
-    ("algorithm", "the method's jwt_supported_algs lacks the one that signs this cluster's tokens"),
-    ("signature", "Vault does not know the key that signs this cluster's tokens"),
-    ("secret id", "the role id or the secret id is wrong, used up or expired"),
-    ("certificate", "no role accepts the client certificate"),
-    ("no chain matching", "no role accepts the client certificate"),
+    ("namespace not authorized", "the role is not bound to this namespace; add it to bound_service_account_namespaces"),
+    (
+        "service account name not authorized",
+        "the role is not bound to this ServiceAccount; add it to bound_service_account_names",
+    ),
+    ("audience", "the role's audience differs from the connection's; make them equal"),
+    ("claim", "the role's bound claims do not match this ServiceAccount; correct its bound_claims"),
+    ("subject", "the role's bound subject is not this ServiceAccount; correct its bound_subject"),
+    ("algorithm", "the method's jwt_supported_algs lacks the algorithm that signs this cluster's tokens; add it"),
+    (
+        "signature",
+        "Vault does not know the key that signs this cluster's tokens; check the auth method's configuration",
+    ),
+    ("secret id", "the role id or the secret id is wrong, used up or expired; replace it in the connection's Secret"),
+    ("certificate", "no role accepts the client certificate; check the roles of the cert auth method"),
+    ("no chain matching", "no role accepts the client certificate; check the roles of the cert auth method"),
 ];
 
 /// What a method has at hand to log one identity in.

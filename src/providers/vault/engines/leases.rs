@@ -35,10 +35,10 @@ use crate::{
 
 const ADVICE: &Advice = &[
     ("unknown role", "the role does not exist; create it, or correct the path"),
-    ("not an allowed role", "the role is not among the allowed_roles of its database"),
+    ("not an allowed role", "the role is not among the allowed_roles of its database; add it there"),
     (
         "unsupported operation",
-        "the path wants the other method: parameters make it a POST, and without them it is a GET",
+        "the path wants the other method; set parameters to send a POST, or remove them to send a GET",
     ),
     ("unsupported path", "the engine has no such path; correct it"),
 ];

@@ -29,7 +29,10 @@ use crate::{
 
 const ADVICE: &Advice = &[
     ("encryption key not found", "the key does not exist"),
-    ("too old", "the key's min_decryption_version has passed the file; run sops rotate on it"),
+    (
+        "too old",
+        "the key's min_decryption_version is above the version that encrypted the file; run sops rotate on the file",
+    ),
     ("message authentication failed", "the file was not encrypted with this key"),
 ];
 

@@ -86,12 +86,16 @@ impl Failure {
             }
             Self::Unreachable => "cannot be reached; check its address and the network".into(),
             Self::Tls(why) => format!("fails the TLS handshake: {why}"),
-            Self::Timeout => "does not answer in time".into(),
-            Self::Disconnected => "closes the connection without an answer".into(),
+            Self::Timeout => "does not answer in time; check its health and the network".into(),
+            Self::Disconnected => {
+                "closes the connection without an answer; check its health and any proxy in front of it".into()
+            }
             Self::Sealed => "is sealed; unseal it".into(),
-            Self::NodeBehind => "has a node that lags behind (HTTP 412)".into(),
+            Self::NodeBehind => "has a node that lags behind (HTTP 412); if this lasts, check its replication".into(),
             Self::RateLimited { .. } => "is limiting requests (HTTP 429); check its rate limit quotas".into(),
-            Self::Gateway(status) => format!("is unavailable (HTTP {status})"),
+            Self::Gateway(status) => {
+                format!("is unavailable (HTTP {status}); check its health and any proxy in front of it")
+            }
             Self::Redirect(why) => format!("redirects to an address that {why}; check its api_addr"),
         };
         Fault::retry(Reason::VaultUnavailable, format!("the Vault of connection {connection} {what}"))

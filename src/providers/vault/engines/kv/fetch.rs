@@ -33,7 +33,7 @@ use crate::{
 
 const NO_SECRET: &str = "no secret is there; write one, or correct the path";
 const WENT_BACK: &str =
-    "Vault went back, as after a restore, so its older version is not used; write a new version there";
+    "Vault went back to an older version, as after a restore, so that version is not used; write a new version there";
 
 impl ValueStore<KvSecret> for Vault {
     async fn fetch(&self, caller: &Caller, source: &KvSecret, since: Instant) -> Result<Arc<PackedValues>, Fault> {
@@ -95,7 +95,7 @@ async fn read_v1(identity: &Identity, mount: &Mount, path: &str) -> Result<Value
     check_kv_response(&request, &response)?;
     if !response.parse::<Envelope>()?.lease_id.is_empty() {
         identity.mounts.forget(mount);
-        return Err(Fault::retry(Reason::WrongEngine, "the mount is no longer a KV engine"));
+        return Err(Fault::retry(Reason::WrongEngine, "the mount is no longer a KV engine; correct the path"));
     }
     to_values(response.data()?)
 }

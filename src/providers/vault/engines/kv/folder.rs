@@ -132,7 +132,7 @@ async fn list(identity: &Identity, mount: Arc<Mount>, path: &str) -> Result<Vec<
         Engine::Kv2 => Request::list(format!("{}metadata/{inside}", mount.path)),
         Engine::Reserved => return Err(reserved_path()),
         Engine::Pki | Engine::Transit | Engine::Other => {
-            return Err(Fault::stalled(Reason::WrongEngine, "the mount is not a KV engine"));
+            return Err(Fault::stalled(Reason::WrongEngine, "the mount is not a KV engine; correct the path"));
         }
     };
     let response = identity.send(&request).await?;

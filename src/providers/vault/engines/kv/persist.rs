@@ -149,7 +149,10 @@ async fn read_after_refusal(identity: &Identity, mount: Arc<Mount>, task: &Write
 
 fn require_v2(mount: &Mount) -> Result<(), Fault> {
     if mount.engine != Engine::Kv2 {
-        return Err(Fault::stalled(Reason::WrongEngine, "persist needs a KV version 2 mount, for its check-and-set"));
+        return Err(Fault::stalled(
+            Reason::WrongEngine,
+            "persist needs a KV version 2 mount, for its check-and-set; use a path on such a mount",
+        ));
     }
     Ok(())
 }

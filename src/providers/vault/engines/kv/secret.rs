@@ -93,7 +93,10 @@ impl SecretPath {
 pub(super) fn check_kv_response(request: &Request, response: &Response) -> Result<(), Fault> {
     // An engine that was upgraded to version 2 answers with a warning, and one that was moved with an error.
     if response.status == 404 && response.parse::<BTreeMap<String, IgnoredAny>>().is_ok() {
-        return Err(Fault::waiting(Reason::WrongEngine, "the mount is gone, or has become another engine"));
+        return Err(Fault::waiting(
+            Reason::WrongEngine,
+            "the mount is gone, or has become another engine; check the mount and the path",
+        ));
     }
     response.check(request, &[])
 }
