@@ -74,14 +74,27 @@ pub(super) fn from_reply(code: u16, body: &[u8]) -> Failure {
     if let Some(name) = quoted_name(&message, "failed calling webhook ") {
         return refused(
             Reason::AdmissionFailed,
-            format!("the API server cannot call admission webhook {name}; mend it, or exempt this object from it"),
+            format!(
+                "the API server cannot call admission webhook {name}; fix the webhook, or exempt this object from it"
+            ),
         );
     }
     if let Some(name) = quoted_name(&message, "admission webhook ") {
-        return refused(Reason::AdmissionDenied, format!("admission webhook {name} denies the write"));
+        return refused(
+            Reason::AdmissionDenied,
+            format!(
+                "admission webhook {name} denies the write; change the spec to satisfy it, or exempt this object from \
+                 it"
+            ),
+        );
     }
     if let Some(name) = quoted_name(&message, "AdmissionPolicy ") {
-        return refused(Reason::AdmissionDenied, format!("admission policy {name} denies the write"));
+        return refused(
+            Reason::AdmissionDenied,
+            format!(
+                "admission policy {name} denies the write; change the spec to satisfy it, or exempt this object from it"
+            ),
+        );
     }
     let mut fields: Vec<_> =
         details.causes.into_iter().map(|cause| cause.field).filter(|field| !field.is_empty()).collect();
@@ -89,19 +102,27 @@ pub(super) fn from_reply(code: u16, body: &[u8]) -> Failure {
     match code {
         404 => Failure::NotFound,
         409 | 410 => Failure::Conflict,
-        403 if message.contains("exceeded quota") => {
-            refused(Reason::Forbidden, "a ResourceQuota of the namespace is used up".into())
-        }
+        403 if message.contains("exceeded quota") => refused(
+            Reason::Forbidden,
+            "a ResourceQuota of the namespace is used up; raise it, or delete unused objects".into(),
+        ),
         403 if message.contains("being terminated") => {
             refused(Reason::Forbidden, "its namespace is being deleted".into())
         }
         403 => refused(Reason::Forbidden, "the API server forbids the request; check the controller's RBAC".into()),
-        413 => refused(Reason::TooLarge, "the API server finds it too large".into()),
-        422 if !fields.is_empty() => {
-            refused(Reason::WriteRefused, format!("the API server finds these fields invalid: {}", Listed(&fields)))
-        }
+        413 => refused(Reason::TooLarge, "the API server finds it too large; make it smaller, or split it".into()),
+        422 if !fields.is_empty() => refused(
+            Reason::WriteRefused,
+            format!(
+                "the API server finds these fields invalid: {}; correct what the spec puts in them",
+                Listed(&fields)
+            ),
+        ),
         401 | 408 | 429 | 501.. => Failure::Unavailable(format!("the API server answered {code}")),
-        _ => refused(Reason::WriteRefused, format!("the API server refuses the request with status {code}")),
+        _ => refused(
+            Reason::WriteRefused,
+            format!("the API server refuses the request with status {code}; check the API server's log"),
+        ),
     }
 }
 

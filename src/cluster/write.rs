@@ -39,7 +39,8 @@ impl Cluster {
         if took_effect(&write.change, &live) {
             return Ok(Written { live: Some(live), undone: None, lacks_owner });
         }
-        let message = "an admission webhook or policy changes what we write; exempt the controller from it";
+        let message =
+            "an admission webhook or policy changes what the controller writes; exempt the controller from it";
         Ok(Written { live: Some(live), undone: Some(Fault::retry(Reason::WriteUndone, message)), lacks_owner })
     }
 }

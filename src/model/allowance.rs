@@ -73,7 +73,7 @@ impl Allowance {
 impl From<OverBudget> for Fault {
     fn from(OverBudget: OverBudget) -> Self {
         let message = "it needs more of the controller's memory than its namespace has left, so its Secrets are not \
-                       kept up; make the namespace's SecretSources or what they read smaller and set \
+                       updated; make the namespace's SecretSources or what they read smaller and set \
                        secretsource.dev/refresh, or have the controller's memory limit raised";
         Self::waiting(Reason::OverBudget, message)
     }

@@ -44,7 +44,10 @@ pub fn is_refused(problems: &Problems, source: &str) -> bool {
 fn too_large() -> Fault {
     let limit = limits::SECRET_BYTES;
     let advice = "make it smaller, or move it to a SecretSource of its own";
-    Fault::stalled(Reason::TooLarge, format!("it does not fit into the state, which holds {limit} bytes; {advice}"))
+    Fault::stalled(
+        Reason::TooLarge,
+        format!("it does not fit into the state Secret, which holds {limit} bytes; {advice}"),
+    )
 }
 
 /// The source that has grown most, if the plan writes a state that has no room for that.

@@ -85,7 +85,8 @@ fn advance(
         Ok(()) => Progress::Over,
         Err(fault) if matches!(fault.class, Class::Pending | Class::Retry) => Progress::Waiting,
         Err(fault) => {
-            let message = format!("the old lease of source {} is left to end: {fault}", old.source);
+            let message =
+                format!("the old lease of source {} was not revoked, and is left to expire: {fault}", old.source);
             effects.warn(Reason::RevocationFailed, message);
             Progress::Over
         }
@@ -100,7 +101,7 @@ fn are_gone(input: &Input, effects: &mut Effects, task: &FindOldPods) -> bool {
                 effects
                     .notes
                     .degraded
-                    .push(fault.at(format_args!("an old lease waits for the Pods of {}", task.workload)));
+                    .push(fault.at(format_args!("revoking an old lease waits for the Pods of {}", task.workload)));
             }
             false
         }

@@ -106,5 +106,6 @@ pub fn run(
 
 /// One tenant's template must not take the controller down, even through a bug in the engine.
 pub fn contain_panic<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::new("the template engine failed")))
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(Error::new("the template engine failed; report this as a bug")))
 }

@@ -83,7 +83,7 @@ rotation: {{settle: 0s}}",
     await_verdicts(&t, &[&renewed, &next_partner], &[&own]);
 
     publish("", "data", &partner_root);
-    t.complaint("web", &["source partner", "does not exist or does not consent"]);
+    t.complaint("web", &["source partner", "does not exist or does not allow this SecretSource"]);
     await_verdicts(&t, &[&renewed, &in_file], &[&partner, &next_partner]);
 }
 

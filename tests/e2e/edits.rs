@@ -151,7 +151,7 @@ secrets: [{{data: {{config: {{template: '{{{{ db.user }}}}{{{{ tls[\"ca.crt\"] }
     );
     let before = t.secret("web");
     other.patch("Secret", "db", json!({"metadata": {"annotations": null}}));
-    t.complaint("web", &["does not consent"]);
+    t.complaint("web", &["does not allow this SecretSource"]);
     t.annotate("web", "rotate", "1");
     t.complaint("web", &["rotation of source tls waits for Secret"]);
     assert_eq!(t.secret("web"), before);

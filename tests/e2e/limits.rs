@@ -109,7 +109,7 @@ spec: {policyName: $NS}
 
     let spec = "{deletionPolicy: Delete, sources: {tls: {certificate: {services: [web]}}}, rotation: {settle: 0s, overlap: 0s}}";
     t.source("web", spec);
-    let complaint = t.complaint("web", &["Secret", "removes our owner reference"]);
+    let complaint = t.complaint("web", &["Secret", "removes its owner reference"]);
     assert_eq!((&complaint["type"], &complaint["reason"]), (&json!("Degraded"), &json!("WriteUndone")));
     let first = t.secret("web");
     t.annotate("web", "rotate", "1");

@@ -109,7 +109,7 @@ fn a_late_restore_that_is_skipped_or_undone_gets_a_warning_whose_advice_brings_t
         t.api.put(&t.path("Secret", object["metadata"]["name"].as_str().unwrap()), object).ok();
         t.caught_up("web");
     }
-    assert_names_the_way("is not the state that the published values come from");
+    assert_names_the_way("is not the state Secret that the published values come from");
     assert_eq!(t.secret("web")["admin"], new["admin"]);
 
     let shell = Shell::new().at(&t);

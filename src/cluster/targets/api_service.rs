@@ -34,7 +34,9 @@ struct Spec {
 fn read(body: &[u8]) -> Result<LiveTarget, Failure> {
     let Object { metadata, spec } = parse(body)?;
     let config = spec.service.map(|service| ClientConfig { service: Some(service), ca_bundle: spec.ca_bundle });
-    let unfit = spec.insecure.then_some("it sets insecureSkipTLSVerify, which excludes a caBundle; remove that");
+    let unfit = spec
+        .insecure
+        .then_some("it sets insecureSkipTLSVerify, which excludes a caBundle; remove insecureSkipTLSVerify");
     Ok(LiveTarget { meta: metadata.into(), entries: sole_entry(config), unfit, ..LiveTarget::default() })
 }
 

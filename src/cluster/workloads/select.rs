@@ -75,6 +75,7 @@ impl Cluster {
 }
 
 fn too_many() -> Failure {
-    let message = format!("restart selects more than {MOST_SELECTED} that use its Secrets; narrow the selector");
+    let message =
+        format!("restart selects more than {MOST_SELECTED} workloads that use its Secrets; narrow the selector");
     Failure::Refused(Fault::stalled(Reason::TooLarge, message))
 }

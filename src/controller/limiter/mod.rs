@@ -240,20 +240,20 @@ fn contested(manager: Option<&str>) -> Fault {
     let who = manager.map_or("another writer".into(), |manager| format!("field manager {manager}"));
     Fault::waiting(
         Reason::Contested,
-        format!("{who} keeps changing it, so repairs are slowed down; stop it from doing so"),
+        format!("{who} keeps changing it, so repairs are slowed down; stop that writer from changing it"),
     )
 }
 
 fn too_many_writes(what_changes: &str) -> Fault {
-    let advice = "look for a source that keeps changing, or a lease or a certificate that is very short";
+    let advice = "look for a source that keeps changing, or a lease or a certificate with a very short lifetime";
     Fault::waiting(Reason::TooManyWrites, format!("{what_changes} so often that writes are slowed down; {advice}"))
 }
 
 fn loop_fault(owners: &[Owner]) -> Fault {
     let titles: Vec<_> = owners.iter().map(Owner::title).collect();
     let message = format!(
-        "each change of it comes back to its sources through {}, so it is no longer written; \
-         take one of these sources out of the loop",
+        "it feeds back into its own sources through {}, so it is no longer written; take one of these sources out of \
+         the loop",
         Listed(&titles)
     );
     Fault::stalled(Reason::Loop, message)

@@ -100,14 +100,21 @@ pub async fn run(context: &Context, input: CopyInput) -> Finished {
         }
         Err(failure) if failure.is_over_budget() => (End::OverBudget, failed(OverBudget.into())),
         Err(Failure::Conflict | Failure::NotFound) if own.conflicts < CONFLICTS_BORNE => (End::Interrupted, None),
-        Err(Failure::Conflict | Failure::NotFound) => {
-            (End::Interrupted, failed(Fault::retry(Reason::Contested, "somebody keeps changing its copies")))
-        }
+        Err(Failure::Conflict | Failure::NotFound) => (
+            End::Interrupted,
+            failed(Fault::retry(
+                Reason::Contested,
+                "somebody keeps changing its copies; find the other writer and stop it",
+            )),
+        ),
         Err(failure) => {
             span.in_scope(|| tracing::warn!("cannot reconcile: {failure}"));
             (
                 End::Interrupted,
-                failed(Fault::retry(Reason::ApiServerFailed, "the API server does not answer for its copies")),
+                failed(Fault::retry(
+                    Reason::ApiServerFailed,
+                    "the API server does not answer requests for its copies; the controller tries again",
+                )),
             )
         }
     };

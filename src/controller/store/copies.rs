@@ -277,7 +277,7 @@ impl Store {
         };
         let reports = match self.namespaces.listing {
             Listing::Complete if !self.namespaces.known.contains_key(&home.namespace) => {
-                let message = format!("its home, namespace {}, does not exist; create it", home.namespace);
+                let message = format!("its home namespace {} does not exist; create it", home.namespace);
                 Err(Fault::waiting(Reason::HomeMissing, message))
             }
             Listing::Complete => Ok(family.reports.iter().map(as_report).collect()),

@@ -70,7 +70,10 @@ pub async fn run_offline(task: &AnyTask) -> AnyReply {
         AnyTask::GenerateKey(task) => compute(task, GenerateKey::run).await,
         AnyTask::GenerateRequest(task) => compute(task, GenerateRequest::run).await,
         AnyTask::Bcrypt(task) => compute(task, Bcrypt::run).await,
-        other => other.failed(Fault::stalled(Reason::Internal, "it needs more than the processor")),
+        other => other.failed(Fault::stalled(
+            Reason::Internal,
+            "a task that needs the network was run offline; report this as a bug",
+        )),
     }
 }
 
@@ -80,5 +83,13 @@ where
 {
     let moved = task.clone();
     let result = tokio::task::spawn_blocking(move || run(&moved)).await;
-    AnyReply::new(task, result.unwrap_or_else(|_| Err(Fault::retry(Reason::Internal, "it was cut short"))))
+    AnyReply::new(
+        task,
+        result.unwrap_or_else(|_| {
+            Err(Fault::retry(
+                Reason::Internal,
+                "generating a key or a hash was interrupted; the controller tries again",
+            ))
+        }),
+    )
 }

@@ -116,7 +116,7 @@ impl Issuer {
         let is_current = task.roots.as_ref() == Some(&self.domain.ballot.roots)
             && task.signer == self.domain.active.pair.certificate().fingerprint();
         if !is_current || self.domain.signing == Signing::Paused {
-            return Err(Fault::pending("its issuer's roots have just changed"));
+            return Err(Fault::pending("its issuer's roots have just changed; the controller tries again"));
         }
         let is_allowed = |name: &String| check(&Profile { common_name: name.clone(), ..task.profile.clone() }).is_ok();
         let fallback_name = task.fallback_name.clone().filter(is_allowed);
@@ -129,7 +129,11 @@ impl Issuer {
         let names =
             Profile { common_name: String::new(), organization: None, subject: Subject::default(), ..leaf.profile() };
         self.rules.check(&names, namespace, cluster_domain).map_err(|why| {
-            let message = format!("the provider of ClusterSecretSource {} has signed too much: {why}", self.name);
+            let message = format!(
+                "the provider of ClusterSecretSource {} has signed a certificate that the issuer's \
+                 rules forbid: {why}; ask the cluster's administrator",
+                self.name
+            );
             Fault::stalled(Reason::NotAllowed, message)
         })
     }

@@ -170,8 +170,8 @@ impl State {
         }
         // The parser's own message would quote the input.
         let damaged = || {
-            let advice = "restore it from a backup, or delete it so that the published values are taken over";
-            Fault::stalled(Reason::StateDamaged, format!("the state is damaged; {advice}"))
+            let advice = "restore it from a backup, or delete it so that the controller recovers the published values";
+            Fault::stalled(Reason::StateDamaged, format!("the state Secret is damaged; {advice}"))
         };
         if bytes.len() > limits::SECRET_BYTES {
             return Err(damaged());
@@ -184,7 +184,8 @@ impl State {
             format => Err(Fault::stalled(
                 Reason::StateTooNew,
                 format!(
-                    "the state has format {format}, and this release reads up to {LATEST_FORMAT}; upgrade the controller"
+                    "the state Secret has format {format}, and this release reads up to {LATEST_FORMAT}; upgrade the \
+                     controller"
                 ),
             )),
         }
@@ -199,13 +200,14 @@ impl State {
     }
 
     pub fn encode(&self) -> Result<Hidden, Fault> {
-        let bytes = serde_json::to_vec(self)
-            .map_err(|_| Fault::stalled(Reason::StateDamaged, "the state cannot be encoded"))?;
+        let bytes = serde_json::to_vec(self).map_err(|_| {
+            Fault::stalled(Reason::StateDamaged, "the state Secret cannot be encoded; report this as a bug")
+        })?;
         if bytes.len() > limits::SECRET_BYTES {
             let limit = limits::SECRET_BYTES;
             return Err(Fault::stalled(
                 Reason::TooLarge,
-                format!("the state would pass {limit} bytes; split the SecretSource"),
+                format!("the state Secret would exceed {limit} bytes; split the SecretSource"),
             ));
         }
         Ok(Hidden::new(bytes))

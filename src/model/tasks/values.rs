@@ -21,7 +21,10 @@ impl Fetch {
     pub fn input(&self, wanted: &ObjectInput) -> Result<&Fields, Fault> {
         match self.location.inputs().into_iter().zip(&self.inputs).find(|(input, _)| *input == wanted) {
             Some((_, result)) => result.as_ref().map_err(Fault::clone),
-            None => Err(Fault::stalled(Reason::Internal, "an input was not read")),
+            None => Err(Fault::stalled(
+                Reason::Internal,
+                "a Secret or ConfigMap that it needs was not read; report this as a bug",
+            )),
         }
     }
 }

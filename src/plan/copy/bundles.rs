@@ -36,12 +36,16 @@ fn refusal(adopt: Adopt, slot: &Slot, text: &BundleText) -> Option<Fault> {
     let key = slot.entry;
     let refused = |why: &str| Fault::waiting(Reason::TargetRefused, format!("its key {key} {why}"));
     if adopt == Adopt::Never {
-        return Some(refused("is not ours; set adopt: IfPresent to take it over, or use another key"));
+        return Some(refused(
+            "is not owned by this ClusterSecretSource; set adopt: IfPresent to take it over, or use another key",
+        ));
     }
     let ours = Certificate::salvage(text.final_text(&[]).expose());
     let loses_root = Certificate::salvage(slot.bundle).iter().any(|root| !ours.contains(root));
     if loses_root && !text.is_complete() {
-        return Some(Fault::pending(format!("its key {key} is taken over once all our roots are known")));
+        return Some(Fault::pending(format!("its key {key} is taken over once all roots of the new bundle are known")));
     }
-    loses_root.then(|| refused("holds a root that ours lacks; add that root with also, or empty the key"))
+    loses_root.then(|| {
+        refused("holds a root that the new bundle lacks; add a source with that root to also, or empty the key")
+    })
 }

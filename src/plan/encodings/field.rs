@@ -30,9 +30,13 @@ impl<'a> Encoding<'a> for Field<'a> {
         let fields = &key.sources.values(self.source)?.fields;
         match fields.values().next() {
             Some(only) if fields.len() == 1 => Ok(only.clone()),
-            None => Err(Gap::Broken(Fault::waiting(Reason::KeyMissing, format!("source {} has no keys", self.source)))),
+            None => Err(Gap::Broken(Fault::waiting(
+                Reason::KeyMissing,
+                format!("source {} has no keys; add a value to it", self.source),
+            ))),
             Some(_) => {
-                let message = format!("source {} has {} keys; say which with field", self.source, fields.len());
+                let message =
+                    format!("source {} has {} keys; set field to the one that you want", self.source, fields.len());
                 Err(Gap::Broken(Fault::stalled(Reason::KeyMissing, message)))
             }
         }

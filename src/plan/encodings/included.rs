@@ -54,7 +54,10 @@ fn of_unknown_keys(inclusion: Inclusion, sources: &Lookup) -> Result<Vec<Include
         None => Cow::Borrowed(&sources.values(source)?.fields),
     };
     if let Some(name) = inclusion.required_names().into_iter().flatten().find(|name| !fields.contains_key(*name)) {
-        let message = format!("source {source} has no key {name} at {}", inclusion.pointer().unwrap_or_default());
+        let message = format!(
+            "source {source} has no key {name} at {}; add the key, or correct dataFrom",
+            inclusion.pointer().unwrap_or_default()
+        );
         return Err(Gap::Broken(Fault::waiting(Reason::KeyMissing, message)));
     }
 

@@ -41,9 +41,9 @@ impl Lookup<'_> {
             return Err(Gap::SourceFails(self.problems.why_absent(self.observed, source).at_source(source)));
         }
         let message = if values.nulls.iter().any(|null| null == field) {
-            format!("key {field} of source {source} is null")
+            format!("key {field} of source {source} is null; give it a value")
         } else {
-            format!("source {source} has no key {field}")
+            format!("source {source} has no key {field}; add the key, or correct its name in the spec")
         };
         Err(Gap::Broken(Fault::waiting(Reason::KeyMissing, message)))
     }

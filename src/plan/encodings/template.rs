@@ -50,7 +50,8 @@ impl<'a> Encoding<'a> for Template<'a> {
 
     fn value(&self, key: &mut KeyContext) -> Result<Hidden, Gap> {
         let sources = key.sources;
-        let unchecked = || Gap::Broken(Fault::stalled(Reason::Internal, "its template has not been checked"));
+        let unchecked =
+            || Gap::Broken(Fault::stalled(Reason::Internal, "its template has not been checked; report this as a bug"));
         let template = sources.observed.templates.get(self.text).ok_or_else(unchecked)?;
 
         let mut context = BTreeMap::new();
@@ -173,7 +174,10 @@ fn make_hashes(inputs: Vec<HashInput>, key: &mut KeyContext) -> Result<(), Fault
     for HashInput { id, input } in inputs {
         let asked = key.effects.tasks.iter().filter(|task| matches!(task, AnyTask::Bcrypt(_))).count();
         if asked >= limits::BCRYPT_HASHES {
-            let message = format!("the templates need more than {} new bcrypt hashes", limits::BCRYPT_HASHES);
+            let message = format!(
+                "the templates need more than {} new bcrypt hashes; split the SecretSource",
+                limits::BCRYPT_HASHES
+            );
             return outcome.and(Err(Fault::stalled(Reason::TemplateFailed, message)));
         }
         match key.effects.ask(observed, Bcrypt { input, candidates: candidates.clone() }) {

@@ -111,5 +111,5 @@ fn a_pointer_finds_a_nested_value_as_it_was_written_and_an_optional_key_is_left_
     }
     assert!(made(json!({"from": "v", "pointer": "/cut/a", "optional": true})).unwrap_err().contains("not valid JSON"));
     assert_eq!(made(json!({"from": "v", "field": "other", "optional": true})).as_deref(), Ok("left out"));
-    assert!(made(json!({"from": "v", "optional": true})).unwrap_err().contains("say which with field"));
+    assert!(made(json!({"from": "v", "optional": true})).unwrap_err().contains("set field to the one"));
 }

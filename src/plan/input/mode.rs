@@ -55,8 +55,8 @@ pub(super) fn published_from(observed: &Observed, stored: Option<&State>) -> Res
     });
     if observed.owner.kind == OwnerKind::Home && is_ahead(&mark, stored) && has_material && !is_asked_for {
         let message = format!(
-            "it is missing, or older than what the copies come from; restore the latest one, or set \
-             {REQUEST_PREFIX}{ROTATE} to a new value to go on with what is left and generate the rest anew"
+            "it is missing, or older than the values in the copies; restore its latest backup, or set \
+             {REQUEST_PREFIX}{ROTATE} to a new value to keep the values that are left and generate the rest again"
         );
         return Err(Fault::stalled(Reason::ValueLost, message).at(observed.owner.state_secret()));
     }

@@ -101,16 +101,20 @@ impl<'a> Output<'a> {
             if wants_whole {
                 return Ok(());
             }
-            return Err(Fault::waiting(Reason::SecretMissing, "it does not exist yet, and merge never creates it"));
+            return Err(Fault::waiting(
+                Reason::SecretMissing,
+                "it does not exist yet, and merge never creates it; create it, or remove merge",
+            ));
         };
         let refused = |message: &str| Err(Fault::stalled(Reason::SecretRefused, message));
         let type_ = &live.type_;
         if is_reserved_type(type_) {
-            return refused(&format!("a Secret of type {type_} is never written"));
+            return refused(&format!("a Secret of type {type_} is never written; give the Secret another name"));
         }
         if wants_whole && !self.is_wholly_ours() && adopt == Adopt::Never {
             return refused(
-                "it exists and is not ours; set adopt: IfPresent to take it over, or merge: true to share it",
+                "it exists and is not owned by this SecretSource; set adopt: IfPresent to take it over, or merge: \
+                 true to share it",
             );
         }
         match &self.spec.type_ {
@@ -137,7 +141,7 @@ impl<'a> Output<'a> {
             format!("{part} belongs to {owner}; {advice}")
         } else {
             format!(
-                "{part} is a copy from {owner}; after a restore, bring its state too or set adopt: \
+                "{part} is a copy from {owner}; after a restore, bring back its state Secret too or set adopt: \
                  IfPresent, and otherwise {advice}"
             )
         };

@@ -149,7 +149,7 @@ impl<'a> Target<'a> {
             return Err(Obstacle { state: TargetState::Failed, fault: fault.clone() });
         }
         if self.live.is_none() && !self.is_local() {
-            return Err(Obstacle::missing("it does not exist; it is filled when it does"));
+            return Err(Obstacle::missing("it does not exist; the controller writes the bundle once it is created"));
         }
         if let Some(why) = self.live.and_then(|live| live.unfit) {
             return Err(Obstacle::refused(why));
@@ -209,10 +209,17 @@ impl<'a> Target<'a> {
                     TargetShape::Single => owner.to_string(),
                 };
                 let entries = Listed(&refusing);
-                Some(Obstacle::refused(format!("it does not consent for {entries}; annotate it with {ALLOW}: {grant}")))
+                Some(Obstacle::refused(format!(
+                    "it does not allow this SecretSource to write {entries}; annotate it with {ALLOW}: {grant}"
+                )))
             }
-            _ if !absent.is_empty() => Some(Obstacle::missing(format!("it has no webhook {}", Listed(&absent)))),
-            _ if self.slots.is_empty() => Some(Obstacle::missing("it calls no webhook or Service yet")),
+            _ if !absent.is_empty() => Some(Obstacle::missing(format!(
+                "it has no webhook {}; add it, or correct the name under caBundles",
+                Listed(&absent)
+            ))),
+            _ if self.slots.is_empty() => Some(Obstacle::missing(
+                "it calls no webhook or Service yet; the controller writes the bundle once it does",
+            )),
             _ => None,
         };
     }

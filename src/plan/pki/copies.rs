@@ -82,7 +82,7 @@ fn check_pair(
     let callers_roots = callers_roots(input, state, output, leaf);
     let path = match &callers_roots {
         Some(roots) => validation::path_to(&chain, roots, input.now)
-            .ok_or_else(|| Error::new("it does not lead to the bundle of the target that calls it")),
+            .ok_or_else(|| Error::new("it does not chain to a root in the bundle of the target that calls it")),
         None => likely_path(input, &chain, &certificates(CA_CRT)),
     };
     let path = path.map_err(refused)?;
@@ -130,7 +130,7 @@ fn likely_path(input: &Input, chain: &[Certificate], ca_crt: &[Certificate]) -> 
     let mut path = chain.first().map(|leaf| leaf.path(&pool)).unwrap_or_default();
     let Some(top) = path.last().filter(|top| !top.names_as_issuer(top)) else { return Ok(path) };
     if ca_crt.iter().any(|root| top.names_as_issuer(root)) {
-        return Err(Error::new("ca.crt holds a CA with the name of its issuer, and another key"));
+        return Err(Error::new("ca.crt holds a CA with the name of its issuer, but with a different key"));
     }
     // The last of several issuers may be a cross-signed root, which only old clients need.
     if path.len() > 2 {

@@ -131,7 +131,11 @@ impl<'a> Gate<'a> {
         let permits = |names: &Profile| validation::permits_names(path.get(1..).unwrap_or_default(), names);
         let profile = self.settings.profile_within(permits);
         if !permits(&profile) {
-            return Some("a CA in its chain forbids a name in the spec, so its certificate lacks that name".into());
+            return Some(
+                "a CA in its chain forbids a name in the spec, so its certificate lacks that name; remove the \
+                 name, or use a CA that permits it"
+                    .into(),
+            );
         }
         let is_too_wide = |name: &&String| name.strip_prefix("*.").is_some_and(|domain| !domain.contains('.'));
         let wildcard = profile.dns_names.iter().find(is_too_wide)?;

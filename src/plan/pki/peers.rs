@@ -113,7 +113,7 @@ impl<'a> Peers<'a> {
                 let is_only_failing = holdouts.silent.is_empty();
                 let is_held = if *is_revoking { is_only_failing } else { is_late || !holdouts.failing.is_empty() };
                 if is_held {
-                    let advice = "mend them, or name their namespaces in rotation.skip";
+                    let advice = "fix them, or name their namespaces in rotation.skip";
                     return Err(Wait::Held(format!("{}; {advice}", describe(holdouts))));
                 }
                 Err(Wait::Passing(describe(holdouts)))

@@ -111,7 +111,10 @@ fn accept(
 ) -> Result<Chain, Fault> {
     let provider = task.issuer.provider();
     let Some(leaf) = answer.first().filter(|leaf| leaf.matches(key)) else {
-        let message = format!("{provider} answered with a certificate for another key");
+        let message = format!(
+            "{provider} answered with a certificate for another key; check the signing service and any proxy in front \
+             of it"
+        );
         return Err(Fault::stalled(Reason::InvalidValue, message));
     };
     if leaf.not_after() <= after(input.now, SHORTEST_LIFE) {
@@ -126,7 +129,10 @@ fn accept(
         if state.epoch(issuer) <= task.epoch {
             state.epochs.insert(issuer.into(), task.epoch.saturating_add(1));
         }
-        let message = format!("{provider} signs under another root than the one that it shows for the role");
+        let message = format!(
+            "{provider} signs under another root than the one that it shows for the role; if this lasts, check the \
+             role's issuer"
+        );
         return Err(Fault::waiting(Reason::InvalidCa, message));
     }
     let chain = cross_signed::complete(&parse::chain_from(leaf, &pool), &pool, input.now);

@@ -213,7 +213,7 @@ fn probe<'i>(
         match effects.ask(input.observed, Probe { service: service.clone(), after }) {
             Ok(served) => pods.extend(served),
             Err(fault) => {
-                let what = format!("a look at the Pods of Service {}", service.name);
+                let what = format!("a TLS check of the Pods of Service {}", service.name);
                 first_wait.get_or_insert(Wait::on(what, Some(&fault)));
             }
         }

@@ -29,7 +29,10 @@ pub fn watch(input: &Input, state: &mut State, effects: &mut Effects, name: &str
     let check = effects.request(input.observed, task).and_then(|reply| reply.answer);
     let is_revoked = check == Some(CertificateCheck::Revoked);
     if is_revoked {
-        let message = format!("{} has revoked the certificate of source {name}", issuer.provider());
+        let message = format!(
+            "{} has revoked the certificate of source {name}; the controller asks for a new one",
+            issuer.provider()
+        );
         effects.notes.degraded.push(Fault::waiting(Reason::InvalidCertificate, message));
     }
     let lease = state.leases.get_mut(name).filter(|lease| lease.origin == certificate.fingerprint());

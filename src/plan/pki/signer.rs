@@ -92,7 +92,7 @@ pub fn ready(input: &Input, state: &mut State, problems: &Problems, name: &str) 
     if has_expired && !problems.failed.contains_key(issuer) {
         return Err(Fault::waiting(
             Reason::InvalidCa,
-            format!("its issuer {issuer} expired at {}", signer.not_after()),
+            format!("its issuer {issuer} expired at {}; rotate or replace that CA", signer.not_after()),
         ));
     }
     if has_expired || !authority.active.anchors.contains(&signer.anchor) {

@@ -119,7 +119,8 @@ fn read_remote(
         // The epoch moves on when the issuer signs under a root that we have not seen, so it is read again at once.
         let task = ReadIssuer { issuer: issuer.clone(), epoch: state.epoch(name), replaces, is_shared };
         let chain = effects.ask(input.observed, task)?;
-        let no_ca = || parse::invalid_ca(format!("{} has no CA for it", issuer.provider()));
+        let no_ca =
+            || parse::invalid_ca(format!("{} has no CA for it; generate or import one there", issuer.provider()));
         let mut pool = chain.clone();
         Certificate::sort_valid_first(&mut pool, input.now);
         let mut root = parse::root_above(chain.first().ok_or_else(no_ca)?, &pool, None, MadeFor::Supplied);
@@ -168,7 +169,13 @@ fn check_dates(input: &Input, effects: &mut Effects, root: &Root) -> Result<(), 
         return Err(parse::invalid_ca(format!("its CA expired at {end}; replace it")));
     }
     if !effects.is_due_else_wake(after(signer.not_before(), -BACKDATE), input.now) {
-        return Err(Fault::waiting(Reason::InvalidCa, format!("its CA is not valid before {}", signer.not_before())));
+        return Err(Fault::waiting(
+            Reason::InvalidCa,
+            format!(
+                "its CA is not valid before {}; wait until then, or supply a CA that is valid now",
+                signer.not_before()
+            ),
+        ));
     }
     Ok(())
 }
@@ -185,7 +192,8 @@ fn go_forward(input: &Input, state: &mut State, name: &str, root: &Root) -> Resu
     let mut former = state.former_cas(name, &origin);
     if !is_asked_for && offered.iter().any(|ca| former.contains(ca) && !active.contains(ca)) {
         let advice = format!("put the newer one back, or set {REQUEST_PREFIX}{ROTATE_SOURCE}{name} to rotate to it");
-        let message = format!("it has gone back to a CA that was rotated away, which is not used; {advice}");
+        let message =
+            format!("it has gone back to a CA that was rotated away, so the controller does not use that CA; {advice}");
         return Err(Fault::stalled(Reason::WentBack, message));
     }
     former.retain(|ca| !offered.contains(ca));

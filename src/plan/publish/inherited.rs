@@ -34,7 +34,8 @@ pub fn leave_out_added(input: &Input, state: &mut State, values: &SourceValues) 
                 record.inherited.clear();
             } else if size > LARGEST_FOUND {
                 state.slots.remove(&slot.id);
-                let message = "it holds more than 256 KiB of roots that no source in also has; use another key";
+                let message =
+                    "it holds more than 256 KiB of roots that come from no source listed under also; use another key";
                 effects.notes.degraded.push(Fault::waiting(Reason::TargetRefused, message).at(&target.object));
             }
         }

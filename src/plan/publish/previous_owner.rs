@@ -73,7 +73,8 @@ pub fn other_controller(output: &Output) -> Option<Fault> {
     let owner = owners.find(|owner| owner["controller"] == true)?;
     let [kind, name] = ["kind", "name"].map(|field| owner[field].as_str().unwrap_or_default());
     let message = format!(
-        "{kind} {name} still owns it, and may overwrite or delete it; delete that with --cascade=orphan, or set merge: true"
+        "{kind} {name} still owns it, and may overwrite or delete it; delete that owner with --cascade=orphan, or set \
+         merge: true"
     );
     Some(Fault::waiting(Reason::ForeignOwner, message).at(&output.object))
 }

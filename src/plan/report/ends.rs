@@ -82,7 +82,10 @@ impl Ends {
     pub fn add_expiries(&self, now: Timestamp, effects: &mut Effects, faults: &mut Faults) {
         for (name, end) in &self.deadlines {
             if effects.is_due_else_wake(*end, now) {
-                faults.unready.push(Fault::waiting(Reason::Expired, format!("source {name} expired at {end:.0}")));
+                faults.unready.push(Fault::waiting(
+                    Reason::Expired,
+                    format!("source {name} expired at {end:.0}; fix what keeps it from being renewed"),
+                ));
             }
         }
     }

@@ -110,7 +110,7 @@ impl Faults {
 }
 
 fn owner_reference_removed() -> Fault {
-    let message = "an admission webhook or policy removes our owner reference, so it would not be deleted with the \
+    let message = "an admission webhook or policy removes its owner reference, so it would not be deleted with the \
                    SecretSource; exempt the controller from that, or set deletionPolicy: Retain";
     Fault::retry(Reason::WriteUndone, message)
 }

@@ -50,8 +50,8 @@ pub fn statuses(
 
 fn unmade(input: &Input, problems: &Problems, name: &str) -> String {
     match input.spec.lineage(name).find_map(|source| problems.failed.get(source)) {
-        Some(fault) => format!("new material: {fault}"),
-        None => "new material".into(),
+        Some(fault) => format!("a new value: {fault}"),
+        None => "a new value".into(),
     }
 }
 

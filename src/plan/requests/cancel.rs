@@ -22,7 +22,9 @@ pub fn run(input: &Input, state: &mut State, effects: &mut Effects, roots: &[&st
         }
     }
     if rotating.is_empty() {
-        return Err("no root of ours is staged; after the switch, only another rotation replaces the new root".into());
+        return Err("no generated root is staged, so there is nothing to cancel; after the switch, only another \
+                    rotation replaces the new root"
+            .into());
     }
     for name in rotating {
         let Some(authority) = state.authorities.get_mut(name) else { continue };
@@ -40,16 +42,16 @@ fn check(input: &Input, name: &str, authority: &Authority) -> Result<(), String>
     let why = if authority.has_open_revocation() {
         "a revocation is under way, which cannot be taken back"
     } else if input.spec.sources.get(name).and_then(Source::persist_path).is_some() {
-        "its new root goes through Vault, and another cluster may be using it already"
+        "its new root is persisted in Vault, and another cluster may be using it already"
     } else if authority.active.pair.key.is_none() {
         "its root was taken over without its key, so only a new one can sign"
     } else if roots::must_replace(input, name, &authority.active) {
-        "its root is due, or its settings were edited, so another would be staged at once; revert the edit or change \
-         renewBefore first"
+        "its root is due for renewal, or its settings were edited, so another would be staged at once; revert the \
+         edit or change renewBefore first"
     } else {
         return Ok(());
     };
-    Err(format!("the rotation of source {name} goes on: {why}"))
+    Err(format!("the rotation of source {name} cannot be cancelled: {why}"))
 }
 
 #[cfg(test)]

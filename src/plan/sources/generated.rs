@@ -48,7 +48,7 @@ fn update(
         if !is_undo {
             return generate(input, state, effects, name, kind, old);
         }
-        let none = || Fault::stalled(Reason::ValueLost, "it has no previous value; rotate it to go on");
+        let none = || Fault::stalled(Reason::ValueLost, "it has no previous value; rotate it to get a new one");
         old.and_then(|newest| state.previous_value(kind, name, newest)).ok_or_else(none)
     };
 
@@ -67,7 +67,12 @@ fn update(
             let held = persist::sync(input, state, effects, job, |state, effects, old| {
                 Ok(age::stamped(source, old, next(state, effects, old)?, input.now))
             })?;
-            let incomplete = || Fault::stalled(Reason::InvalidValue, "it lacks the source's main field");
+            let incomplete = || {
+                Fault::stalled(
+                    Reason::InvalidValue,
+                    "it lacks the field that holds the password or private key; write that field there",
+                )
+            };
             let fields = complete(kind, &held.fields).and_then(|fields| fields.ok_or_else(incomplete));
             let fields = fields.map_err(|fault| persist::at_path(fault, path))?;
             if held.is_wanted {

@@ -127,6 +127,6 @@ pub fn lost(problems: &Problems, source: &str) -> Fault {
     if let Some(fault) = problems.unreadable.get(source) {
         return fault.clone();
     }
-    let advice = format!("restore the state, or set secretsource.dev/rotate.{source} to make a new one");
+    let advice = format!("restore the state Secret, or set secretsource.dev/rotate.{source} to make a new one");
     Fault::stalled(Reason::ValueLost, format!("its value was published but cannot be read back; {advice}"))
 }

@@ -21,7 +21,10 @@ pub fn read_input(observed: &Observed, input: &ObjectInput) -> Result<Fields, Fa
     let Some(key) = &input.key else { return Ok(fields) };
     match fields.remove_entry(key) {
         Some(entry) => Ok([entry].into()),
-        None => Err(Fault::waiting(Reason::NotFound, format!("{object} has no key {key}"))),
+        None => Err(Fault::waiting(
+            Reason::NotFound,
+            format!("{object} has no key {key}; add the key, or correct its name in the spec"),
+        )),
     }
 }
 
@@ -35,7 +38,10 @@ fn check_access(observed: &Observed, object: &ObjectRef, meta: Option<&Meta>, co
     let allow = meta.and_then(|meta| meta.annotations.get(consent));
     if is_elsewhere && !allow.is_some_and(|allow| grants(allow, &owner.namespace, &owner.name, None, false)) {
         // One message for both, so that a tenant cannot learn which objects exist elsewhere.
-        let message = format!("{object} does not exist or does not consent; annotate it with {consent}: {owner}");
+        let message = format!(
+            "{object} does not exist or does not allow this SecretSource to read it; annotate it with {consent}: \
+             {owner}"
+        );
         return Err(Fault::waiting(Reason::NotAllowed, message));
     }
     Ok(())
@@ -47,10 +53,14 @@ fn read_secret(observed: &Observed, object: &ObjectRef, consent: &str) -> Result
     check_access(observed, object, live.map(|live| &live.meta), consent)?;
     let is_elsewhere = object.namespace != owner.namespace;
     let Some(live) = live else {
-        return Err(Fault::waiting(Reason::SecretMissing, format!("{object} does not exist")));
+        return Err(Fault::waiting(
+            Reason::SecretMissing,
+            format!("{object} does not exist; create it, or correct the name"),
+        ));
     };
     if live.type_ == STATE_TYPE || (is_elsewhere && TOKEN_TYPES.contains(&live.type_.as_str())) {
-        let message = format!("{object} has type {}, which is not a source", live.type_);
+        let message =
+            format!("{object} has type {}, which may not be read as a source; name another Secret", live.type_);
         return Err(Fault::stalled(Reason::NotAllowed, message));
     }
     let mut fields = live.data.clone();
@@ -66,7 +76,10 @@ fn read_config_map(observed: &Observed, object: &ObjectRef, consent: &str) -> Re
     let live = observed.targets.get(object);
     check_access(observed, object, live.map(|live| &live.meta), consent)?;
     let Some(live) = live else {
-        return Err(Fault::waiting(Reason::ConfigMapMissing, format!("{object} does not exist")));
+        return Err(Fault::waiting(
+            Reason::ConfigMapMissing,
+            format!("{object} does not exist; create it, or correct the name"),
+        ));
     };
     let mut fields = live.binary_data.clone();
     fields.extend(live.entries.iter().map(|(key, entry)| (key.clone(), Hidden::new(entry.bundle.clone()))));

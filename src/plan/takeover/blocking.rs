@@ -46,7 +46,11 @@ fn why_blocked(input: &Input, source: &str) -> Option<Fault> {
     } else {
         return None;
     };
-    let message = format!("{} does not exist, and adopt: Required generates nothing in its place", missing.object);
+    let message = format!(
+        "{} does not exist, and adopt: Required generates nothing in its place; create or restore it, or set adopt: \
+         IfPresent",
+        missing.object
+    );
     Some(Fault::waiting(Reason::SecretMissing, message))
 }
 

@@ -98,7 +98,11 @@ pub fn warn_of_unreadable_bundles(input: &Input, state: &State, effects: &mut Ef
     for target in &input.targets {
         let mut unclaimed = target.slots.iter().filter(|slot| !state.slots.contains_key(&slot.id));
         if unclaimed.any(|slot| Certificate::count_unreadable(slot.bundle) > 0) {
-            let message = format!("{} held a certificate that cannot be read, and is not kept", target.object);
+            let message = format!(
+                "{} held a certificate that cannot be read, and is not kept; if clients need it, add it again as \
+                 valid PEM",
+                target.object
+            );
             effects.warn(Reason::InvalidCertificate, message);
         }
     }

@@ -20,7 +20,8 @@ pub fn settle_in(input: &Input, state: &mut State, original: &Owner) -> Event {
     Event::normal(
         Reason::StateMoved,
         format!(
-            "{secret} comes from SecretSource {original}; its values are kept, and its leases are left to that one"
+            "{secret} comes from SecretSource {original}; its values are kept, and its leases stay with that \
+             SecretSource"
         ),
     )
 }

@@ -15,8 +15,8 @@ use crate::{
 /// How many ids from earlier recoveries are kept.
 const FORMER_IDS: usize = 16;
 /// A restore beside a running controller is skipped or undone, one object at a time. This is how it succeeds.
-const WAY_BACK: &str = "to go back to the values in a backup, set spec.suspend, delete the state and the Secrets, \
-                        restore them all, and unset spec.suspend";
+const WAY_BACK: &str = "to go back to the values in a backup, set spec.suspend, delete the state Secret and the \
+                        published Secrets, restore them all, and unset spec.suspend";
 
 /// Gives the warning that tells users about it.
 pub fn begin(input: &Input, state: &mut State) -> Event {
@@ -53,11 +53,12 @@ pub fn begin(input: &Input, state: &mut State) -> Event {
         Some(stored) if ahead.iter().all(|mark| mark.state.as_ref() == Some(&stored.id)) => {
             "is older than what is published"
         }
-        Some(_) => "is not the state that the published values come from",
+        Some(_) => "is not the state Secret that the published values come from",
     };
     let secret = input.observed.owner.state_secret();
     let outcome = if input.spec.is_cluster_wide() {
-        "values were taken over only from the copies in the home namespace, and all other copies now follow it".into()
+        "values were taken over only from the copies in the home namespace, and all other copies now get those values"
+            .into()
     } else {
         format!("the published values were taken over; {WAY_BACK}")
     };

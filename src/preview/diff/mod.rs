@@ -183,7 +183,7 @@ impl Preview<'_, '_> {
         }
         let applied = self.estate.with_declared_namespaces(live);
         if !applied.contains_key(&owner.namespace) {
-            let message = format!("its home, namespace {}, does not exist; create it", owner.namespace);
+            let message = format!("its home namespace {} does not exist; create it", owner.namespace);
             return Err(Fault::waiting(Reason::HomeMissing, message));
         }
         for namespace in applied.into_values().filter(|each| !each.is_terminating && each.matches(selection)) {

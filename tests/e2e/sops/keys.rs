@@ -49,7 +49,7 @@ fn one_namespace_cannot_open_anothers_file_and_consent_to_decrypt_is_none_to_rea
     assert_eq!(tenant.secret("db")["password"], "hunter2");
 
     tenant.source("thief", &format!("sources: {{key: {{secret: {{namespace: {}, name: sops-age}}}}}}", keeper.ns));
-    tenant.complaint("thief", &["does not consent"]);
+    tenant.complaint("thief", &["does not allow this SecretSource"]);
     tenant.complaint("own", &["sops-age does not exist"]);
     stranger.caught_up("db");
     assert!(!stranger.exists("Secret", "db") && !tenant.exists("Secret", "own") && !tenant.exists("Secret", "thief"));
@@ -57,7 +57,7 @@ fn one_namespace_cannot_open_anothers_file_and_consent_to_decrypt_is_none_to_rea
     assert!(secrets.iter().all(|secret| !json!(data_of(secret)).to_string().contains("AGE-SECRET-KEY")));
 
     consent(json!({"secretsource.dev/allow-decrypt": null}));
-    tenant.complaint("db", &["does not consent"]);
+    tenant.complaint("db", &["does not allow this SecretSource"]);
 }
 
 #[test]

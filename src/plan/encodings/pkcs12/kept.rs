@@ -33,7 +33,10 @@ pub fn store(
     }
     let contents = contents(key)?;
     if observed.owner.kind == OwnerKind::Copy {
-        return Err(Fault::retry(Reason::CopyFailed, "the home of the ClusterSecretSource could not make this store"));
+        return Err(Fault::retry(
+            Reason::CopyFailed,
+            "this PKCS#12 store could not be made in the home namespace; the controller tries again",
+        ));
     }
     if let Some(fault) = observed.state_refusal() {
         return Err(fault);
@@ -71,8 +74,8 @@ fn check_room(key: &KeyContext, place: &str, encoded_len: usize) -> Result<(), F
     let reserve = if replaced > 0 { RESERVE / 2 } else { RESERVE };
     if key.state.encoded_len().saturating_sub(replaced) + encoded_len + reserve > limits::SECRET_BYTES {
         let message = format!(
-            "the store does not fit into the state, which holds {} bytes; make it smaller, or move it to a SecretSource \
-             of its own",
+            "the store does not fit into the state Secret, which holds {} bytes; make it smaller, or move it to a \
+             SecretSource of its own",
             limits::SECRET_BYTES
         );
         return Err(Fault::stalled(Reason::TooLarge, message));

@@ -81,7 +81,10 @@ impl<'a> Roots<'a> {
             }
         }
         if trusted.is_empty() {
-            return Err(Fault::waiting(Reason::InvalidCa, "none of its sources has a root"));
+            return Err(Fault::waiting(
+                Reason::InvalidCa,
+                "none of its sources has a root; name a source that has one",
+            ));
         }
         Ok(Contents { identity: None, trusted })
     }

@@ -143,7 +143,7 @@ fn as_values(roots: Hidden) -> Arc<Values> {
 }
 
 fn only_adding() -> Fault {
-    let message = "until its roots can be read, no root leaves a target that has it in also, not even a revoked one; \
-                   mend it, or take it out of also";
+    let message = "until its roots can be read, no root leaves a target that lists this source under also, not even a \
+                   revoked one; fix the source, or remove it from also";
     Fault::waiting(Reason::RefreshFailed, message)
 }

@@ -179,8 +179,8 @@ fn obstacle(source: &str, known: &Persistence, newest: &Persisted, disputed: boo
         _ => stall(
             Reason::WentBack,
             &format!(
-                "Vault went back, as after a restore, so the value in use is kept; write that value there, set \
-                 secretsource.dev/undo.{source} to accept the older one"
+                "Vault went back to an older version, as after a restore, so the value in use is kept; write that \
+                 value there, set secretsource.dev/undo.{source} to accept the older one"
             ),
         ),
     }

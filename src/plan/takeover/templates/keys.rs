@@ -75,7 +75,7 @@ impl TemplateKey<'_> {
         let problem = format!("key {} of {} {what}", self.name, self.output.object);
         let last_resort = format!("or set secretsource.dev/rotate.{password} to make a new value");
         if self.revision.is_some() {
-            let message = format!("cannot be read back: {problem}; restore the state, {last_resort}");
+            let message = format!("cannot be read back: {problem}; restore the state Secret, {last_resort}");
             return Fault::stalled(Reason::ValueLost, message);
         }
         let advice = "correct the template or the lengths of its passwords";

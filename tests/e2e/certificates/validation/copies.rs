@@ -64,7 +64,7 @@ fn a_copy_that_a_target_calls_must_lead_to_its_bundle() {
     let Pair { cert, key } = issuer.issue(&[&t.hook_name()]);
     t.put_secret("in", &[("tls.crt", &cert), ("tls.key", &key), ("ca.crt", &stranger.pair.cert)]);
     t.hooked("sources: {tls: {secret: {name: in}}}\nrotation: {settle: 0s}");
-    t.complaint("web", &["does not lead to the bundle"]);
+    t.complaint("web", &["does not chain to a root in the bundle"]);
     t.put_secret("in", &[("tls.crt", &cert), ("tls.key", &key), ("ca.crt", &issuer.pair.cert)]);
     t.wait("SecretSource", "web", |source| condition_of(source, "Degraded").is_none());
     Load::start(&t).go_on();

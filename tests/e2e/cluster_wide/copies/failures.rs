@@ -41,7 +41,8 @@ fn a_quota_a_policy_a_strangers_secret_and_a_terminating_namespace_harm_only_the
     assert!(condition_of(&source, "Ready").is_some() && condition_of(&source, "Stalled").is_none());
     assert_eq!(condition_of(&source, "Degraded").unwrap()["reason"], "CopyFailed");
     let failures = source["status"]["namespaces"]["failures"].as_array().unwrap();
-    for (tenant, words) in [(&full, "ResourceQuota"), (&denying, "admission policy"), (&taken, "is not ours")] {
+    for (tenant, words) in [(&full, "ResourceQuota"), (&denying, "admission policy"), (&taken, "is not owned by this")]
+    {
         let failure = failures.iter().find(|failure| failure["namespace"] == tenant.ns).unwrap();
         assert!(failure["message"].as_str().unwrap().contains(words), "{failure}");
         assert_eq!(tenant.bundle("ConfigMap", "trust"), well.bundle("ConfigMap", "trust"));
@@ -154,5 +155,5 @@ fn a_loop_through_a_copy_is_stopped() {
     home.cluster_source(&echo("back", "shared"));
     home.secret("shared");
     home.source("back", &echo("shared", "back"));
-    home.complaint("back", &["comes back to its sources", &format!("ClusterSecretSource {}", home.ns)]);
+    home.complaint("back", &["feeds back into its own sources", &format!("ClusterSecretSource {}", home.ns)]);
 }

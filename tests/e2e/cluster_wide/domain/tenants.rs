@@ -161,6 +161,6 @@ fn a_certificate_to_which_vault_adds_a_name_is_not_handed_on() {
     edit_domain(&home, json!({"issuer": {"uris": [uri]}}));
     let tenant = home.tenant();
     tenant.source("web", &certificate_spec(&home, &format!("services: [api], uris: ['{uri}']")));
-    assert_eq!(tenant.complaint("web", &["has signed too much", "issuer.uris"])["reason"], "NotAllowed");
+    assert_eq!(tenant.complaint("web", &["the issuer's rules forbid", "issuer.uris"])["reason"], "NotAllowed");
     assert!(!tenant.exists("Secret", "web"));
 }
