@@ -12,10 +12,11 @@ use crate::manifests::{self, Component, Finding};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Rendered manifests in YAML or JSON: files, folders, or - for standard input.
+    /// The rendered manifests to check, in YAML or JSON. Give files, folders, or - for standard input.
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Take the files as the chart's own render, and check that this Component from `migrate` still fits it.
+    /// Check that this Component from `migrate` still fits the chart. FILE must then be the chart's own output, without
+    /// the Component applied.
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     component: Option<PathBuf>,
     /// How to print the findings.

@@ -8,6 +8,7 @@ use super::{Cli, Error, output::print_line};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The shell to print the script for.
     shell: clap_complete::Shell,
 }
 

@@ -20,16 +20,17 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The manifests that you would apply: files, folders, or - for standard input.
+    /// The manifests that you plan to apply. Give files, folders, or - for standard input.
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The namespace of objects that name none. Default: that of the kubeconfig context.
+    /// The namespace for objects that do not set one. Default: the namespace of the kubeconfig context.
     #[arg(short, long, value_name = "NS", value_parser = super::parse_namespace)]
     namespace: Option<String>,
-    /// This VaultConnection leads to the Vault at VAULT_ADDR, although it has another address. May be repeated.
+    /// Read this VaultConnection's values from the Vault at VAULT_ADDR, even though the connection has another address.
+    /// You can repeat this flag.
     #[arg(long, value_name = "NAME", value_parser = super::parse_object_name)]
     vault_connection: Vec<String>,
-    /// As the controller has it.
+    /// The cluster's DNS domain. It must match the controller's, or certificates for Services will seem to change.
     #[arg(long, value_name = "DOMAIN", default_value = "cluster.local", value_parser = super::parse_cluster_domain)]
     cluster_domain: String,
     /// How to print the changes.

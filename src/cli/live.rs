@@ -57,7 +57,10 @@ impl LiveSecretSource {
     /// Whether one of its sources reads this path of a store. If the spec cannot be read, a warning says so.
     pub fn reads(&self, path: &str) -> bool {
         let Some(spec) = &self.spec else {
-            eprintln!("warning: {} is left out, because this version cannot read its spec", self.qualified_name());
+            eprintln!(
+                "warning: {} is left out, because this version of secretsource cannot read its spec",
+                self.qualified_name()
+            );
             return false;
         };
         spec.sources.values().any(|source| source.reads(path))

@@ -7,6 +7,7 @@ mod client;
 mod completions;
 mod crds;
 mod diff;
+mod examples;
 mod live;
 mod migrate;
 mod output;
@@ -35,9 +36,9 @@ type Error = Box<dyn std::error::Error + Send + Sync>;
 #[error("{0}")]
 struct UsageError(String);
 
-/// Makes Secrets from Vault or by generating them once, and rotates CAs with no failed request.
+/// Makes Kubernetes Secrets from values in Vault, AWS or SOPS files, or generates them. Rotates CAs without downtime.
 #[derive(Parser)]
-#[command(name = "secretsource", version)]
+#[command(name = "secretsource", version, after_help = examples::OVERVIEW)]
 struct Cli {
     #[command(flatten)]
     cluster: ClusterArgs,
@@ -48,33 +49,43 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the controller.
+    #[command(after_help = examples::RUN)]
     Run(run::Args),
-    /// Show what is published, who trusts it, when it expires and what a rotation waits for.
+    /// Show the state of SecretSources: their Secrets, when certificates expire, and what a rotation is waiting for.
+    #[command(after_help = examples::STATUS)]
     Status(status::Args),
-    /// Ask for new CAs and certificates, or for one source's new value.
+    /// Ask the controller to replace a SecretSource's CAs and certificates, or one of its passwords or keys.
+    #[command(after_help = examples::ROTATE)]
     Rotate(rotate::Args),
-    /// Have Vault and AWS read again now, for one SecretSource or for all that read a path.
+    /// Ask the controller to read values from Vault and AWS again now.
+    #[command(after_help = examples::REFRESH)]
     Refresh(refresh::Args),
-    /// Show what applying manifests would change in the cluster. It writes nothing and prints no value.
+    /// Show what would change in the cluster if you applied manifests. It writes nothing and prints no secret value.
+    #[command(after_help = examples::DIFF)]
     Diff(diff::Args),
-    /// Print the Secrets that sample values give, offline.
+    /// Print the Secrets that SecretSources would make from sample values. It needs no cluster.
+    #[command(after_help = examples::RENDER)]
     Render(render::Args),
-    /// Find invalid SecretSources, secret material and placeholders in rendered manifests, offline.
+    /// Check rendered manifests for invalid SecretSources, exposed secrets and placeholders. It needs no cluster.
+    #[command(after_help = examples::CHECK)]
     Check(check::Args),
-    /// Write a kustomize Component that replaces a chart's Secrets by SecretSources.
+    /// Write a kustomize Component that replaces a chart's Secrets with SecretSources.
+    #[command(after_help = examples::MIGRATE)]
     Migrate(migrate::Args),
     /// Print the CustomResourceDefinitions.
+    #[command(after_help = examples::CRDS)]
     Crds(crds::Args),
     /// Print the completion script for a shell.
+    #[command(after_help = examples::COMPLETIONS)]
     Completions(completions::Args),
 }
 
 #[derive(Args)]
 struct ClusterArgs {
-    /// The kubeconfig file. Default: $KUBECONFIG, ~/.kube/config, or the Pod's ServiceAccount.
+    /// The kubeconfig file to use. Default: $KUBECONFIG, ~/.kube/config, or the Pod's ServiceAccount.
     #[arg(long, global = true, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// The kubeconfig context.
+    /// The kubeconfig context to use. Default: the current context.
     #[arg(long, global = true, value_name = "NAME")]
     context: Option<String>,
 }
@@ -129,11 +140,19 @@ fn block_on<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error>
 
 /// A name ends up in URLs and selectors, so only what Kubernetes allows gets through.
 fn parse_object_name(text: &str) -> Result<String, &'static str> {
-    if is_subdomain(text) { Ok(text.into()) } else { Err("a name has only lower-case letters, digits, '-' and '.'") }
+    if is_subdomain(text) {
+        Ok(text.into())
+    } else {
+        Err("a name may have only lower-case letters, digits, '-' and '.'")
+    }
 }
 
 fn parse_namespace(text: &str) -> Result<String, &'static str> {
-    if is_label(text) { Ok(text.into()) } else { Err("a namespace has up to 63 lower-case letters, digits and '-'") }
+    if is_label(text) {
+        Ok(text.into())
+    } else {
+        Err("a namespace may have up to 63 lower-case letters, digits and '-'")
+    }
 }
 
 fn parse_cluster_domain(text: &str) -> Result<String, &'static str> {

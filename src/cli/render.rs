@@ -17,13 +17,13 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Manifests with SecretSources or ClusterSecretSources: files, folders, or - for standard input.
+    /// The manifests that hold the SecretSources or ClusterSecretSources. Give files, folders, or - for standard input.
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Sample values in YAML or JSON: the fields of each source, under its name.
+    /// A YAML or JSON file of sample values. List each source's fields under its name, as in `db: {user: web}`.
     #[arg(long, value_name = "FILE")]
     values: Option<PathBuf>,
-    /// The namespace of objects that name none.
+    /// The namespace for objects that do not set one.
     #[arg(short, long, value_name = "NS", default_value = "default", value_parser = super::parse_namespace)]
     namespace: String,
 }
@@ -32,7 +32,7 @@ pub fn run(args: &Args) -> Result<ExitCode, Error> {
     let samples = args.values.as_deref().map(Samples::read).transpose()?.unwrap_or_default();
     let Declarations { sources, findings, .. } = &Declarations::read(&args.files, &args.namespace);
     if sources.is_empty() && findings.is_empty() {
-        return Err("the manifests hold no SecretSource or ClusterSecretSource".into());
+        return Err("the manifests contain no SecretSource or ClusterSecretSource".into());
     }
     let mut faults: Vec<_> = findings.iter().map(ToString::to_string).collect();
     for declared in sources {
@@ -46,7 +46,10 @@ pub fn run(args: &Args) -> Result<ExitCode, Error> {
         faults.extend(rendering.faults.iter().map(|fault| format!("{title}: {fault}")));
     }
     for name in samples.names().filter(|name| !sources.iter().any(|declared| takes_sample(declared, name))) {
-        eprintln!("warning: no source takes the sample values under {}", sanitise(name));
+        eprintln!(
+            "warning: the sample values under {} are not used, because no source of that name fetches values",
+            sanitise(name)
+        );
     }
     for fault in &faults {
         eprintln!("error: {}", sanitise(fault));

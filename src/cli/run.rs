@@ -30,45 +30,50 @@ const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where to serve /healthz, /readyz and /metrics. ":8080" stands for every address.
+    /// The address on which to serve /healthz, /readyz and /metrics. ":8080" means the same as "0.0.0.0:8080".
     #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:8080", value_parser = address)]
     http_addr: SocketAddr,
-    /// Let only the replica that holds the Lease work.
+    /// Elect a leader through a Kubernetes Lease, so that only one replica does the work.
     #[arg(long, value_name = "BOOL", default_value_t = true, num_args = 0..=1, default_missing_value = "true", action = clap::ArgAction::Set)]
     leader_election: bool,
-    /// The Lease's namespace. Default: the Pod's or the context's.
+    /// The namespace of the Lease. Default: the namespace of the Pod, or of the kubeconfig context.
     #[arg(long, value_name = "NS")]
     lease_namespace: Option<String>,
-    /// The Lease's name. Default: secretsource, with a suffix for each --selector and --watch-namespace.
+    /// The name of the Lease. Default: secretsource, plus a suffix made from --selector and --watch-namespace if you
+    /// set either.
     #[arg(long, value_name = "NAME")]
     lease_name: Option<String>,
-    /// How long a leader that has died keeps the Lease.
+    /// How long the other replicas wait before they take over from a leader that has died.
     #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = lease_duration)]
     lease_duration: Duration,
-    /// Serve only the SecretSources of this namespace.
+    /// Handle only the SecretSources in this namespace. Default: all namespaces.
     #[arg(long, value_name = "NS")]
     watch_namespace: Option<String>,
-    /// Serve only the SecretSources that match this label selector.
+    /// Handle only the SecretSources that match this label selector. Default: all SecretSources.
     #[arg(long, value_name = "LABELS")]
     selector: Option<String>,
-    /// Write the status of connections. Default: true, unless --selector or --watch-namespace is given.
+    /// Whether to write the status of VaultConnections and AwsConnections. Default: true, unless you set --selector or
+    /// --watch-namespace.
     #[arg(long, value_name = "BOOL")]
     report_connections: Option<bool>,
-    /// What the full DNS name of a Service ends with.
+    /// The cluster's DNS domain. The controller uses it for the names of Services in certificates.
     #[arg(long, value_name = "DOMAIN", default_value = "cluster.local")]
     cluster_domain: String,
-    /// Apply the VaultConnection that the chart has put into this ConfigMap of the Lease's namespace.
+    /// Apply the VaultConnection that the Helm chart has stored in this ConfigMap. The ConfigMap must be in the
+    /// namespace of the Lease.
     #[arg(long, value_name = "CONFIGMAP", requires = "connection_checksum")]
     apply_connection: Option<String>,
-    /// Apply it only when the ConfigMap has this checksum.
+    /// Apply the VaultConnection of --apply-connection only when its ConfigMap has this checksum.
     #[arg(long, value_name = "CHECKSUM", requires = "apply_connection")]
     connection_checksum: Option<String>,
-    /// The container's memory limit, such as 512Mi. Tenants get a budget that keeps the process within it.
+    /// The container's memory limit, such as 512Mi. The controller limits the memory that it spends on SecretSources,
+    /// so that it stays within this.
     #[arg(long, value_name = "BYTES", env = "SECRETSOURCE_MEMORY_LIMIT", default_value = "256Mi", value_parser = memory_limit)]
     memory_limit: usize,
+    /// The format of the log.
     #[arg(long, value_enum, default_value = "json")]
     log_format: LogFormat,
-    /// error, warn, info, debug or trace.
+    /// How much to log: error, warn, info, debug or trace.
     #[arg(long, value_name = "LEVEL", env = "SECRETSOURCE_LOG", default_value = "info")]
     log_level: tracing::Level,
 }
@@ -168,9 +173,9 @@ async fn serve(args: &Args, cluster: &ClusterArgs) -> Result<(), Error> {
     let result = tokio::select! {
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
-        () = lead(args, elector.as_mut(), &mut context, &health) => Err("a task of the controller has died".into()),
+        () = lead(args, elector.as_mut(), &mut context, &health) => Err("a task of the controller stopped unexpectedly".into()),
         error = apply_connection(args, &cluster, &own_namespace) => Err(error),
-        _ = server => Err("the HTTP server has died".into()),
+        _ = server => Err("the HTTP server stopped unexpectedly".into()),
     };
     health.has_first_lists.store(false, Ordering::Relaxed);
     tracing::info!("stopping");
@@ -264,7 +269,7 @@ async fn hand_over(elector: Option<&Elector>) {
     if let Some(elector) = elector
         && !matches!(timeout(SHUTDOWN_DEADLINE, elector.resign()).await, Ok(Ok(())))
     {
-        tracing::warn!("cannot hand the Lease over; it will run out");
+        tracing::warn!("cannot release the Lease; another replica can take over when it expires");
     }
 }
 

@@ -41,7 +41,7 @@ fn status_shows_sources_secrets_targets_and_expiry_and_no_value() {
     assert!(sh.run(&format!("{elsewhere} -A web")).contains(&format!("{}/web: Ready", t.ns)));
     sh.fails(&format!("{elsewhere} --context other"), 1, "other");
     sh.fails("secretsource status nothing", 1, "no SecretSource nothing in namespace");
-    sh.fails("secretsource status ../secrets/web", 2, "a name has only");
+    sh.fails("secretsource status ../secrets/web", 2, "a name may have only");
 }
 
 #[test]

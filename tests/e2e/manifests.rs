@@ -59,7 +59,7 @@ fn a_wrong_call_of_migrate_writes_nothing() {
         sh.fails(&format!("secretsource migrate db.yaml {arguments} --out out"), 2, words);
     }
     sh.write("kustomization.yaml", "resources: [db.yaml]");
-    sh.fails("secretsource migrate db.yaml -n apps --out .", 2, "not from migrate");
+    sh.fails("secretsource migrate db.yaml -n apps --out .", 2, "that migrate did not write");
     assert_eq!(sh.run("ls; cat kustomization.yaml"), "db.yaml\nkustomization.yaml\nresources: [db.yaml]");
 }
 

@@ -34,34 +34,36 @@ const MAX_VALUES_BYTES: u64 = 16 << 20;
 #[command(next_help_heading = "Rendering a chart")]
 #[group(conflicts_with = "renders")]
 pub struct ChartArgs {
-    /// Render this chart with `helm`, as often as it takes: a folder, an archive, REPO/NAME or an oci:// reference.
+    /// Render this chart with `helm`, instead of reading RENDER. The chart is rendered many times, to find the values
+    /// that it generates. Give a folder, an archive, REPO/NAME or an oci:// reference.
     #[arg(long, value_name = "CHART")]
     chart: Option<String>,
-    /// The name of the release. Default: the chart's name.
+    /// The name of the Helm release. Default: the chart's name.
     #[arg(long, value_name = "NAME", requires = "chart")]
     release: Option<String>,
-    /// A file of values, as for Helm. May be repeated.
+    /// A values file to pass to Helm. You can repeat this flag.
     #[arg(short = 'f', long = "values", value_name = "VALUES", requires = "chart")]
     values: Vec<String>,
-    /// A value, as for Helm. May be repeated.
+    /// A value to pass to Helm's --set. You can repeat this flag.
     #[arg(long, value_name = "K=V", requires = "chart")]
     set: Vec<String>,
-    /// A value that stays text, as for Helm. May be repeated.
+    /// A value to pass to Helm's --set-string. You can repeat this flag.
     #[arg(long, value_name = "K=V", requires = "chart")]
     set_string: Vec<String>,
-    /// The version of the chart. Default: the newest.
+    /// The version of the chart. Default: the newest version.
     #[arg(long, value_name = "V", requires = "chart")]
     version: Option<String>,
     /// The URL of the chart's repository.
     #[arg(long, value_name = "URL", requires = "chart")]
     repo: Option<String>,
-    /// An API version that the cluster has, such as cert-manager.io/v1. May be repeated.
+    /// Tell the chart that the cluster has this API version, such as cert-manager.io/v1. You can repeat this flag.
     #[arg(long, value_name = "VERSION", requires = "chart")]
     api_versions: Vec<String>,
-    /// The version of Kubernetes that the chart is told of.
+    /// Tell the chart that the cluster runs this version of Kubernetes.
     #[arg(long, value_name = "VERSION", requires = "chart")]
     kube_version: Option<String>,
-    /// A helm-secrets file. Its values become a `sops` source, and the file stays as it is. Needs `sops` and its key.
+    /// An encrypted values file from helm-secrets. Its values become a `sops` source, and the file is not changed. You
+    /// need the `sops` program and a key that decrypts the file.
     #[arg(long, value_name = "FILE", requires = "chart")]
     pub sops: Option<PathBuf>,
 }
@@ -115,7 +117,10 @@ impl Chart {
     pub fn open(args: &ChartArgs, namespace: &str) -> Result<Self, Error> {
         let streams: Vec<_> = args.values.iter().filter(|name| is_stream(name)).collect();
         if streams.len() + usize::from(args.sops.is_some()) > 1 {
-            return Err(UsageError("only one of the values may be a pipe, and none with --sops".into()).into());
+            return Err(UsageError(
+                "only one --values file may be a pipe or standard input, and with --sops none may be".into(),
+            )
+            .into());
         }
         let streamed_values = streams.first().map(|name| read_stream(name)).transpose()?.unwrap_or_default();
 
@@ -130,7 +135,7 @@ impl Chart {
                 .arg(folder)
                 .args(["--", &location]);
             output_of(&mut pull, &[])?;
-            let archive = fs::read_dir(folder)?.next().ok_or("helm pull left no chart")??;
+            let archive = fs::read_dir(folder)?.next().ok_or("helm pull did not download a chart")??;
             location = archive.path().to_string_lossy().into_owned();
         }
         let release = args.release.clone().map_or_else(|| chart_name(&location), Ok)?;
@@ -161,7 +166,9 @@ impl Chart {
                     batch.iter().map(|index| scope.spawn(|| self.render_number(*index, sops))).collect();
                 threads
                     .into_iter()
-                    .map(|thread| thread.join().unwrap_or_else(|_| Err("a render broke off".into())))
+                    .map(|thread| {
+                        thread.join().unwrap_or_else(|_| Err("rendering the chart stopped unexpectedly".into()))
+                    })
                     .collect()
             });
             for objects in results {
@@ -186,7 +193,8 @@ impl Chart {
         let Some(sops) = sops else { return self.render(helm, &self.streamed_values) };
         self.render(helm, sops.dummy_values(index).to_string().as_bytes()).map_err(|error| {
             format!(
-                "{error}\nThe values of the SOPS file were dummies. Move a value that the chart checks to plain values."
+                "{error}\nThe chart was rendered with dummies instead of the values of the SOPS file. \
+                 If the chart validates one of those values, move that value to an unencrypted values file."
             )
         })
     }
@@ -209,5 +217,8 @@ fn read_stream(name: &str) -> io::Result<Vec<u8>> {
 fn chart_name(location: &str) -> Result<String, String> {
     let description = output_of(Command::new("helm").args(["show", "chart", "--", location]), &[])?;
     let description: Value = serde_saphyr::from_slice(&description).map_err(|error| error.to_string())?;
-    description["name"].as_str().map(String::from).ok_or_else(|| "the chart has no name; give --release".into())
+    description["name"]
+        .as_str()
+        .map(String::from)
+        .ok_or_else(|| "the chart has no name; name the release with --release".into())
 }

@@ -39,38 +39,42 @@ const RENDER_COUNTS: [usize; 11] = [8, 16, 24, 32, 40, 52, 68, 96, 140, 200, 300
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Manifests, as from `helm template` or `kubectl get -o yaml`: a file, a folder, or - for standard input. Further
-    /// ones are renders with the same values. What differs between them is generated.
+    /// The manifests to migrate, such as the output of `helm template` or `kubectl get -o yaml`. Give a file, a folder,
+    /// or - for standard input. If you give several renders made with the same values, a secret that differs between
+    /// them becomes a generated source.
     #[arg(value_name = "RENDER", required_unless_present = "chart")]
     renders: Vec<PathBuf>,
-    /// The release's namespace, as it was given to the renders.
+    /// The namespace of the release. Use the same namespace that you rendered the manifests with.
     #[arg(short, long, value_name = "NS", value_parser = super::parse_namespace)]
     namespace: String,
     /// The folder to write the Component to.
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     out: PathBuf,
-    /// Where in Vault fixed values go, as `vault kv put` takes it. Default: secret/<NS>.
+    /// The Vault path under which to keep the secrets that are the same in every render. Write it as you would for
+    /// `vault kv put`. Default: secret/<NS>.
     #[arg(long, value_name = "PATH", value_parser = parse_vault_prefix)]
     vault_prefix: Option<String>,
-    /// Store those values, using VAULT_ADDR and VAULT_TOKEN. A different value is never overwritten.
+    /// Store those secrets in Vault, using VAULT_ADDR and VAULT_TOKEN. This never overwrites a different value.
     #[arg(long)]
     push: bool,
-    /// The release is running: never generate a value in place of a missing Secret.
+    /// Use this if the release is already running. The controller then waits for a missing Secret, instead of
+    /// generating new values for it.
     #[arg(long)]
     existing: bool,
-    /// Generate this key's value, although the renders agree on it. May be repeated.
+    /// Have the controller generate this key's value, even though it is the same in every render. You can repeat this
+    /// flag.
     #[arg(long, value_name = "SECRET/KEY")]
     generate: Vec<String>,
-    /// This key's value is no secret: write it into the SecretSource. May be repeated.
+    /// Write this key's value into the SecretSource as plain text, because it is not secret. You can repeat this flag.
     #[arg(long, value_name = "SECRET/KEY")]
     literal: Vec<String>,
-    /// Give a field that varies this value, or without a value remove it. May be repeated.
+    /// Set a field that differs between renders to VALUE. Without =VALUE, remove the field. You can repeat this flag.
     #[arg(long, value_name = "KIND/NAME:PATH[=VALUE]")]
     fix: Vec<String>,
-    /// This field is right as it is, although it was reported. May be repeated.
+    /// Leave this field as it is, and stop reporting it as a problem. You can repeat this flag.
     #[arg(long, value_name = "KIND/NAME:PATH")]
     keep: Vec<String>,
-    /// What deploys the chart. Default: what the manifests show, or else helm.
+    /// The tool that deploys the chart. Default: the tool that the manifests point to, or else helm.
     #[arg(long, value_name = "TOOL")]
     tool: Option<Tool>,
     #[command(flatten)]
@@ -151,17 +155,20 @@ pub fn run(args: &Args) -> Result<ExitCode, Error> {
     }))?;
     match migration.report.problems.len() {
         0 => Ok(ExitCode::SUCCESS),
-        problems => Err(format!("the Component leaves {} unsolved; see the top", counted(problems, "problem")).into()),
+        problems => {
+            Err(format!("the Component leaves {} unsolved; see the start of the output", counted(problems, "problem"))
+                .into())
+        }
     }
 }
 
 fn check_writable(migration: &Migration, args: &Args) -> Result<(), String> {
     if !migration.report.conflicts.is_empty() {
-        return Err("a live value could change, so nothing was written".into());
+        return Err("the new Component could change a value that is in use, so nothing was written".into());
     }
     if let Some(path) = migration.moved.keys().next().filter(|_| !args.push) {
-        let advice =
-            "give the --vault-prefix of that run, or --push to move them; if it has never been deployed, delete it";
+        let advice = "use the same --vault-prefix as before, or add --push to move the values; \
+                      if that Component has never been deployed, delete it";
         return Err(format!("the previous Component has values at {path}, so nothing was written; {advice}"));
     }
     if migration.is_empty() {
@@ -212,8 +219,10 @@ fn read_previous_component(out: &Path) -> Result<Option<Component>, Error> {
     }
     for name in [KUSTOMIZATION, "kustomization.yml", SOURCES, DUMMY_VALUES, HELM_PLUGIN, POST_RENDERER] {
         if out.join(name).exists() {
-            let message =
-                format!("--out {} has a {name} that is not from migrate; choose a folder of its own", out.display());
+            let message = format!(
+                "--out {} has a {name} that migrate did not write; choose a separate folder for the Component",
+                out.display()
+            );
             return Err(UsageError(message).into());
         }
     }

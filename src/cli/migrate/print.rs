@@ -11,11 +11,12 @@ use crate::{
 const MAX_PLACES: usize = 20;
 
 pub const CONFLICT_ADVICE: &str = "\
-The Component in --out may be deployed, so its values are kept. To go on, do one of these:
-  - Give the input and the flags of the run that wrote it. For a value that you took out of the chart, give a long dummy.
-  - If it has never been deployed, delete the folder.
-  - If a value is to go or be replaced, delete it from secretsources.yaml, with every key that contains it. If it is in
-    Vault, delete it there too.";
+The Component in --out may already be deployed, so migrate does not change its values. To go on, do one of these:
+  - Run migrate with the same input and flags as when it wrote the Component. If you have since taken a value out of
+    the chart's values, give a long dummy value for it.
+  - If the Component has never been deployed, delete the folder.
+  - To remove or replace a value, delete it from secretsources.yaml, with every key that contains it. If the value is
+    in Vault, delete it there too.";
 
 pub fn problems(migration: &Migration) -> io::Result<()> {
     let report = &migration.report;
@@ -71,14 +72,14 @@ pub fn vault_advice(migration: &Migration, newly_stored: Option<usize>) -> io::R
         Some(new) => format!("Stored {} in Vault; {} already there.", counted(new, "value"), total - new),
         None => format!("Vault needs {} from the render: run this again with --push.", counted(total, "value")),
     })?;
-    print_line("Then put dummies in their place in the chart's values. Make each long and unlike the others.\n")
+    print_line("Then replace those secrets in the chart's values with dummies. Make each dummy long and unique.\n")
 }
 
 /// Says what the given renders were too few to show.
 pub fn advice_on_renders(migration: &Migration, count: usize) -> io::Result<()> {
     if count == 1 && !migration.stored.is_empty() {
         print_line(
-            "With one render, a value that the chart makes at random counts as fixed, and would replace a live one.",
+            "With one render, a value that the chart makes at random looks fixed, and would replace the value in use.",
         )?;
         print_line("If the chart has such values, use --chart or give more renders.\n")
     } else if migration.needs_more_renders {

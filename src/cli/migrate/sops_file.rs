@@ -13,7 +13,7 @@ pub fn read_sops_file(file: &Path, out: &Path) -> Result<SopsValues, Error> {
     let absolute = std::path::absolute(file)?;
     let text = fs::read_to_string(file).map_err(|error| named(&error))?;
     let json = output_of(Command::new("sops").args(["--decrypt", "--output-type=json"]).arg(&absolute), &[])?;
-    let decrypted: Value = serde_json::from_slice(&json).map_err(|_| named(&"sops did not give JSON"))?;
+    let decrypted: Value = serde_json::from_slice(&json).map_err(|_| named(&"the output of sops is not JSON"))?;
     let path = pathdiff::diff_paths(&absolute, std::path::absolute(out)?).unwrap_or(absolute);
     Ok(SopsValues::new(path.to_string_lossy().into_owned(), &text, decrypted).map_err(|why| named(&why))?)
 }

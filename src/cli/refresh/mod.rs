@@ -24,25 +24,26 @@ const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The SecretSource.
+    /// The name of the SecretSource to refresh.
     #[arg(value_parser = super::parse_object_name, required_unless_present = "reads")]
     name: Option<String>,
-    /// In place of a name: all that read this path of Vault or name in AWS. With a final slash, also all below it.
+    /// Instead of NAME, refresh everything that reads this Vault path or AWS name. A PATH that ends with a slash also
+    /// matches everything below it.
     #[arg(long, value_name = "PATH", conflicts_with = "name", value_parser = NonEmptyStringValueParser::new())]
     reads: Option<String>,
-    /// Default: that of the kubeconfig context; with --reads, the whole cluster.
+    /// The namespace to look in. Default: the namespace of the kubeconfig context, or with --reads the whole cluster.
     #[arg(short, long, value_name = "NS", value_parser = super::parse_namespace)]
     namespace: Option<String>,
-    /// Every SecretSource and ClusterSecretSource, which is the default of --reads.
+    /// Look at every SecretSource and ClusterSecretSource in the cluster. With --reads, this is the default.
     #[arg(short = 'A', long, conflicts_with_all = ["name", "namespace"])]
     all_namespaces: bool,
-    /// ClusterSecretSources in place of SecretSources.
+    /// Refresh ClusterSecretSources instead of SecretSources.
     #[arg(long, conflicts_with_all = ["namespace", "all_namespaces"])]
     cluster: bool,
-    /// Exit 0 only once each has read its sources and published what they hold.
+    /// Wait until the controller has read the sources again and updated the Secrets. Exit with 1 if that fails.
     #[arg(long)]
     wait: bool,
-    /// How long to wait. The refresh itself goes on.
+    /// How long to wait. A timeout does not stop the refresh.
     #[arg(long, value_name = "DURATION", default_value = "5m", requires = "wait")]
     timeout: Span,
 }
@@ -104,13 +105,14 @@ async fn select(client: &SecretSourceClient, args: &Args) -> Result<Vec<LiveSecr
     if let Some(name) = &args.name {
         let live = client.get(name).await?.ok_or_else(|| client.not_found(name))?;
         if live.is_suspended() {
-            return Err(format!("{} is suspended; take suspend out of its spec first", live.qualified_name()).into());
+            return Err(format!("{} is suspended; remove spec.suspend first", live.qualified_name()).into());
         }
         return Ok(vec![live]);
     }
     let mut all = client.list(None).await.map_err(|error| match args.scopes().as_slice() {
         [_] => error,
-        _ => format!("{error}; with -n or --cluster, only that part of the cluster is looked at").into(),
+        _ => format!("{error}; use -n to search only one namespace, or --cluster to search only ClusterSecretSources")
+            .into(),
     })?;
     all.retain(|live| args.reads.as_ref().is_some_and(|path| live.reads(path)));
     Ok(all)

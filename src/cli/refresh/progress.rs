@@ -28,7 +28,10 @@ pub enum Progress {
 pub fn assess(before: &LiveSecretSource, now: &LiveSecretSource) -> Progress {
     let key = annotation_key();
     let Some(value) = now.annotation(&key).filter(|value| Some(*value) != before.annotation(&key)) else {
-        return Progress::Failed("something else took the request back, so it cannot be followed".into());
+        return Progress::Failed(
+            "something else removed or reverted the refresh annotation, so this command cannot follow the request"
+                .into(),
+        );
     };
     let status = &now.status;
     let Some(ready) = status.condition(READY).filter(|_| now.has_current_status()) else {

@@ -23,43 +23,44 @@ const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The SecretSource.
+    /// The name of the SecretSource to rotate.
     #[arg(value_parser = super::parse_object_name)]
     name: String,
-    /// Default: that of the kubeconfig context.
+    /// The namespace of the SecretSource. Default: the namespace of the kubeconfig context.
     #[arg(short, long, value_name = "NS", value_parser = super::parse_namespace)]
     namespace: Option<String>,
-    /// Rotate the ClusterSecretSource of this name.
+    /// Rotate a ClusterSecretSource instead of a SecretSource.
     #[arg(long, conflicts_with = "namespace")]
     cluster: bool,
-    /// Rotate this source alone. It is the only way to change a password or a key.
+    /// Rotate only this source. Without this flag, the command does not change passwords or keys.
     #[arg(long, value_name = "S")]
     source: Option<String>,
-    /// After a compromise: drop all older roots right after the switch.
+    /// Stop trusting all older roots as soon as the new certificates are published. Use this if a CA's key has leaked.
     #[arg(long, conflicts_with = "source")]
     revoke: bool,
-    /// Withdraw a new root that is still being made trusted. It is refused after the switch.
+    /// Cancel a CA rotation and remove its new root. This works only until the new certificates are published.
     #[arg(long, conflicts_with_all = ["source", "revoke"])]
     cancel: bool,
-    /// Go back to the previous value of the password or key that --source names, or accept an older one from Vault.
+    /// Restore the previous value of the password or key that --source names. This also makes the controller accept an
+    /// older value that it has found in Vault.
     #[arg(long, requires = "source")]
     undo: bool,
-    /// Follow the steps, and exit 0 only once the rotation has come as far as --until.
+    /// Print each step, and wait until the rotation reaches the step in --until. Exit with 1 if it does not.
     #[arg(long)]
     wait: bool,
-    /// Default: switched; with --revoke, retired.
+    /// The step to wait for. Default: switched, or with --revoke, retired.
     #[arg(long, value_enum, value_name = "STEP", requires = "wait")]
     until: Option<Until>,
-    /// How long to wait. The rotation itself goes on.
+    /// How long to wait. A timeout does not stop the rotation.
     #[arg(long, value_name = "DURATION", default_value = "10m", requires = "wait")]
     timeout: Span,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Until {
-    /// The new material is published. An old root may still be trusted.
+    /// The Secrets hold the new values. Clients may still trust the old root.
     Switched,
-    /// The old root is trusted no more, which takes `rotation.overlap`: 24h by default.
+    /// The old root is no longer trusted. This takes `rotation.overlap`, which is 24h by default.
     Retired,
 }
 
@@ -115,7 +116,7 @@ async fn rotate(cluster: &ClusterArgs, args: &Args) -> Result<(), Error> {
         Ok(result) => result,
         Err(_) => {
             let (limit, last_seen) = (&args.timeout, last_lines.join("; "));
-            Err(format!("not done after {limit}, and the request still stands; last seen: {last_seen}").into())
+            Err(format!("not done after {limit}, but the controller keeps the request; last seen: {last_seen}").into())
         }
     }
 }
@@ -132,17 +133,21 @@ fn check_rotatable(args: &Args, live: &LiveSecretSource) -> Result<(), Error> {
         return Err(UsageError(format!("{name} has no source {source}; it has {}", known.join(", "))).into());
     }
     if live.is_suspended() {
-        return Err(format!("{name} is suspended, so nothing was asked for; take suspend out of its spec first").into());
+        return Err(format!("{name} is suspended, so no rotation was requested; remove spec.suspend first").into());
     }
     if !live.was_reconciled() {
-        return Err(format!("no controller has seen {name} yet, so there is nothing to rotate; is one running?").into());
+        return Err(format!(
+            "no controller has seen {name} yet, so there is nothing to rotate; check that a controller is running"
+        )
+        .into());
     }
     if args.source.is_none()
         && let Some(spec) = &live.spec
         && !spec.sources.values().any(|source| source.is_ca() || source.is_leaf())
     {
         if let Some(issuer) = spec.cluster_issuer() {
-            let advice = "replace it where it is kept, or name a password or a key with --source";
+            let advice =
+                "replace the CA in the place that this source reads, or name a password or a key with --source";
             return Err(format!("the CA of {name} is supplied by its source {issuer}; {advice}").into());
         }
         return Err(format!("{name} has no CA or certificate; name a password or a key with --source").into());

@@ -59,7 +59,10 @@ pub fn assess(live: &LiveSecretSource, request: &Request) -> Result<Progress, St
 /// Here and below, `rotations` are those that have taken up the request.
 fn check_can_complete(live: &LiveSecretSource, request: &Request, rotations: &[&RotationStatus]) -> Result<(), String> {
     if live.is_suspended() {
-        return Err("it was suspended meanwhile; the request stands until it is resumed".into());
+        return Err(
+            "the object has been suspended; the controller goes on with the request when you remove spec.suspend"
+                .into(),
+        );
     }
     let answer =
         live.status.requests.iter().find(|answer| answer.name == request.name && answer.value == request.value);
@@ -78,7 +81,7 @@ fn check_can_complete(live: &LiveSecretSource, request: &Request, rotations: &[&
         && live.has_current_status()
         && let Some(why) = message_if_true(&live.status, STALLED)
     {
-        return Err(format!("it is stalled: {why}"));
+        return Err(format!("the object is stalled: {why}"));
     }
     Ok(())
 }

@@ -7,10 +7,11 @@ use crate::{api::Span, cli::live::LiveSecretSource};
 
 #[derive(clap::Args)]
 pub struct Filter {
-    /// Only those with a certificate or a lease that ends within this time, or has ended.
+    /// Show only objects with a certificate or Vault lease that has expired, or expires within this time, such as 30d.
     #[arg(long, value_name = "DURATION")]
     expiring: Option<Span>,
-    /// Only those that read this path of Vault or name in AWS. With a final slash, also those that read below it.
+    /// Show only objects that read this Vault path or AWS name. A PATH that ends with a slash also matches everything
+    /// below it.
     #[arg(long, value_name = "PATH", value_parser = NonEmptyStringValueParser::new())]
     reads: Option<String>,
 }

@@ -24,21 +24,21 @@ use super::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The SecretSource. Default: all in the namespace.
+    /// The name of the SecretSource to show. Default: all SecretSources in the namespace.
     #[arg(value_parser = super::parse_object_name)]
     name: Option<String>,
-    /// Default: that of the kubeconfig context.
+    /// The namespace to look in. Default: the namespace of the kubeconfig context.
     #[arg(short, long, value_name = "NS", value_parser = super::parse_namespace)]
     namespace: Option<String>,
     /// Look in every namespace.
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     all_namespaces: bool,
-    /// Show ClusterSecretSources in place of SecretSources.
+    /// Show ClusterSecretSources instead of SecretSources.
     #[arg(long, conflicts_with_all = ["namespace", "all_namespaces"])]
     cluster: bool,
     #[command(flatten)]
     filter: Filter,
-    /// A tree, or a List of the objects.
+    /// How to print the status: text prints a tree, and json prints a List of the objects.
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
 }

@@ -122,6 +122,6 @@ fn a_chart_is_downloaded_once_and_values_may_come_from_a_pipe() {
 
     sh.fails(&migrate, 1, "is required");
     sh.fails(&format!("{migrate} --version 9.9.9"), 1, "not found");
-    sh.fails(&format!("{migrate} -f <(echo) -f -"), 2, "only one of the values may be a pipe");
+    sh.fails(&format!("{migrate} -f <(echo) -f -"), 2, "only one --values file may be a pipe");
     sh.fails("secretsource migrate a.yaml --set a=b -n apps --out out", 2, "--set");
 }
