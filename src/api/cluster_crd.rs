@@ -47,14 +47,14 @@ pub fn cluster_wide(mut crd: Value) -> Value {
     let schema = &mut version["schema"]["openAPIV3Schema"];
     schema["title"] = json!("ClusterSecretSource");
     schema["description"] = json!(
-        "A SecretSource for many namespaces. The controller keeps copies of its Secrets and trust bundles in each, and may sign their certificates with one CA."
+        "A ClusterSecretSource does the work of a SecretSource for many namespaces. The controller keeps copies of its Secrets and root certificates in each selected namespace. It can also sign certificates for those namespaces with one shared CA."
     );
     let spec = &mut schema["properties"]["spec"];
     spec["required"] = json!(["home", "namespaces", "sources"]);
     spec["properties"]["secrets"]["description"] =
-        json!("The Secrets to copy to every selected namespace. Default: none.");
+        json!("The Secrets that the controller copies to every selected namespace. Default: none.");
     spec["properties"]["caBundles"]["items"]["properties"]["namespace"]["description"] =
-        json!("The ConfigMap's namespace. Default: a copy in every selected namespace.");
+        json!("The namespace of a ConfigMap target. By default, every selected namespace gets a copy.");
     if let Value::Array(rules) = &mut spec["x-kubernetes-validations"] {
         rules.extend(spec_rules());
     }

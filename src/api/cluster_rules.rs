@@ -71,7 +71,7 @@ impl Checker<'_> {
 
     fn refuse_ca_key(&mut self, source: &str, at: &str) {
         let message = format_args!(
-            "could copy the private key of CA {source} to other namespaces; name only its fields {CA_CRT} and {TLS_CRT}"
+            "could copy the private key of CA {source} to other namespaces; use only its fields {CA_CRT} and {TLS_CRT}"
         );
         self.need(false, at, message);
     }

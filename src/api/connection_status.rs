@@ -37,10 +37,10 @@ impl fmt::Display for ConnectionId {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ConnectionStatus {
-    /// The generation that this status describes.
+    /// The metadata.generation that this status describes.
     #[serde(default)]
     pub observed_generation: i64,
-    /// Ready.
+    /// The Ready condition, which says whether the connection can be used.
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

@@ -46,22 +46,22 @@ pub(super) fn spec_rules() -> Value {
         at(
             ".secrets",
             "!has(self.secrets) || self.secrets.all(s, !has(s.include) || s.include.all(n, n in self.sources))",
-            "include must name sources",
+            "each name in include must be the name of a source in spec.sources",
         ),
         at(
             ".secrets",
             "!has(self.secrets) || self.secrets.all(s, !has(s.dataFrom) || s.dataFrom.all(d, d.from in self.sources))",
-            "dataFrom must name sources",
+            "each from in dataFrom must be the name of a source in spec.sources",
         ),
         at(
             ".secrets",
             "!has(self.secrets) || self.secrets.all(s, !has(s.data) || s.data.all(k, !has(s.data[k].from) || s.data[k].from in self.sources))",
-            "from must name a source",
+            "each from in data must be the name of a source in spec.sources",
         ),
         at(
             ".secrets",
             "!has(self.secrets) || self.secrets.all(a, self.secrets.exists_one(b, has(a.name) ? has(b.name) && a.name == b.name : !has(b.name)))",
-            "each Secret needs a name of its own",
+            "each Secret must have a different name",
         ),
         at(
             ".caBundles",

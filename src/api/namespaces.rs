@@ -19,7 +19,7 @@ const NO_NAMES: &str = "must not be empty; leave it out to select namespaces of 
 // Were it not atomic, server-side apply would turn an edit to `{}` into a null, which is refused.
 #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct NamespaceSelection {
-    /// Names, of which a namespace must match one; `*` is a wildcard. Default: any name.
+    /// A namespace must match one of these names, in which `*` matches any text. By default, any name matches.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(
         length(max = limits::NAMESPACES),
@@ -27,7 +27,7 @@ pub struct NamespaceSelection {
         extend("x-kubernetes-validations" = [rule("size(self) > 0", NO_NAMES)]),
     )]
     pub names: Option<Vec<String>>,
-    /// The labels that a namespace must have. Default: any labels.
+    /// A label selector that a namespace must match. By default, any labels match.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<LabelSelector>,
 }

@@ -15,11 +15,11 @@ use super::{
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct LabelSelector {
-    /// Labels that must all be present with these values.
+    /// An object matches only if it has all of these labels, with these values.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = limits::SELECTOR_TERMS))]
     pub match_labels: BTreeMap<String, String>,
-    /// Requirements that must all hold.
+    /// An object matches only if its labels meet all of these requirements.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = limits::SELECTOR_TERMS))]
     pub match_expressions: Vec<LabelRequirement>,
@@ -36,9 +36,9 @@ pub struct LabelRequirement {
     /// The label's key.
     #[schemars(length(min = 1, max = 317))]
     pub key: String,
-    /// In, NotIn, Exists or DoesNotExist.
+    /// How to test the label: In, NotIn, Exists or DoesNotExist.
     pub operator: LabelOperator,
-    /// The values, for In and NotIn.
+    /// The values to compare the label with. Set them only for In and NotIn.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = limits::NAMESPACES), inner(length(max = 63)))]
     pub values: Vec<String>,
@@ -64,7 +64,7 @@ impl LabelSelector {
         for (key, value) in &self.match_labels {
             let field = format_args!("{at}.matchLabels.{key}");
             check.need(is_metadata_key(key), field, "is not a valid key");
-            check.need(is_label_value(value), field, "must be a label's value");
+            check.need(is_label_value(value), field, "must be a valid label value");
         }
         check.at_most(self.match_expressions.len(), limits::SELECTOR_TERMS, format_args!("{at}.matchExpressions"));
         for (i, LabelRequirement { key, operator, values }) in self.match_expressions.iter().enumerate() {
@@ -77,7 +77,7 @@ impl LabelSelector {
                 values,
                 is_label_value,
                 format_args!("{at}.values"),
-                "a label's value",
+                "a valid label value",
             );
         }
     }

@@ -14,7 +14,7 @@ use super::{
 
 const DEFAULT_CONNECTION: &str = "default";
 
-/// What one or more Secrets are made of, and who must trust their certificates.
+/// The sources of the values, the Secrets to make from them, and the objects that must trust their certificates.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(
     group = "secretsource.dev",
@@ -23,7 +23,7 @@ const DEFAULT_CONNECTION: &str = "default";
     namespaced,
     status = "SecretSourceStatus",
     shortname = "ssrc",
-    doc = "Declares what Secrets are made of. The controller fetches or generates the values, and keeps every caBundle that depends on them in step.",
+    doc = "A SecretSource says where secret values come from and which Secrets they go into. The controller fetches or generates the values and writes the Secrets. It also keeps the CA certificates in each listed caBundle up to date.",
     printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
     printcolumn = r#"{"name":"Degraded","type":"string","jsonPath":".status.conditions[?(@.type==\"Degraded\")].status"}"#,
     printcolumn = r#"{"name":"Rotation","type":"string","jsonPath":".status.phase"}"#,
@@ -36,48 +36,48 @@ const DEFAULT_CONNECTION: &str = "default";
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = spec_rules()))]
 pub struct SecretSourceSpec {
-    /// The namespace that holds the state and the objects that sources read, and as which Vault and AWS are used. It cannot be changed.
+    /// The home namespace, where the controller keeps the state Secret and by default finds the Secrets and ConfigMaps that sources read. The controller logs in to Vault and AWS as this namespace. You cannot change it later.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), pattern(DNS_LABEL), extend("x-kubernetes-validations" = [rule(
         "self == oldSelf",
-        "cannot be changed, because the state is kept there; to read from elsewhere, change the source under the same name",
+        "cannot be changed, because the state Secret is in that namespace; to read from elsewhere, change the source under the same name",
     )]))]
     pub home: Option<String>,
-    /// The namespaces that get copies and may use the issuer. {} selects all. A namespace must match both names and selector.
+    /// Selects the namespaces that get copies and may use the issuer. A namespace must match both names and selector. Write {} to select all namespaces.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespaces: Option<NamespaceSelection>,
-    /// Lets SecretSources in the selected namespaces get certificates from one of the sources.
+    /// Lets SecretSources in the selected namespaces get their certificates signed by one of the sources. By default, a ClusterSecretSource signs nothing for them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub issuer: Option<IssuerSpec>,
-    /// How to reach and log in to Vault.
+    /// Which VaultConnection to use, and as whom to log in. By default, the controller uses the connection named default with that connection's settings.
     pub vault_auth: Option<VaultAuth>,
-    /// How to reach and log in to AWS.
+    /// Which AwsConnection to use. By default, the controller uses the connection named default.
     pub aws_auth: Option<AwsAuth>,
-    /// How often Vault and AWS are read again. Default: 5m.
+    /// How often the controller reads values from Vault and AWS again. Default: 5m.
     pub refresh_interval: Option<Span>,
-    /// Where values come from, by name.
+    /// Where the values come from. Each source has a name that you choose, and gives one or more named values, called fields.
     #[schemars(extend("minProperties" = 1, "maxProperties" = limits::SOURCES, "x-kubernetes-validations" = [
-        rule("self.all(name, name.matches('^[A-Za-z]([A-Za-z0-9_]{0,38}[A-Za-z0-9])?$'))", "a source's name is up to 40 letters, digits and underscores, starts with a letter and does not end with an underscore"),
+        rule("self.all(name, name.matches('^[A-Za-z]([A-Za-z0-9_]{0,38}[A-Za-z0-9])?$'))", "a source's name may have up to 40 letters, digits and underscores; it must start with a letter and must not end with an underscore"),
     ]))]
     pub sources: BTreeMap<String, Source>,
-    /// The Secrets to publish. Default: one, named as the SecretSource, that includes every source that is not an issuer or only in an also.
+    /// The Secrets that the controller writes. By default it writes one Secret, which has the SecretSource's name and includes every source. That Secret leaves out sources that sign for others, and sources that are used only under caBundles[].also.
     #[schemars(length(max = limits::SECRETS))]
     pub secrets: Option<Vec<SecretSpec>>,
-    /// Where the trust bundle is kept up to date.
+    /// The objects in which the controller keeps the trusted root certificates up to date, such as a webhook configuration. These objects are called targets. Default: none.
     #[serde(default)]
     #[schemars(length(max = limits::TARGETS))]
     pub ca_bundles: Vec<TargetSpec>,
-    /// Workloads to roll out when a Secret that they use changes.
+    /// The workloads that the controller restarts when a Secret that they use changes. Default: none.
     #[serde(default)]
     #[schemars(length(max = limits::WORKLOADS))]
     pub restart: Vec<RestartSpec>,
-    /// The pace of a change of root.
+    /// How long the controller waits between the steps of replacing a CA, and what it checks first.
     pub rotation: Option<RotationSpec>,
-    /// Whether an existing Secret is taken over with its values: Never (default), IfPresent, IfEqual (only if none of its keys would change) or Required.
+    /// Whether the controller takes over a Secret that already exists, and keeps its values instead of generating new ones. Never (the default) refuses such a Secret, IfPresent takes it over, and IfEqual takes it over only if none of its keys would change. Required also takes it over, and waits for a missing Secret instead of creating it.
     pub adopt: Option<Adopt>,
-    /// Retain (default) keeps the Secrets and the state when the SecretSource is deleted; Delete does not.
+    /// What happens to the Secrets when you delete this object. Retain (the default) keeps them, and keeps the state Secret that stores the generated values. Delete removes both.
     pub deletion_policy: Option<DeletionPolicy>,
-    /// Stops all reads and writes, except of the status.
+    /// If true, the controller stops reading sources and writing objects, and updates only the status. Default: false.
     pub suspend: Option<bool>,
 }
 
@@ -207,13 +207,13 @@ impl SecretSourceSpec {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct VaultAuth {
-    /// The VaultConnection to use. Default: default.
+    /// The name of the VaultConnection to use. Default: the connection named default.
     #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
     pub connection: Option<String>,
-    /// The Vault role, for kubernetes and jwt logins. Default: the connection's.
+    /// The Vault role to log in with, if the connection uses the kubernetes or jwt method. Default: the role that the connection sets.
     #[schemars(length(min = 1, max = 253))]
     pub role: Option<String>,
-    /// The ServiceAccount in this namespace to log in as, for kubernetes and jwt logins. Default: the connection's.
+    /// The ServiceAccount in this namespace to log in as, if the connection uses the kubernetes or jwt method. Default: the ServiceAccount that the connection sets.
     #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
     pub service_account: Option<String>,
 }
@@ -227,7 +227,7 @@ impl VaultAuth {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AwsAuth {
-    /// The AwsConnection to use. Default: default.
+    /// The name of the AwsConnection to use. Default: the connection named default.
     #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
     pub connection: Option<String>,
 }
@@ -241,13 +241,13 @@ impl AwsAuth {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RotationSpec {
-    /// How long every target trusts a new root before its certificates are published. Default: 2m.
+    /// How long the controller waits after every target trusts a new root, before it publishes certificates from that root. This gives clients time to load the root. Default: 2m.
     pub settle: Option<Span>,
-    /// How long an old root stays trusted after the switch. Default: 24h.
+    /// How long the old root stays trusted after the new certificates are published. This gives servers time to load them. Default: 24h.
     pub overlap: Option<Span>,
-    /// Keep an old root while a Pod behind a target still serves it. Default: true.
+    /// If true, the controller keeps an old root trusted while a Pod behind a target still serves a certificate from it. Default: true.
     pub verify: Option<bool>,
-    /// Namespaces that a rotation does not wait for, by their exact names.
+    /// The exact names of the namespaces that a rotation does not wait for. Default: none.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::NAMESPACES), inner(length(max = 63), pattern(DNS_LABEL)))]
     pub skip: Option<Vec<String>>,

@@ -14,51 +14,51 @@ pub const STALLED: &str = "Stalled";
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SecretSourceStatus {
-    /// The generation that this status describes; -1 until the controller has seen the object.
+    /// The metadata.generation that this status describes. It is -1 until the controller has seen the object.
     #[serde(default)]
     pub observed_generation: i64,
-    /// Ready, Degraded and Stalled.
+    /// Ready means that every Secret is published as the spec says, and nothing in it has expired. Degraded means that something is failing, but the last good values are still published. Stalled means that the controller cannot go on until you do what the message says.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
-    /// The earliest step that any rotation is in.
+    /// The step that the rotation is in: Trusting, Overlapping or Idle. If several rotations are running, this is the earliest of their steps.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub phase: Option<Phase>,
-    /// When the first certificate expires.
+    /// The earliest time at which one of the certificates expires.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "timestamp")]
     pub not_after: Option<Timestamp>,
-    /// One entry for each source.
+    /// The status of each source.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<SourceStatus>,
-    /// One entry for each source that can be rotated.
+    /// The progress of the rotation of each source that can be rotated.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rotations: Vec<RotationStatus>,
-    /// What became of each request annotation.
+    /// The controller's answer to each annotation that asks for an action, such as secretsource.dev/rotate.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub requests: Vec<RequestStatus>,
-    /// One entry for each CA and certificate.
+    /// When each CA and certificate expires, and when it will be renewed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub certificates: Vec<CertificateStatus>,
-    /// One entry for each vaultLease whose credentials end.
+    /// When the credentials of each vaultLease source expire. Credentials that never expire are not listed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub leases: Vec<LeaseStatus>,
-    /// One entry for each Secret.
+    /// The status of each Secret.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<SecretStatus>,
-    /// One entry for each of caBundles.
+    /// The status of each object in spec.caBundles.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<TargetStatus>,
-    /// One entry for each workload of restart that no change would roll out.
+    /// The workloads in spec.restart that the controller will never restart, because they are missing or use none of the Secrets.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub workloads: Vec<WorkloadStatus>,
-    /// How the copies stand.
+    /// How many of the selected namespaces have their copies, and which have failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespaces: Option<NamespacesStatus>,
-    /// The state that the copies come from. It shows when the state has been lost, or an older one put back.
+    /// Identifies the state Secret, which stores the generated values that the copies hold. The controller uses this to notice when that Secret is lost, or replaced by an older version.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<StateStatus>,
-    /// Keyed digests that tell a cluster issuer which steps of its rotation this member is ready for.
+    /// Digests that tell a cluster issuer which steps of its CA rotation this SecretSource is ready for. Only the controller reads them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub votes: Vec<String>,
 }
@@ -81,18 +81,18 @@ impl SecretSourceStatus {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
-    /// Ready, Degraded or Stalled.
+    /// The type of the condition: Ready, Degraded or Stalled. A connection has only Ready.
     #[serde(rename = "type")]
     pub type_: String,
-    /// True or False.
+    /// Whether the condition holds: True or False.
     pub status: String,
-    /// The cause, in CamelCase.
+    /// The cause as one CamelCase word, such as PermissionDenied.
     pub reason: String,
-    /// What is at fault, and what to do about it.
+    /// The details. If something is wrong, the message says what to do about it.
     pub message: String,
-    /// The generation that this condition describes.
+    /// The metadata.generation that this condition describes.
     pub observed_generation: i64,
-    /// When status last changed.
+    /// When the status of this condition last changed.
     #[schemars(schema_with = "timestamp")]
     pub last_transition_time: Timestamp,
 }
@@ -102,16 +102,16 @@ pub struct Condition {
 pub struct SourceStatus {
     /// The source's name.
     pub name: String,
-    /// Its kind, as the spec spells it.
+    /// The kind of the source, such as vault or password.
     pub kind: String,
-    /// The version that was last read, if its store has versions.
+    /// The version that the controller last read, if the source has versions.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
-    /// When its value last changed, if that is known.
+    /// When the source's value last changed, if the controller knows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "timestamp")]
     pub changed_at: Option<Timestamp>,
-    /// When rotateEvery gives it a new value.
+    /// When the controller will next replace the value because of rotateEvery.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "timestamp")]
     pub rotation_time: Option<Timestamp>,
@@ -122,15 +122,15 @@ pub struct SourceStatus {
 pub struct RotationStatus {
     /// The source's name.
     pub source: String,
-    /// Idle, Trusting (a new root is being introduced) or Overlapping (an old one is still trusted).
+    /// The step that the rotation is in. In Trusting, clients get the new root, but no certificate from it is published yet. In Overlapping, the new certificates are published and the old root is still trusted, and Idle means that neither step is running.
     pub phase: Phase,
-    /// The value of the last request that this source took up.
+    /// The value of the last request annotation that the controller acted on for this source.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_handled: Option<String>,
-    /// What the next step waits for. Absent when there is nothing left to do.
+    /// What the rotation is waiting for before its next step. It is absent when there is nothing left to do.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiting_for: Option<String>,
-    /// How the last retirement of a root was checked: verified, or unverified with the reason.
+    /// Whether the controller checked that no Pod still served the last old root before it removed that root. The value is verified, or unverified with the reason.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_retirement: Option<String>,
 }
@@ -144,13 +144,13 @@ pub enum Phase {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RequestStatus {
-    /// The annotation without its prefix: rotate, rotate.<source>, revoke, cancel, undo.<source> or refresh.
+    /// The name of the annotation without secretsource.dev/. It is rotate, `rotate.<source>`, revoke, cancel, `undo.<source>` or refresh.
     pub name: String,
     /// The annotation's value, cut to 253 characters.
     pub value: String,
-    /// Accepted, Ignored (there is nothing to do) or Refused.
+    /// What the controller did with the request: Accepted, Ignored (there was nothing to do) or Refused.
     pub outcome: Outcome,
-    /// Why it was ignored or refused.
+    /// Why the controller ignored or refused the request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }
@@ -167,10 +167,10 @@ pub enum Outcome {
 pub struct CertificateStatus {
     /// The source's name.
     pub source: String,
-    /// When it expires. If a Secret still holds an earlier certificate, when that one does.
+    /// When the certificate expires. If a Secret still holds an earlier certificate, this is when that earlier certificate expires.
     #[schemars(schema_with = "timestamp")]
     pub not_after: Timestamp,
-    /// When it is renewed. Absent when its issuer must change first, a Secret lacks the newest one, or it is not ours to renew.
+    /// When the controller will renew the certificate. It is absent if the issuer must be replaced first, if a Secret does not hold the newest certificate yet, or if the controller is not the one to renew it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "timestamp")]
     pub renewal_time: Option<Timestamp>,
@@ -181,7 +181,7 @@ pub struct CertificateStatus {
 pub struct LeaseStatus {
     /// The source's name.
     pub source: String,
-    /// When the published credentials end, unless they are renewed.
+    /// When the published credentials expire, unless the controller renews them first.
     #[schemars(schema_with = "timestamp")]
     pub not_after: Timestamp,
 }
@@ -191,16 +191,16 @@ pub struct LeaseStatus {
 pub struct SecretStatus {
     /// The Secret's name.
     pub name: String,
-    /// Published; Stale (ours, but not as the spec says); or Unpublished.
+    /// Published means that the Secret is as the spec says. Stale means that the controller owns the Secret, but it is not as the spec says. Unpublished means that the controller has not written it.
     pub state: SecretState,
-    /// Why it is not published.
+    /// Why the Secret is not published.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
-    /// When its data last changed. Absent until it has changed after its first publication.
+    /// When the Secret's data last changed. The first time that the controller writes the Secret does not count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "timestamp")]
     pub changed_at: Option<Timestamp>,
-    /// The first 32 of the keys that were added, changed or removed then.
+    /// The keys that were added, changed or removed at changedAt. At most 32 are listed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changed_keys: Vec<String>,
 }
@@ -222,20 +222,20 @@ pub enum SecretState {
 pub struct TargetStatus {
     /// The kind of the target.
     pub kind: TargetKind,
-    /// The ConfigMap's namespace.
+    /// The namespace of a ConfigMap target.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     /// The name of the target.
     pub name: String,
-    /// The source whose ca.crt it gets.
+    /// The source whose ca.crt the controller writes into the target.
     pub source: String,
-    /// The sources whose roots it gets too.
+    /// The other sources whose root certificates the controller adds to the target.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub also: Vec<String>,
-    /// The webhook entries or ConfigMap key that hold the bundle.
+    /// The webhooks, or the ConfigMap key, into which the controller writes the root certificates.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub entries: Vec<String>,
-    /// Synced, Pending, Missing, Refused (no consent), Conflict (another owner) or Failed (the write was refused).
+    /// Synced means that the target is up to date, Pending that it is not yet, and Missing that it does not exist. Refused means that the target does not allow the write, as when it lacks the secretsource.dev/allow annotation. Conflict means that it has another owner, and Failed that the API server rejected the write.
     pub state: TargetState,
     /// What is wrong, and what to do about it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -258,7 +258,7 @@ pub struct WorkloadStatus {
     pub kind: WorkloadKind,
     /// The name of the workload.
     pub name: String,
-    /// Missing, or Unrelated (it uses none of the Secrets).
+    /// Missing means that the workload does not exist. Unrelated means that it uses none of the Secrets.
     pub state: WorkloadState,
     /// What is wrong, and what to do about it.
     pub message: String,
@@ -272,16 +272,16 @@ pub enum WorkloadState {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NamespacesStatus {
-    /// How many namespaces match, apart from those that are being deleted.
+    /// How many namespaces spec.namespaces selects. Namespaces that are being deleted do not count.
     pub selected: u32,
-    /// How many of them have all their copies.
+    /// How many of the selected namespaces have all their copies.
     pub synced: u32,
-    /// How many of them have a fault, and how many others are left with copies that cannot be released or deleted.
+    /// How many namespaces have an error. This includes namespaces that are no longer selected, if the controller cannot release or delete their copies.
     pub failed: u32,
-    /// How many of the selected namespaces that are not synced are named in `rotation.skip`.
+    /// How many of the selected namespaces are not synced and are listed in spec.rotation.skip.
     #[serde(default)]
     pub skipped: u32,
-    /// The first ten that have failed, by name.
+    /// The first ten namespaces that have an error, in order of name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<NamespaceFailure>,
 }
@@ -290,7 +290,7 @@ pub struct NamespacesStatus {
 pub struct NamespaceFailure {
     /// The namespace's name.
     pub namespace: String,
-    /// The cause, in CamelCase.
+    /// The cause as one CamelCase word.
     pub reason: String,
     /// What is wrong, and what to do about it.
     pub message: String,
@@ -298,8 +298,8 @@ pub struct NamespaceFailure {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct StateStatus {
-    /// The state's random id.
+    /// The random ID that is stored in the state Secret.
     pub id: String,
-    /// How often it had been written.
+    /// How many times the controller had written the state Secret.
     pub revision: i64,
 }

@@ -16,25 +16,25 @@ use super::{
     rule("!has(self.webhooks) || self.kind.endsWith('WebhookConfiguration')", "webhooks is only for a webhook configuration"),
 ]))]
 pub struct TargetSpec {
-    /// The source whose ca.crt is written. It may be left out where only one root is in play.
+    /// The source whose ca.crt the controller writes into the target. It is optional if the SecretSource has only one root CA.
     #[schemars(length(max = 40))]
     pub from: Option<String>,
-    /// More sources whose roots are written after those. They follow their source at once, with no rotation.
+    /// More sources whose root certificates the controller adds to the target. A change in one of them reaches the target at once, without the steps of a rotation. Default: none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = limits::SOURCES), inner(length(max = 40)))]
     pub also: Vec<String>,
-    /// The kind of the target.
+    /// The kind of the object into which the controller writes the root certificates.
     pub kind: TargetKind,
-    /// The name of the target.
+    /// The name of the object into which the controller writes the root certificates.
     #[schemars(length(max = 253), pattern(OBJECT_NAME))]
     pub name: String,
-    /// The ConfigMap's namespace. Default: the SecretSource's.
+    /// The namespace of a ConfigMap target. Default: the SecretSource's namespace.
     #[schemars(length(max = 63), pattern(DNS_LABEL))]
     pub namespace: Option<String>,
-    /// The ConfigMap's key. Default: ca.crt.
+    /// The key to write in a ConfigMap target. Default: ca.crt.
     #[schemars(length(max = 253), pattern(SECRET_KEY))]
     pub key: Option<String>,
-    /// The entries to fill, by name. Default: every entry that consents.
+    /// The names of the webhooks whose caBundle the controller writes. By default, it writes each webhook whose Service is in this namespace, or that the target's secretsource.dev/allow annotation allows.
     #[schemars(length(min = 1, max = limits::WEBHOOKS), inner(length(max = 253), pattern(DNS_SUBDOMAIN)))]
     pub webhooks: Option<Vec<String>>,
 }

@@ -137,7 +137,7 @@ impl Checker<'_> {
 
     fn source(&mut self, name: &str, source: &Source) {
         let at = &format!("sources.{name}");
-        self.need(is_source_name(name), at, "a source's name is up to 40 letters, digits and underscores, starts with a letter and does not end with an underscore");
+        self.need(is_source_name(name), at, "a source's name may have up to 40 letters, digits and underscores; it must start with a letter and must not end with an underscore");
         source.kind().validate(self, name, &format!("{at}.{}", source.kind_name()));
     }
 
@@ -153,11 +153,15 @@ impl Checker<'_> {
             let at = &format!("secrets[{i}]");
             let name = secret.name(owner);
             self.secret_name(name, format_args!("{at}.name"));
-            self.need(names.insert(name), format_args!("{at}.name"), "each Secret needs a name of its own");
+            self.need(names.insert(name), format_args!("{at}.name"), "each Secret must have a different name");
             let has_keys = secret.inclusions().next().is_some() || !secret.data.is_empty();
             self.need(has_keys, at, "needs include, dataFrom or data");
             let type_fits = secret.type_.as_deref().is_none_or(|type_| !is_reserved_type(type_));
-            self.need(type_fits, format_args!("{at}.type"), "must not be a token type or the state's type");
+            self.need(
+                type_fits,
+                format_args!("{at}.type"),
+                "must not be a service account token, a bootstrap token or secretsource.dev/state",
+            );
             self.metadata(secret, at);
             self.at_most(secret.data.len(), limits::KEYS, format_args!("{at}.data"));
             self.inclusions(secret, at);
@@ -175,21 +179,29 @@ impl Checker<'_> {
                 self.need(is_metadata_key(key), field, "is not a valid key");
                 self.need(!key.contains(".secretsource.dev/"), field, "is reserved for the controller");
                 let tracking = TRACKING_KEYS.iter().any(|tracking| key.starts_with(tracking));
-                self.need(!(tracking && secret.merges()), field, "merge never changes a Secret's tracking metadata");
+                self.need(
+                    !(tracking && secret.merges()),
+                    field,
+                    "cannot be set with merge, because Helm, Argo CD or Flux uses it to track the Secret",
+                );
             }
         }
     }
 
     fn key(&mut self, key: &str, recipe: &KeySpec, at: &str) {
         let KeySpec { from, field, pointer, optional, template, value, pkcs12, decode } = recipe;
-        self.need(is_secret_key(key), at, "a key has only letters, digits, '-', '_' and '.'");
+        self.need(is_secret_key(key), at, "a key may have only letters, digits, '-', '_' and '.'");
         let ways = [from, template, value].iter().filter(|way| way.is_some()).count() + usize::from(pkcs12.is_some());
         self.need(ways == 1, at, "needs exactly one of from, template, value and pkcs12");
-        self.need(field.is_none() || from.is_some(), at, "field needs from");
-        self.need(optional.is_none() || from.is_some(), at, "optional needs from");
-        self.need(decode.is_none() || pkcs12.is_none(), at, "decode is not for pkcs12");
+        self.need(field.is_none() || from.is_some(), at, "field can be set only together with from");
+        self.need(optional.is_none() || from.is_some(), at, "optional can be set only together with from");
+        self.need(decode.is_none() || pkcs12.is_none(), at, "decode cannot be used with pkcs12");
         if let Some(pointer) = pointer {
-            self.need(from.is_some() && field.is_none(), at, "pointer needs from, and takes the place of field");
+            self.need(
+                from.is_some() && field.is_none(),
+                at,
+                "pointer can be set only together with from, and not with field",
+            );
             self.pointer(pointer, from.as_deref().unwrap_or_default(), at);
         }
         self.at_most(value.as_ref().map_or(0, String::len), limits::VALUE_BYTES, format_args!("{at}.value"));
@@ -250,7 +262,7 @@ impl Checker<'_> {
             self.need(
                 fits,
                 format_args!("{at}.from"),
-                "must name a source that has a ca.crt, unless there is exactly one root",
+                "must name a source that has a ca.crt; it is optional only if there is exactly one root CA",
             );
             self.sources_of_roots(&target.also, &format!("{at}.also"));
             self.name(Some(&target.name), is_subdomain, format_args!("{at}.name"));
@@ -277,7 +289,9 @@ impl Checker<'_> {
         for name in names {
             match self.spec.sources.get(name).map(Source::role) {
                 None => self.need(false, at, format_args!("{name} is not a source")),
-                Some(Role::Leased(_) | Role::Generated(_)) => self.need(false, at, format_args!("{name} has no roots")),
+                Some(Role::Leased(_) | Role::Generated(_)) => {
+                    self.need(false, at, format_args!("{name} has no root certificates"));
+                }
                 Some(Role::Fetched(_) | Role::X509(_) | Role::RemoteIssuer(_)) => {}
             }
         }

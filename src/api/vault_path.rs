@@ -23,14 +23,14 @@ pub fn check_vault_path(path: &str) -> Result<(), &'static str> {
         return Err("is longer than 1024 bytes");
     }
     if path.split('/').any(|part| ["", ".", ".."].contains(&part)) {
-        return Err("must not be empty, start or end with a slash, or hold '//', '.' or '..' as a part");
+        return Err("must not be empty, start or end with a slash, contain '//', or have '.' or '..' as a segment");
     }
     if path.contains(|c: char| c.is_control() || c == '\\') {
-        return Err("must not hold a control character or a backslash");
+        return Err("must not contain a control character or a backslash");
     }
     let lower = path.to_ascii_lowercase();
     if ["%2e", "%2f", "%5c", "%25"].iter().any(|escape| lower.contains(escape)) {
-        return Err("must not hold a percent-encoded dot, slash, backslash or percent sign");
+        return Err("must not contain a percent-encoded dot, slash, backslash or percent sign");
     }
     if lower.split('/').next().is_some_and(|first| REFUSED_PREFIXES.contains(&first)) {
         return Err("must not be under sys/, auth/, identity/ or cubbyhole/");

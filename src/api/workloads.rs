@@ -19,14 +19,14 @@ const NAME_OR_SELECTOR: &str = "needs either kind and name, or selector";
     rule("has(self.kind) == has(self.name) && has(self.name) != has(self.selector)", NAME_OR_SELECTOR),
 ]))]
 pub struct RestartSpec {
-    /// Deployment, StatefulSet, DaemonSet, or Rollout (of Argo Rollouts).
+    /// The kind of the workload: Deployment, StatefulSet, DaemonSet, or Rollout (from Argo Rollouts). Set either kind and name, or selector.
     pub kind: Option<WorkloadKind>,
-    /// The workload's name, in this namespace.
+    /// The name of the workload, which must be in this namespace.
     #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
     pub name: Option<String>,
-    /// In place of kind and name: every workload in this namespace whose own labels match. {} matches all.
+    /// Selects workloads in this namespace by their own labels, not by those of their Pods. Use it instead of kind and name. Write {} to select all workloads.
     pub selector: Option<LabelSelector>,
-    /// The Secrets whose changes roll it out. Default: those that its pod template refers to.
+    /// The controller restarts the workload when one of these Secrets changes. Default: those of this object's Secrets that the workload's pod template refers to.
     #[schemars(length(min = 1, max = limits::SECRETS), inner(length(max = 253), pattern(DNS_SUBDOMAIN)))]
     pub secrets: Option<Vec<String>>,
 }
@@ -91,7 +91,11 @@ impl Checker<'_> {
             self.need(!repeated, format_args!("restart[{i}]"), "names a workload a second time");
             for name in restart.secrets.iter().flatten() {
                 let ours = outputs.iter().any(|secret| secret.name(owner) == name);
-                self.need(ours, format_args!("restart[{i}].secrets"), format_args!("{name} is not one of secrets"));
+                self.need(
+                    ours,
+                    format_args!("restart[{i}].secrets"),
+                    format_args!("{name} is not one of the Secrets in spec.secrets"),
+                );
             }
         }
     }

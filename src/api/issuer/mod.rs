@@ -27,47 +27,47 @@ const LONGEST_SUBJECT_PATTERN: usize = 128;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct IssuerSpec {
-    /// The source that signs: a ca, a supplied CA in a fetched source, or a vaultPki. It cannot be changed.
+    /// The name of the source that signs the certificates. It must be a ca, a vaultPki, or a source that reads a CA's tls.crt and tls.key from elsewhere. You cannot change this name later.
     #[schemars(length(max = 40), extend("x-kubernetes-validations" = [rule(
         "self == oldSelf",
         "cannot be changed; to move to another CA, change the source under the same name, which rotates to it safely",
     )]))]
     pub from: String,
-    /// Longer requests are cut to this. Default: 365d.
+    /// The longest time for which a certificate may be valid. A SecretSource that asks for more gets this duration. Default: 365d.
     pub max_duration: Option<Span>,
-    /// DNS names that a namespace may have beside those of its Services. {namespace} is its name. A first label `*` stands for one or more labels, and any other `*` stays within its label.
+    /// The DNS names that a namespace may ask for, in addition to those of its own Services. {namespace} stands for the namespace's name. A first label of `*` matches one or more labels, and any other `*` matches within one label.
     #[serde(default)]
     #[schemars(length(max = limits::NAMES), inner(length(min = 1, max = 253)))]
     pub dns_names: Vec<String>,
-    /// URIs that a namespace may have. {namespace} is its name. A last segment `*` stands for one or more segments, and any other `*` stays within its segment.
+    /// The URIs that a namespace may ask for; by default, none. {namespace} stands for the namespace's name. A last segment of `*` matches one or more path segments, and any other `*` matches within one segment.
     #[serde(default)]
     #[schemars(length(max = limits::NAMES), inner(length(min = 1, max = 1024)))]
     pub uris: Vec<String>,
-    /// The ranges of IP addresses that a namespace may have, such as 10.0.0.0/8.
+    /// The ranges of IP addresses that a namespace may ask for, such as 10.0.0.0/8. Default: none.
     #[serde(default)]
     #[schemars(length(max = limits::NAMES), inner(length(min = 1, max = 49)))]
     pub ip_addresses: Vec<String>,
-    /// Common names that a namespace may have beside its DNS names. {namespace} is its name, and `*` is any text.
+    /// The common names that a namespace may ask for, in addition to its DNS names. {namespace} stands for the namespace's name, and `*` matches any text. Default: none.
     #[serde(default)]
     #[schemars(length(max = limits::NAMES), inner(length(min = 1, max = LONGEST_SUBJECT_PATTERN)))]
     pub common_names: Vec<String>,
-    /// Organizations that a namespace may have. {namespace} is its name, and `*` is any text.
+    /// The organizations that a namespace may ask for. {namespace} stands for the namespace's name, and `*` matches any text. Default: none.
     #[serde(default)]
     #[schemars(length(max = limits::NAMES), inner(length(min = 1, max = LONGEST_SUBJECT_PATTERN)))]
     pub organizations: Vec<String>,
-    /// Organizational units that a namespace may have, as patterns like those of organizations.
+    /// The organizational units that a namespace may ask for. The patterns work as in organizations. Default: none.
     #[serde(default)]
     #[schemars(length(max = limits::NAMES), inner(length(min = 1, max = LONGEST_SUBJECT_PATTERN)))]
     pub organizational_units: Vec<String>,
-    /// Countries that a namespace may have, as patterns like those of organizations.
+    /// The countries that a namespace may ask for. The patterns work as in organizations. Default: none.
     #[serde(default)]
     #[schemars(length(max = limits::NAMES), inner(length(min = 1, max = LONGEST_SUBJECT_PATTERN)))]
     pub countries: Vec<String>,
-    /// States or provinces that a namespace may have, as patterns like those of organizations.
+    /// The states or provinces that a namespace may ask for. The patterns work as in organizations. Default: none.
     #[serde(default)]
     #[schemars(length(max = limits::NAMES), inner(length(min = 1, max = LONGEST_SUBJECT_PATTERN)))]
     pub provinces: Vec<String>,
-    /// Localities that a namespace may have, as patterns like those of organizations.
+    /// The localities that a namespace may ask for. The patterns work as in organizations. Default: none.
     #[serde(default)]
     #[schemars(length(max = limits::NAMES), inner(length(min = 1, max = LONGEST_SUBJECT_PATTERN)))]
     pub localities: Vec<String>,
@@ -182,7 +182,7 @@ impl IssuerSpec {
         check.each(uris, uri::is_pattern, "issuer.uris", uri::FORM);
         let range = "a range such as 10.0.0.0/8 that starts at its first address, with IPv4 not mapped into IPv6";
         check.each(ip_addresses, |text| parse_range(text).is_some(), "issuer.ipAddresses", range);
-        let subject = "1 to 128 characters, with no control character, and no braces but those of {namespace}";
+        let subject = "1 to 128 characters, with no control character, and with braces only in {namespace}";
         check.each(common_names, is_subject_pattern, "issuer.commonNames", subject);
         check.each(organizations, is_subject_pattern, "issuer.organizations", subject);
         check.each(organizational_units, is_subject_pattern, "issuer.organizationalUnits", subject);

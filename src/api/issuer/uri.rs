@@ -2,8 +2,8 @@
 
 use crate::api::{names::is_uri, wildcard::matches_parts, with_namespace};
 
-pub const FORM: &str = "a URI such as spiffe://example.com/ns/{namespace}/*; one with * has it only after the host, and \
-    has no dot segment and none of % @ ? # , \\";
+pub const FORM: &str = "a URI such as spiffe://example.com/ns/{namespace}/*; a * may come only after the host, and \
+    a URI with * must have no . or .. segment and none of % @ ? # , \\";
 
 pub fn is_pattern(pattern: &str) -> bool {
     let pattern = with_namespace(pattern, "x");

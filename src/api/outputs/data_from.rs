@@ -10,30 +10,30 @@ use crate::api::{Source, is_secret_key, limits, validate::Checker};
 
 const KEY_FORM: &str = "must have only letters, digits, '-', '_' and '.'";
 
-/// A source's main fields as keys. The options apply in this order: pointer, only and except, rename, case, prefix.
+/// One source whose values become keys of the Secret. The options apply in this order: pointer, only and except, rename, case, prefix.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DataFrom {
-    /// The source to take the keys from.
+    /// The name of the source to take the keys from.
     #[schemars(length(max = 40))]
     pub from: String,
-    /// A JSON Pointer to a nested object, such as /stringData, whose keys are taken in place of the source's.
+    /// A JSON Pointer to a nested object in the source, such as /stringData. The controller then takes the keys of that object. By default, it takes the source's own keys.
     #[schemars(length(min = 1, max = 1024))]
     pub pointer: Option<String>,
-    /// Takes only these keys, each of which must exist.
+    /// The keys to take. Each of them must exist. Default: all keys.
     #[schemars(with = "Option<Vec<String>>", length(min = 1, max = limits::KEYS))]
     pub only: Option<BTreeSet<String>>,
-    /// Leaves these keys out.
+    /// The keys to leave out. Default: none.
     #[serde(default)]
     #[schemars(with = "Vec<String>", length(max = limits::KEYS))]
     pub except: BTreeSet<String>,
-    /// New names for keys. They are final: case and prefix do not apply to them.
+    /// Maps the name of a key in the source to its name in the Secret. The options case and prefix do not apply to a renamed key.
     #[serde(default)]
     #[schemars(extend("maxProperties" = limits::KEYS))]
     pub rename: BTreeMap<String, String>,
-    /// Rewrites each name: upperSnake gives API_KEY for apiKey or api-key, and lowerSnake gives api_key.
+    /// Changes the case of each key's name. From apiKey or api-key, upperSnake makes API_KEY and lowerSnake makes api_key. By default, names stay as they are.
     pub case: Option<KeyCase>,
-    /// Put before each name as it is written, such as DB_.
+    /// Text to put before each key's name, such as DB_. The option case does not change the prefix. Default: none.
     #[schemars(length(max = limits::PREFIX_BYTES))]
     pub prefix: Option<String>,
 }

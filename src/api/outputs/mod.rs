@@ -22,39 +22,39 @@ use crate::template::{self, Piece};
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [
     rule("(has(self.include) && size(self.include) > 0) || (has(self.dataFrom) && size(self.dataFrom) > 0) || (has(self.data) && size(self.data) > 0)", "needs include, dataFrom or data"),
-    rule("!has(self.type) || !(self.type in ['kubernetes.io/service-account-token', 'bootstrap.kubernetes.io/token', 'secretsource.dev/state'])", "type must not be a token type or the state's type"),
+    rule("!has(self.type) || !(self.type in ['kubernetes.io/service-account-token', 'bootstrap.kubernetes.io/token', 'secretsource.dev/state'])", "type must not be a service account token, a bootstrap token or secretsource.dev/state"),
     rule("!has(self.name) || !self.name.endsWith('-secretsource-state')", "name must not end with -secretsource-state"),
 ]))]
 pub struct SecretSpec {
-    /// Default: the SecretSource's name.
+    /// The name of the Secret. Default: the SecretSource's name.
     #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
     pub name: Option<String>,
-    /// Default: the built-in type that the keys imply, such as kubernetes.io/tls, else Opaque. An existing Secret keeps its type.
+    /// The type of the Secret. By default, it is the built-in type that fits the keys, such as kubernetes.io/tls, or Opaque if none fits. A Secret that already exists keeps its type.
     #[serde(rename = "type")]
     #[schemars(length(min = 1, max = 253))]
     pub type_: Option<String>,
-    /// Labels to put on the Secret.
+    /// The labels that the controller puts on the Secret. Default: none.
     #[serde(default)]
     #[schemars(extend("maxProperties" = limits::METADATA))]
     pub labels: BTreeMap<String, String>,
-    /// Annotations to put on the Secret.
+    /// The annotations that the controller puts on the Secret. Default: none.
     #[serde(default)]
     #[schemars(extend("maxProperties" = limits::METADATA))]
     pub annotations: BTreeMap<String, String>,
-    /// Own only the named keys of somebody else's Secret, and wait for it to exist.
+    /// If true, the controller writes only these keys into a Secret that belongs to something else. It waits for that Secret to exist, and never creates or deletes it. Default: false.
     pub merge: Option<bool>,
-    /// Sources whose main fields all become keys.
+    /// The names of sources whose values become keys of the Secret. For example, a certificate gives tls.crt, tls.key and ca.crt, but a ca gives only ca.crt. A password gives one key, which has the source's name.
     #[serde(default)]
     #[schemars(length(max = limits::SOURCES), inner(length(max = 40)))]
     pub include: Vec<String>,
-    /// As include, with options that choose and rename the keys. A key under data wins over these.
+    /// Includes sources as include does, and lets you choose and rename their keys. If data has a key of the same name, the key in data wins.
     #[serde(default)]
     #[schemars(length(max = limits::SOURCES))]
     pub data_from: Vec<DataFrom>,
-    /// Single keys.
+    /// Single keys of the Secret, each with where its value comes from.
     #[serde(default)]
     #[schemars(extend("maxProperties" = limits::KEYS, "x-kubernetes-validations" = [
-        rule("self.all(key, key.matches('^[-._a-zA-Z0-9]+$'))", "a key has only letters, digits, '-', '_' and '.'"),
+        rule("self.all(key, key.matches('^[-._a-zA-Z0-9]+$'))", "a key may have only letters, digits, '-', '_' and '.'"),
     ]))]
     pub data: BTreeMap<String, KeySpec>,
 }
@@ -75,37 +75,37 @@ impl SecretSpec {
     }
 }
 
-/// One key: exactly one of from, template, value and pkcs12.
+/// Where the value of one key comes from. Set exactly one of from, template, value and pkcs12.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [
     rule("(has(self.from) ? 1 : 0) + (has(self.template) ? 1 : 0) + (has(self.value) ? 1 : 0) + (has(self.pkcs12) ? 1 : 0) == 1", "needs exactly one of from, template, value and pkcs12"),
-    rule("!has(self.decode) || !has(self.pkcs12)", "decode is not for pkcs12"),
-    rule("!has(self.field) || has(self.from)", "field needs from"),
-    rule("!has(self.pointer) || (has(self.from) && !has(self.field))", "pointer needs from, and takes the place of field"),
-    rule("!has(self.optional) || has(self.from)", "optional needs from"),
+    rule("!has(self.decode) || !has(self.pkcs12)", "decode cannot be used with pkcs12"),
+    rule("!has(self.field) || has(self.from)", "field can be set only together with from"),
+    rule("!has(self.pointer) || (has(self.from) && !has(self.field))", "pointer can be set only together with from, and not with field"),
+    rule("!has(self.optional) || has(self.from)", "optional can be set only together with from"),
 ]))]
 pub struct KeySpec {
-    /// The source to copy a field of.
+    /// The name of the source to copy the value from.
     #[schemars(length(max = 40))]
     pub from: Option<String>,
-    /// The field to copy. It may be left out where the source has one main field.
+    /// The field of the source to copy. It is optional if the source has only one main field, as a password does.
     #[schemars(length(min = 1, max = 1024))]
     pub field: Option<String>,
-    /// A JSON Pointer to a nested value, such as /db/user, in place of field.
+    /// A JSON Pointer to a nested value in the source, such as /db/user. Use it instead of field.
     #[schemars(length(min = 1, max = 1024))]
     pub pointer: Option<String>,
-    /// Leaves the key out while the source does not have that field or value.
+    /// If true, the controller leaves the key out while the source lacks the field or nested value, instead of reporting an error. Default: false.
     pub optional: Option<bool>,
-    /// A Jinja template over the sources' fields.
+    /// A Jinja template that makes the value from the fields of sources. In the template, db.user is the field user of the source db.
     #[schemars(length(max = limits::TEMPLATE_BYTES))]
     pub template: Option<String>,
-    /// A fixed value that is not secret.
+    /// A fixed value. Do not put a secret here, because anyone who can read this object can see it.
     #[schemars(length(max = limits::VALUE_BYTES))]
     pub value: Option<String>,
-    /// A PKCS#12 keystore or truststore.
+    /// Makes the value a PKCS#12 keystore or truststore, as Java programs use.
     pub pkcs12: Option<Pkcs12Spec>,
-    /// Decodes the result: base64.
+    /// Set this to base64 to decode the value before it goes into the Secret. By default, nothing is decoded.
     pub decode: Option<Decode>,
 }
 

@@ -13,19 +13,19 @@ use crate::{
 #[serde(deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [
     rule("has(self.certificate) != has(self.trust)", "needs exactly one of certificate and trust"),
-    rule("!has(self.alias) || has(self.certificate)", "alias needs certificate"),
+    rule("!has(self.alias) || has(self.certificate)", "alias can be set only together with certificate"),
 ]))]
 pub struct Pkcs12Spec {
-    /// The source whose tls.key and tls.crt go into a keystore.
+    /// Makes a keystore from the tls.key and tls.crt of this source. Set either certificate or trust.
     #[schemars(length(max = 40))]
     pub certificate: Option<String>,
-    /// The name of the keystore's entry. Default: that of the source.
+    /// The name of the entry in the keystore. Default: the source's name.
     #[schemars(length(min = 1, max = 253))]
     pub alias: Option<String>,
-    /// The sources whose roots go into a truststore.
+    /// Makes a truststore from the root certificates of these sources. Set either certificate or trust.
     #[schemars(length(min = 1, max = limits::SOURCES), inner(length(max = 40)))]
     pub trust: Option<Vec<String>>,
-    /// The password of the store, and of the key in it.
+    /// The password that protects the store and the private key in it. Set either from or value.
     pub password: StorePassword,
 }
 
@@ -34,13 +34,13 @@ pub struct Pkcs12Spec {
 #[serde(deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [
     rule("has(self.from) != has(self.value)", "needs exactly one of from and value"),
-    rule("!has(self.field) || has(self.from)", "field needs from"),
+    rule("!has(self.field) || has(self.from)", "field can be set only together with from"),
 ]))]
 pub struct StorePassword {
-    /// The source that has the password.
+    /// The name of the source that holds the password.
     #[schemars(length(max = 40))]
     pub from: Option<String>,
-    /// Its field. It may be left out where the source has one main field.
+    /// The field of the source that holds the password. It is optional if the source has only one main field, as a password does.
     #[schemars(length(min = 1, max = 1024))]
     pub field: Option<String>,
     /// A fixed password that is not secret, such as changeit.
@@ -68,7 +68,7 @@ impl Checker<'_> {
     pub(in crate::api) fn pkcs12(&mut self, store: &Pkcs12Spec, at: &str) {
         let Pkcs12Spec { certificate, alias, trust, password } = store;
         self.need(certificate.is_some() != trust.is_some(), at, "needs exactly one of certificate and trust");
-        self.need(alias.is_none() || certificate.is_some(), at, "alias needs certificate");
+        self.need(alias.is_none() || certificate.is_some(), at, "alias can be set only together with certificate");
         self.name(alias.as_deref(), is_secret_key, format_args!("{at}.alias"));
         if let Some(name) = certificate {
             let field = format_args!("{at}.certificate");
@@ -90,7 +90,7 @@ impl Checker<'_> {
     fn store_password(&mut self, password: &StorePassword, at: &str) {
         let StorePassword { from, field, value } = password;
         self.need(from.is_some() != value.is_some(), at, "needs exactly one of from and value");
-        self.need(field.is_none() || from.is_some(), at, "field needs from");
+        self.need(field.is_none() || from.is_some(), at, "field can be set only together with from");
         if let Some(from) = from {
             self.copied_field(from, field.as_deref(), at);
         }

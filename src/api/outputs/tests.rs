@@ -49,16 +49,19 @@ fn a_bad_store_is_named() {
         ("certificate: tls, trust: [tls], password: {from: pw}", "exactly one of certificate and trust"),
         ("certificate: public, password: {from: pw}", "public has no tls.key"),
         ("certificate: nobody, password: {from: pw}", "nobody is not a source"),
-        ("trust: [pw], password: {from: pw}", "pw has no roots"),
+        ("trust: [pw], password: {from: pw}", "pw has no root certificates"),
         ("trust: [], password: {from: pw}", "trust: must not be empty"),
-        ("trust: [tls], alias: a, password: {from: pw}", "alias needs certificate"),
+        ("trust: [tls], alias: a, password: {from: pw}", "alias can be set only together with certificate"),
         ("trust: [tls], password: {}", "exactly one of from and value"),
         ("trust: [tls], password: {from: pw, field: other}", "must be one of value, previous"),
         ("trust: [tls], password: {value: geheim-ä}", "printable ASCII"),
     ] {
         assert_refused(&format!("{{data: {{k: {{pkcs12: {{{store}}}}}}}}}"), words);
     }
-    assert_refused("{data: {k: {pkcs12: {trust: [db], password: {from: db}}, decode: base64}}}", "not for pkcs12");
+    assert_refused(
+        "{data: {k: {pkcs12: {trust: [db], password: {from: db}}, decode: base64}}}",
+        "cannot be used with pkcs12",
+    );
 }
 
 #[test]

@@ -15,17 +15,17 @@ pub struct AwsSecretSource {
     /// The secret's name or ARN.
     #[schemars(length(min = 1, max = LONGEST_NAME))]
     pub name: String,
-    /// The staging label of the version. Default: AWSCURRENT.
+    /// The staging label of the version to read. Default: AWSCURRENT.
     #[schemars(length(min = 1, max = 256))]
     pub version_stage: Option<String>,
-    /// A fixed version.
+    /// The ID of one fixed version to read. Use it instead of versionStage.
     #[schemars(length(min = 32, max = 64))]
     pub version_id: Option<String>,
-    /// Gives no fields, in place of a fault, while the secret or its version does not exist, or is scheduled for deletion.
+    /// If true, it is not an error when the secret or its version does not exist, or the secret is scheduled for deletion. The source then has no fields. Default: false.
     pub optional: Option<bool>,
 }
 
-const ONE_VERSION: &str = "versionStage and versionId exclude each other";
+const ONE_VERSION: &str = "versionStage and versionId cannot both be set";
 
 impl SourceKind for AwsSecretSource {
     fn role(&self) -> Role<'_> {
@@ -61,13 +61,13 @@ impl SourceKind for AwsSecretSource {
 #[serde(deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [rule("has(self.name) != has(self.path)", NAME_OR_PATH)]))]
 pub struct AwsParameterSource {
-    /// The name or ARN of one parameter, with :version or :label if it is fixed.
+    /// The name or ARN of one parameter. Add :version or :label to read a particular version. Set either name or path.
     #[schemars(length(min = 1, max = LONGEST_NAME))]
     pub name: Option<String>,
-    /// A path such as /apps/web, for all parameters below it.
+    /// A path such as /apps/web. The controller reads all parameters below it. Set either name or path.
     #[schemars(length(min = 1, max = LONGEST_NAME))]
     pub path: Option<String>,
-    /// Gives no fields, in place of a fault, while no such parameter exists.
+    /// If true, it is not an error when no parameter is found. The source then has no fields. Default: false.
     pub optional: Option<bool>,
 }
 
@@ -109,5 +109,5 @@ impl SourceKind for AwsParameterSource {
 fn check_name(check: &mut Checker, name: &str, signs: &str, at: &str) {
     check.text(Some(name), LONGEST_NAME, at);
     let fits = name.chars().all(|c| c.is_ascii_alphanumeric() || signs.contains(c));
-    check.need(fits, at, format_args!("must have only letters, digits and the signs {signs}"));
+    check.need(fits, at, format_args!("must have only letters, digits and the characters {signs}"));
 }

@@ -11,7 +11,7 @@ pub(in crate::api) const ONLY_FOR_TENANTS: &str = "clusterIssuer is only for a S
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ClusterIssuerRef {
-    /// The name of a ClusterSecretSource that has an issuer and selects this namespace.
+    /// The name of the ClusterSecretSource. It must have spec.issuer and select this namespace.
     #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
     pub name: String,
 }

@@ -17,10 +17,10 @@ pub struct ConfigMapRef {
     /// The name of the ConfigMap.
     #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
     pub name: String,
-    /// Default: the SecretSource's. A ConfigMap elsewhere must consent with secretsource.dev/allow.
+    /// The namespace of the ConfigMap. A ConfigMap in another namespace must allow the read with the annotation secretsource.dev/allow. Default: the SecretSource's namespace.
     #[schemars(length(max = 63), pattern(DNS_LABEL))]
     pub namespace: Option<String>,
-    /// Gives no fields, in place of a fault, while the ConfigMap does not exist.
+    /// If true, it is not an error when the ConfigMap is missing from this namespace. The source then has no fields. Default: false.
     pub optional: Option<bool>,
 }
 

@@ -13,15 +13,15 @@ use crate::{
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [pkcs1_rule()]))]
 pub struct KeySource {
-    /// Default: ECDSA-P256.
+    /// The algorithm and size of the key. Default: ECDSA-P256.
     pub algorithm: Option<Algorithm>,
-    /// PKCS8 (default), PKCS1 (SEC1 for ECDSA) or OpenSSH.
+    /// The format of the private key: PKCS8 (the default), PKCS1 or OpenSSH. For an ECDSA key, PKCS1 means SEC1.
     pub format: Option<KeyFormat>,
-    /// A KV v2 path that keeps the pair, so that it outlives the cluster.
+    /// A Vault KV v2 path at which the controller also stores the key pair, so that it outlives the cluster. If the path already holds a pair, the controller uses that pair. By default, the pair is stored only in the cluster.
     #[schemars(length(min = 1, max = limits::PATH_BYTES))]
     #[serde(default, deserialize_with = "crate::api::vault_path::trimmed_if_set")]
     pub persist: Option<String>,
-    /// Makes a new pair when the present one is this old, such as 30d. Default: never.
+    /// The age at which the controller replaces the key pair, such as 30d. By default, it replaces the pair only when you ask.
     pub rotate_every: Option<Span>,
 }
 

@@ -23,41 +23,41 @@ pub use self::{
 };
 use super::{SecretSourceSpec, crds::exactly_one_of, validate::Checker};
 
-/// Where values come from. Exactly one kind is set.
+/// One source of values. Set exactly one kind of source.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, EnumIter, IntoStaticStr)]
 #[serde(rename_all = "camelCase")]
 #[strum(serialize_all = "camelCase")]
 #[schemars(transform = exactly_one_of)]
 pub enum Source {
-    /// A secret in a Vault KV engine, version 1 or 2. Its fields are its keys.
+    /// Reads a secret from a Vault KV engine of version 1 or 2. Each key of the secret is a field.
     Vault(VaultSource),
-    /// Every secret below a path of a Vault KV engine. Its fields are <relative path>/<key>.
+    /// Reads every secret below a path of a Vault KV engine. Each key of each secret is a field, named `<relative path>/<key>`.
     VaultFolder(FolderSource),
-    /// Leased credentials from a Vault secrets engine, renewed and replaced in time.
+    /// Gets short-lived credentials from a Vault secrets engine. The controller renews or replaces them before they expire.
     VaultLease(LeaseSource),
-    /// A Vault PKI role, as the issuer of certificates whose keys are made in the cluster.
+    /// A Vault PKI role that a certificate source can name as its issuer. The certificate's private key is generated in the cluster. The only field is ca.crt.
     VaultPki(PkiSource),
-    /// A secret in AWS Secrets Manager. Its fields are the keys of a JSON object, or else value.
+    /// Reads a secret from AWS Secrets Manager. If the secret is a JSON object, each of its keys is a field. Otherwise the only field is named value.
     AwsSecret(AwsSecretSource),
-    /// Parameters in AWS Systems Manager. Field: value; with path, the relative names.
+    /// Reads parameters from AWS Systems Manager. With name, the only field is named value. With path, each parameter is a field, named relative to the path.
     AwsParameter(AwsParameterSource),
-    /// A file that SOPS has encrypted. Its fields are its top-level keys; that of a binary file is data.
+    /// Decrypts a SOPS file. Each top-level key of the file is a field. A binary file has one field, named data.
     Sops(SopsSource),
-    /// The issuer of a ClusterSecretSource, as the issuer of certificates whose keys are made here. Field: ca.crt.
+    /// The shared CA of a ClusterSecretSource, which a certificate source can name as its issuer. The certificate's private key is generated for this namespace alone. The only field is ca.crt.
     ClusterIssuer(ClusterIssuerRef),
-    /// Another Secret. Its fields are its keys.
+    /// Reads another Secret. Each of its keys is a field.
     Secret(SecretRef),
-    /// A ConfigMap. Its fields are its keys. As a bundle, it is every certificate in them.
+    /// Reads a ConfigMap. Each of its keys is a field. When you use it in caBundles, it gives the certificates from all its keys.
     ConfigMap(ConfigMapRef),
-    /// The roots that the system of the controller's Pod trusts. Field: ca.crt.
+    /// The public root certificates that the controller's own Pod trusts. The only field is ca.crt.
     PublicRoots(PublicRoots),
-    /// A random value, generated once. Fields: value, previous.
+    /// Generates a random value once and keeps it. The field named value holds it, and the field named previous holds the value from before the last rotation.
     Password(PasswordSource),
-    /// A key pair, generated once. Fields: private, public.
+    /// Generates a key pair once and keeps it. The fields are named private and public.
     Key(KeySource),
-    /// A certificate authority. Fields: ca.crt, tls.crt, tls.key.
+    /// Generates a certificate authority (CA), and replaces it before it expires. The fields are ca.crt (the roots to trust), tls.crt and tls.key.
     Ca(CaSource),
-    /// A leaf certificate. Fields: tls.crt, tls.key, ca.crt.
+    /// Generates a certificate for a server or a client, and renews it before it expires. The fields are tls.crt, tls.key and ca.crt (the roots to trust).
     Certificate(CertificateSource),
 }
 

@@ -14,30 +14,30 @@ use crate::{
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [
-    rule("!(has(self.alphabet) && has(self.characters))", "alphabet and characters exclude each other"),
-    rule("!has(self.bytes) || !(has(self.length) || has(self.alphabet) || has(self.characters))", "bytes excludes length, alphabet and characters"),
-    rule("!has(self.encoding) || has(self.bytes)", "encoding needs bytes"),
+    rule("!(has(self.alphabet) && has(self.characters))", "alphabet and characters cannot both be set"),
+    rule("!has(self.bytes) || !(has(self.length) || has(self.alphabet) || has(self.characters))", "bytes cannot be set together with length, alphabet or characters"),
+    rule("!has(self.encoding) || has(self.bytes)", "encoding can be set only together with bytes"),
     rule("!has(self.encoding) || self.encoding != 'uuid' || (has(self.bytes) && self.bytes == 16)", "encoding uuid needs bytes: 16"),
 ]))]
 pub struct PasswordSource {
-    /// How many characters. Default: 32.
+    /// The number of characters in the password. Default: 32.
     #[schemars(range(min = 1, max = limits::PASSWORD_LENGTH))]
     pub length: Option<u32>,
-    /// The characters to draw from: alphanumeric (default), hex or printable.
+    /// The set of characters to choose from: alphanumeric (the default), hex or printable.
     pub alphabet: Option<Alphabet>,
-    /// The characters to draw from, spelled out.
+    /// Your own set of characters to choose from, such as abc123. Use it instead of alphabet.
     #[schemars(length(min = 2, max = 256))]
     pub characters: Option<String>,
-    /// How many random bytes, in place of length.
+    /// Generates this many random bytes instead of characters. You cannot combine it with length, alphabet or characters.
     #[schemars(range(min = 1, max = limits::PASSWORD_LENGTH))]
     pub bytes: Option<u32>,
-    /// How the bytes are written: base64 (default), hex, raw, or uuid for a version 4 UUID, which needs 16 bytes.
+    /// How the random bytes are encoded: base64 (the default), hex, raw or uuid. The encoding uuid makes a version 4 UUID, and needs bytes to be 16.
     pub encoding: Option<Encoding>,
-    /// A KV v2 path that keeps the value, so that it outlives the cluster.
+    /// A Vault KV v2 path at which the controller also stores the value, so that it outlives the cluster. If the path already holds a value, the controller uses that value. By default, the value is stored only in the cluster.
     #[schemars(length(min = 1, max = limits::PATH_BYTES))]
     #[serde(default, deserialize_with = "crate::api::vault_path::trimmed_if_set")]
     pub persist: Option<String>,
-    /// Makes a new value when the present one is this old, such as 30d. Default: never.
+    /// The age at which the controller replaces the value, such as 30d. By default, it replaces the value only when you ask.
     pub rotate_every: Option<Span>,
 }
 
@@ -71,10 +71,10 @@ impl SourceKind for PasswordSource {
 
     fn validate(&self, check: &mut Checker, _: &str, at: &str) {
         let Self { length, alphabet, characters, bytes, encoding, persist, rotate_every } = self;
-        check.need(alphabet.is_none() || characters.is_none(), at, "alphabet and characters exclude each other");
+        check.need(alphabet.is_none() || characters.is_none(), at, "alphabet and characters cannot both be set");
         let as_text = length.is_some() || alphabet.is_some() || characters.is_some();
-        check.need(bytes.is_none() || !as_text, at, "bytes excludes length, alphabet and characters");
-        check.need(encoding.is_none() || bytes.is_some(), at, "encoding needs bytes");
+        check.need(bytes.is_none() || !as_text, at, "bytes cannot be set together with length, alphabet or characters");
+        check.need(encoding.is_none() || bytes.is_some(), at, "encoding can be set only together with bytes");
         let is_uuid = *encoding == Some(Encoding::Uuid);
         check.need(!is_uuid || *bytes == Some(UUID_BYTES), at, "encoding uuid needs bytes: 16");
         for (field, size) in [("length", length), ("bytes", bytes)] {

@@ -17,10 +17,10 @@ pub struct SecretRef {
     /// The name of the Secret.
     #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
     pub name: String,
-    /// Default: the SecretSource's. A Secret elsewhere must consent with secretsource.dev/allow.
+    /// The namespace of the Secret. A Secret in another namespace must allow the read with the annotation secretsource.dev/allow. Default: the SecretSource's namespace.
     #[schemars(length(max = 63), pattern(DNS_LABEL))]
     pub namespace: Option<String>,
-    /// Gives no fields, in place of a fault, while the Secret does not exist.
+    /// If true, it is not an error when the Secret is missing from this namespace. The source then has no fields. Default: false.
     pub optional: Option<bool>,
 }
 

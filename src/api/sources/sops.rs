@@ -23,18 +23,18 @@ const ONE_PLACE: &str = "needs exactly one of text, configMap and secret";
     rule("(has(self.text) ? 1 : 0) + (has(self.configMap) ? 1 : 0) + (has(self.secret) ? 1 : 0) == 1", ONE_PLACE),
 ]))]
 pub struct SopsSource {
-    /// The file itself, exactly as sops wrote it.
+    /// The content of the encrypted file, exactly as sops wrote it. Set exactly one of text, configMap and secret.
     #[schemars(length(min = 1, max = limits::SOPS_TEXT_BYTES))]
     pub text: Option<Arc<str>>,
-    /// The ConfigMap in this namespace that holds the file.
+    /// The ConfigMap in this namespace that holds the encrypted file.
     pub config_map: Option<FileRef>,
-    /// The Secret in this namespace that holds the file.
+    /// The Secret in this namespace that holds the encrypted file.
     pub secret: Option<FileRef>,
-    /// yaml, json, dotenv, ini or binary. Default: what the file looks like.
+    /// The format of the file: yaml, json, dotenv, ini or binary. By default, the controller detects it from the content.
     pub format: Option<SopsFormat>,
-    /// The Secret whose keys hold age identities. Default: sops-age in this namespace.
+    /// The Secret that holds the age private keys with which to decrypt the file. Default: the Secret sops-age in this namespace.
     pub age_key: Option<AgeKeyRef>,
-    /// Gives no fields, in place of a fault, while the ConfigMap or Secret with the file, or its key, does not exist.
+    /// If true, it is not an error when the ConfigMap or Secret that should hold the file is missing, or lacks the key. The source then has no fields. Default: false.
     pub optional: Option<bool>,
 }
 
@@ -55,7 +55,7 @@ pub struct AgeKeyRef {
     /// The name of the Secret. Default: sops-age.
     #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
     pub name: Option<String>,
-    /// Default: the SecretSource's. A Secret elsewhere must consent with secretsource.dev/allow-decrypt.
+    /// The namespace of the Secret. A Secret in another namespace must allow its use with the annotation secretsource.dev/allow-decrypt. Default: the SecretSource's namespace.
     #[schemars(length(max = 63), pattern(DNS_LABEL))]
     pub namespace: Option<String>,
 }

@@ -11,14 +11,14 @@ use crate::api::{SecretSourceSpec, crds::free_object, limits, validate::Checker}
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct VaultSource {
-    /// The path as `vault kv get` takes it, such as secret/apps/db.
+    /// The path of the secret, as you would give it to `vault kv get`, such as secret/apps/db.
     #[schemars(length(min = 1, max = limits::PATH_BYTES))]
     #[serde(deserialize_with = "crate::api::vault_path::trimmed")]
     pub path: String,
-    /// A fixed KV v2 version. Default: the newest.
+    /// The version of a KV v2 secret to read. Default: the newest version.
     #[schemars(range(min = 1))]
     pub version: Option<u32>,
-    /// Gives no fields, in place of a fault, while the secret does not exist or is deleted.
+    /// If true, it is not an error when the secret does not exist or is deleted. The source then has no fields. Default: false.
     pub optional: Option<bool>,
 }
 
@@ -47,11 +47,11 @@ impl SourceKind for VaultSource {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FolderSource {
-    /// The path as `vault kv list` takes it, such as secret/apps.
+    /// The path of the folder, as you would give it to `vault kv list`, such as secret/apps.
     #[schemars(length(min = 1, max = limits::PATH_BYTES))]
     #[serde(deserialize_with = "crate::api::vault_path::trimmed")]
     pub path: String,
-    /// Gives no fields, in place of a fault, while the folder holds no secret.
+    /// If true, it is not an error when the folder holds no secret. The source then has no fields. Default: false.
     pub optional: Option<bool>,
 }
 
@@ -76,11 +76,11 @@ impl SourceKind for FolderSource {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LeaseSource {
-    /// The path that issues credentials, such as database/creds/app.
+    /// The Vault path that issues the credentials, such as database/creds/app.
     #[schemars(length(min = 1, max = limits::PATH_BYTES))]
     #[serde(deserialize_with = "crate::api::vault_path::trimmed")]
     pub path: String,
-    /// Sent as the JSON body, which makes the request a POST.
+    /// Parameters that the controller sends to Vault as the JSON body of a POST request. By default, it sends a GET request.
     #[schemars(schema_with = "free_object")]
     #[serde(default)]
     pub parameters: Option<BTreeMap<String, serde_json::Value>>,
@@ -114,11 +114,11 @@ impl SourceKind for LeaseSource {
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PkiSource {
-    /// Where the PKI engine is mounted.
+    /// The path at which the PKI engine is mounted in Vault, such as pki.
     #[schemars(length(min = 1, max = limits::PATH_BYTES))]
     #[serde(deserialize_with = "crate::api::vault_path::trimmed")]
     pub mount: String,
-    /// The role that signs.
+    /// The name of the PKI role that signs the certificates.
     #[schemars(length(min = 1, max = 253))]
     pub role: String,
 }
@@ -139,6 +139,6 @@ impl SourceKind for PkiSource {
     fn validate(&self, check: &mut Checker, _: &str, at: &str) {
         check.path(Some(&self.mount), format_args!("{at}.mount"));
         check.path(Some(&format!("sign/{}", self.role)), format_args!("{at}.role"));
-        check.need(!self.role.contains('/'), format_args!("{at}.role"), "must not hold a slash");
+        check.need(!self.role.contains('/'), format_args!("{at}.role"), "must not contain a slash");
     }
 }

@@ -24,37 +24,37 @@ const LONGEST_CHAIN: usize = 8;
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [pkcs1_rule(), openssh_rule()]))]
 pub struct CaSource {
-    /// The subject's common name. Default: made from the namespace and the source's name.
+    /// The common name in the CA's subject. By default, it is made from the namespace, this object's name and the source's name.
     #[schemars(length(min = 1, max = 64))]
     pub common_name: Option<String>,
-    /// The subject's organization.
+    /// The organization in the CA's subject. Default: none.
     #[schemars(length(min = 1, max = 64))]
     pub organization: Option<String>,
-    /// More of the subject: organizationalUnits, countries, provinces and localities.
+    /// The other parts of the CA's subject: organizationalUnits, countries, provinces and localities. Default: none.
     pub subject: Option<Subject>,
-    /// DNS names in the CA's own certificate.
+    /// The DNS names in the CA's own certificate. Default: none.
     #[serde(default)]
     #[schemars(length(max = limits::NAMES), inner(length(max = 253), pattern(DNS_NAME)))]
     pub dns_names: Vec<String>,
-    /// Limits the DNS names in certificates below it to these domains and all under them. Default: no limit.
+    /// Certificates under this CA may have DNS names only in these domains and their subdomains. Default: no limit.
     #[serde(default)]
     #[schemars(length(max = limits::NAMES), inner(length(min = 1, max = 253)))]
     pub permitted_domains: Vec<String>,
-    /// How many intermediate CAs may follow it in a chain. With 0 it signs only leaves. Default: no limit.
+    /// How many intermediate CAs may follow this CA in a chain. With 0, it can sign only server and client certificates. Default: no limit.
     #[schemars(range(max = LONGEST_CHAIN))]
     pub max_path_length: Option<u8>,
-    /// How long it is valid. Default: 3650d.
+    /// How long the CA is valid. Default: 3650d.
     pub duration: Option<Span>,
-    /// How long before its end it is rotated. Default: a third of its life.
+    /// How long before the CA expires the controller starts to replace it. Default: a third of its lifetime.
     pub renew_before: Option<Span>,
-    /// Default: ECDSA-P256.
+    /// The algorithm and size of the CA's key. Default: ECDSA-P256.
     pub algorithm: Option<Algorithm>,
-    /// PKCS8 (default) or PKCS1 (SEC1 for ECDSA).
+    /// The format of the private key: PKCS8 (the default) or PKCS1. For an ECDSA key, PKCS1 means SEC1.
     pub format: Option<KeyFormat>,
-    /// The source that signs it, which makes it an intermediate.
+    /// The name of the source that signs this CA, which makes it an intermediate CA. By default, the CA is a self-signed root.
     #[schemars(length(max = 40))]
     pub issuer: Option<String>,
-    /// A KV v2 path that keeps the CA, so that it outlives the cluster.
+    /// A Vault KV v2 path at which the controller also stores the CA, so that it outlives the cluster. If the path already holds a CA, the controller uses that CA. By default, the CA is stored only in the cluster.
     #[schemars(length(min = 1, max = limits::PATH_BYTES))]
     #[serde(default, deserialize_with = "crate::api::vault_path::trimmed_if_set")]
     pub persist: Option<String>,
@@ -95,7 +95,7 @@ impl SourceKind for CaSource {
             Some(Role::X509(X509::Ca(issuer))) => check.need(
                 self.persist.is_none() || issuer.persist.is_some(),
                 format_args!("{at}.persist"),
-                "needs persist on its issuer too, or another cluster could not use it",
+                "needs persist on the issuer too, because another cluster cannot use this CA without its issuer",
             ),
             _ => {}
         }
@@ -113,43 +113,43 @@ impl SourceKind for CaSource {
     ),
 ]))]
 pub struct CertificateSource {
-    /// Services in this namespace. Each stands for its four cluster DNS names.
+    /// The names of Services in this namespace. The certificate gets the cluster DNS names of each: for web in the namespace shop, web, web.shop, web.shop.svc and web.shop.svc.cluster.local. Short forms that the issuer does not allow are left out.
     #[serde(default)]
     #[schemars(length(max = limits::NAMES), inner(length(max = 63), pattern(DNS_LABEL)))]
     pub services: Vec<String>,
-    /// DNS names. The first label may be a wildcard.
+    /// The DNS names in the certificate. A name may start with a wildcard, as in `*.example.com`. Default: none.
     #[serde(default)]
     #[schemars(length(max = limits::NAMES), inner(length(max = 253), pattern(DNS_NAME)))]
     pub dns_names: Vec<String>,
-    /// IPv4 or IPv6 addresses.
+    /// The IPv4 or IPv6 addresses in the certificate. Default: none.
     #[serde(default)]
     #[schemars(length(max = limits::NAMES), inner(length(max = 45)), transform = only_ip_addresses)]
     pub ip_addresses: Vec<String>,
-    /// URIs, such as SPIFFE ids.
+    /// The URIs in the certificate, such as SPIFFE IDs. Default: none.
     #[serde(default)]
     #[schemars(length(max = limits::NAMES), inner(length(max = 1024), pattern(URI)))]
     pub uris: Vec<String>,
-    /// The subject's common name. Default: a DNS name that fits in 64 characters.
+    /// The common name in the certificate's subject. Default: one of its DNS names that fits in 64 characters.
     #[schemars(length(min = 1, max = 64))]
     pub common_name: Option<String>,
-    /// The subject's organization.
+    /// The organization in the certificate's subject. Default: none.
     #[schemars(length(min = 1, max = 64))]
     pub organization: Option<String>,
-    /// More of the subject: organizationalUnits, countries, provinces and localities.
+    /// The other parts of the certificate's subject: organizationalUnits, countries, provinces and localities. Default: none.
     pub subject: Option<Subject>,
-    /// server, client or both. Default: [server].
+    /// What the certificate may identify: a server, a client or both. Default: `[server]`.
     #[serde(default)]
     #[schemars(length(max = 2))]
     pub usages: Vec<Usage>,
-    /// How long it is valid. Default: 365d.
+    /// How long the certificate is valid. Default: 365d.
     pub duration: Option<Span>,
-    /// How long before its end it is renewed. Default: a third of its life.
+    /// How long before the certificate expires the controller renews it. Default: a third of its lifetime.
     pub renew_before: Option<Span>,
-    /// Default: ECDSA-P256.
+    /// The algorithm and size of the certificate's key. Default: ECDSA-P256.
     pub algorithm: Option<Algorithm>,
-    /// PKCS8 (default) or PKCS1 (SEC1 for ECDSA).
+    /// The format of the private key: PKCS8 (the default) or PKCS1. For an ECDSA key, PKCS1 means SEC1.
     pub format: Option<KeyFormat>,
-    /// The source that signs it. Default: a private CA of its own.
+    /// The name of the source that signs the certificate. By default, the controller generates a private CA for this certificate alone.
     #[schemars(length(max = 40))]
     pub issuer: Option<String>,
 }

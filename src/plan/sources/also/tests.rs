@@ -269,7 +269,7 @@ fn only_a_source_that_can_have_roots_is_added_and_only_one_that_can_have_a_key_s
         (json!({"configMap": {"name": "x"}}), "extra", None, ""),
         (json!({"vault": {"path": "secret/x"}}), "extra", None, ""),
         (json!({"publicRoots": {}}), "typo", None, "also: typo is not a source"),
-        (json!({"password": {}}), "extra", None, "also: extra has no roots"),
+        (json!({"password": {}}), "extra", None, "also: extra has no root certificates"),
         (json!({"configMap": {"name": "X"}}), "extra", None, "configMap.name: is not a valid name"),
         (json!({"configMap": {"name": "x"}}), "extra", Some("extra"), "issuer: must name a source of kind"),
         (json!({"publicRoots": {}}), "extra", Some("extra"), "issuer: must name a source of kind"),
