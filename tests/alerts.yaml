@@ -16,9 +16,9 @@ tests:
         alertname: SecretSourceCertificateNearExpiry
         exp_alerts:
           - exp_labels: {severity: critical, namespace: a, name: stuck, source: tls}
-            exp_annotations: {summary: Certificate tls of a/stuck is near expiry and has not been renewed.}
+            exp_annotations: {summary: Certificate tls of a/stuck expires soon and has not been renewed.}
           - exp_labels: {severity: critical, namespace: a, name: foreign, source: ca}
-            exp_annotations: {summary: Certificate ca of a/foreign is near expiry and has not been renewed.}
+            exp_annotations: {summary: Certificate ca of a/foreign expires soon and has not been renewed.}
 
   - name: a held rotation alerts across a change of leader, and a long overlap does not
     interval: 1m
@@ -33,7 +33,7 @@ tests:
         alertname: SecretSourceRotationHeld
         exp_alerts:
           - exp_labels: {severity: warning, namespace: a, name: w}
-            exp_annotations: {summary: A rotation of a/w cannot go on.}
+            exp_annotations: {summary: A rotation of a/w is blocked. Its status says what the rotation is waiting for.}
 
   - name: a refresh that keeps failing alerts, and a short outage does not
     interval: 1m
@@ -45,7 +45,7 @@ tests:
         alertname: SecretSourceRefreshFailing
         exp_alerts:
           - exp_labels: {severity: warning, namespace: a, name: w}
-            exp_annotations: {summary: "a/w cannot be refreshed, and keeps its last good data."}
+            exp_annotations: {summary: "a/w cannot read one of its sources. Its Secrets keep their last good values."}
 
   - name: a slow or a fast fight alerts, and a single repair does not
     interval: 1m
@@ -58,9 +58,9 @@ tests:
         alertname: SecretSourceRepairFight
         exp_alerts:
           - exp_labels: {severity: warning, namespace: a, name: slow}
-            exp_annotations: {summary: Something keeps overwriting what a/slow owns.}
+            exp_annotations: {summary: Another tool or user keeps overwriting what the controller writes for a/slow.}
           - exp_labels: {severity: warning, namespace: a, name: fast}
-            exp_annotations: {summary: Something keeps overwriting what a/fast owns.}
+            exp_annotations: {summary: Another tool or user keeps overwriting what the controller writes for a/fast.}
 
   - name: any other lasting trouble alerts with its reason, and none alerts twice
     interval: 1m
@@ -72,7 +72,7 @@ tests:
         alertname: SecretSourceDegraded
         exp_alerts:
           - exp_labels: {severity: warning, namespace: a, name: w, reason: TargetRefused}
-            exp_annotations: {summary: "a/w is degraded: TargetRefused."}
+            exp_annotations: {summary: "a/w is degraded with the reason TargetRefused."}
 
   - name: a source that stays unready or stalled alerts, and a new one does not
     interval: 1m
@@ -86,9 +86,9 @@ tests:
         alertname: SecretSourceNotReady
         exp_alerts:
           - exp_labels: {severity: warning, namespace: a, name: waiting}
-            exp_annotations: {summary: "a/waiting is not ready, or is stalled."}
+            exp_annotations: {summary: "a/waiting is not ready or is stalled. Its conditions say what to do."}
           - exp_labels: {severity: warning, namespace: a, name: stalled}
-            exp_annotations: {summary: "a/stalled is not ready, or is stalled."}
+            exp_annotations: {summary: "a/stalled is not ready or is stalled. Its conditions say what to do."}
 
   - name: copies that keep failing alert once, whatever the reason of Degraded, and a short failure does not
     interval: 1m
@@ -107,9 +107,9 @@ tests:
         alertname: SecretSourceCopiesFailing
         exp_alerts:
           - exp_labels: {severity: warning, name: pull}
-            exp_annotations: {summary: The copies of ClusterSecretSource pull fail in 3 of its namespaces.}
+            exp_annotations: {summary: The controller cannot keep the copies of ClusterSecretSource pull up to date in 3 of its namespaces.}
           - exp_labels: {severity: warning, name: ca}
-            exp_annotations: {summary: The copies of ClusterSecretSource ca fail in 1 of its namespaces.}
+            exp_annotations: {summary: The controller cannot keep the copies of ClusterSecretSource ca up to date in 1 of its namespaces.}
 
   - name: every alert names a ClusterSecretSource as such, and keeps it apart from a SecretSource of its name
     interval: 1m
@@ -127,32 +127,32 @@ tests:
         alertname: SecretSourceCertificateNearExpiry
         exp_alerts:
           - exp_labels: {severity: critical, name: w, source: ca}
-            exp_annotations: {summary: "Certificate ca of ClusterSecretSource w is near expiry and has not been renewed."}
+            exp_annotations: {summary: "Certificate ca of ClusterSecretSource w expires soon and has not been renewed."}
       - eval_time: 35m
         alertname: SecretSourceRotationHeld
         exp_alerts:
           - exp_labels: {severity: warning, name: w}
-            exp_annotations: {summary: "A rotation of ClusterSecretSource w cannot go on."}
+            exp_annotations: {summary: "A rotation of ClusterSecretSource w is blocked. Its status says what the rotation is waiting for."}
       - eval_time: 35m
         alertname: SecretSourceRefreshFailing
         exp_alerts:
           - exp_labels: {severity: warning, name: x}
-            exp_annotations: {summary: "ClusterSecretSource x cannot be refreshed, and keeps its last good data."}
+            exp_annotations: {summary: "ClusterSecretSource x cannot read one of its sources. Its Secrets keep their last good values."}
       - eval_time: 35m
         alertname: SecretSourceRepairFight
         exp_alerts:
           - exp_labels: {severity: warning, name: "y"}
-            exp_annotations: {summary: "Something keeps overwriting what ClusterSecretSource y owns."}
+            exp_annotations: {summary: "Another tool or user keeps overwriting what the controller writes for ClusterSecretSource y."}
       - eval_time: 35m
         alertname: SecretSourceDegraded
         exp_alerts:
           - exp_labels: {severity: warning, name: z, reason: TargetRefused}
-            exp_annotations: {summary: "ClusterSecretSource z is degraded: TargetRefused."}
+            exp_annotations: {summary: "ClusterSecretSource z is degraded with the reason TargetRefused."}
       - eval_time: 35m
         alertname: SecretSourceNotReady
         exp_alerts:
           - exp_labels: {severity: warning, name: w}
-            exp_annotations: {summary: "ClusterSecretSource w is not ready, or is stalled."}
+            exp_annotations: {summary: "ClusterSecretSource w is not ready or is stalled. Its conditions say what to do."}
 
   - name: a replica that cannot see a resource alerts, and one that sees it again does not
     interval: 1m
@@ -166,7 +166,7 @@ tests:
         alertname: SecretSourceCannotSeeCluster
         exp_alerts:
           - exp_labels: {severity: warning, job: s, instance: cut-off, resource: secrets}
-            exp_annotations: {summary: "Replica cut-off of secretsource cannot see the cluster's secrets."}
+            exp_annotations: {summary: "Replica cut-off of secretsource cannot watch or read the cluster's secrets."}
 
   - name: a shard without a leader alerts, as do no metrics at all, and a standby does not
     interval: 1m
@@ -179,7 +179,7 @@ tests:
         alertname: SecretSourceNoLeader
         exp_alerts:
           - exp_labels: {severity: critical, job: s, secretsource_dev_shard: rest}
-            exp_annotations: &no-leader {summary: "No replica of secretsource leads, so nothing is renewed or repaired."}
+            exp_annotations: &no-leader {summary: "No replica of the secretsource controller is the leader, so Secrets are not renewed or repaired."}
       - eval_time: 20m
         alertname: SecretSourceNoLeader
         exp_alerts:

@@ -97,8 +97,9 @@ spec:
       reason: Invalid
       message: the Secret holds an argocd-vault-plugin placeholder
       messageExpression: >-
-        'key ' + variables.refused[0] + ' holds an argocd-vault-plugin placeholder, so the plugin did not run.' +
-        ' If the value is meant as it is, annotate the Secret with secretsource.dev/guard=disabled'
+        'key ' + variables.refused[0] + ' holds an argocd-vault-plugin placeholder instead of a real value.' +
+        ' Check that the plugin ran on this manifest.' +
+        ' If you do want to store this text, annotate the Secret with secretsource.dev/guard=disabled'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

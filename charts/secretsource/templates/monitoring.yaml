@@ -36,7 +36,7 @@ spec: {{- .Files.Get "files/alerts.yaml" | trim | nindent 2 }}
           for: 5m
           labels: {severity: critical, secretsource_dev_shard: {{ quote .name }}}
           annotations:
-            summary: "No replica of the shard {{ .name }} runs, so nothing of it is renewed or repaired."
+            summary: "No controller replica of the shard {{ .name }} is running, so its Secrets are not renewed or repaired."
         {{- end }}
     {{- end }}
 {{- end }}
