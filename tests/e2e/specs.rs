@@ -1,6 +1,6 @@
 //! Which specs the API server takes, and what becomes of bad ones that it cannot tell.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::*;
 

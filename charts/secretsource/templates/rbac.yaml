@@ -1,4 +1,4 @@
-{{/* docs/security.md gives the reason for each rule. */}}
+{{/* docs/concepts/security.md gives the reason for each rule. */}}
 {{- define "secretsource.rules.cluster" -}}
 - apiGroups: [secretsource.dev]
   resources: [vaultconnections, awsconnections]

@@ -28,14 +28,17 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          Says which region of AWS is used, how to log in to it, and which namespaces may
-          use which secrets, parameters and keys.
+          An AwsConnection says which AWS region to use, how the controller logs in, and
+          which namespaces may use which secrets, parameters and keys.
         properties:
           spec:
-            description: Which region of AWS is used, and who may use it.
+            description: The AWS region, the login method, and the rules on who may use the connection.
             properties:
               allowedNames:
-                description: "The secrets, parameters and KMS keys that may be used. `*` spans slashes and {namespace} is the SecretSource's. Default: all for webIdentity, none for accessKey."
+                description: >-
+                  The secrets, parameters and KMS keys that SecretSources may use. `*` matches
+                  any text, including slashes, and {namespace} stands for the SecretSource's
+                  namespace. By default, webIdentity allows all names and accessKey allows none.
                 items:
                   maxLength: 2048
                   minLength: 1
@@ -43,7 +46,7 @@ spec:
                 maxItems: 256
                 type: array
               allowedNamespaces:
-                description: "The namespaces that may use this connection; `*` is a wildcard. Default: all."
+                description: "The namespaces that may use this connection. In a name, `*` matches any text. Default: all namespaces."
                 items:
                   maxLength: 63
                   minLength: 1
@@ -51,10 +54,12 @@ spec:
                 maxItems: 256
                 type: array
               auth:
-                description: How to log in. Exactly one method is set.
+                description: How the controller logs in to AWS. Set exactly one method.
                 properties:
                   accessKey:
-                    description: "An access key from a Secret: one identity for all namespaces."
+                    description: >-
+                      The controller uses an access key from a Secret. All namespaces share this one
+                      identity.
                     properties:
                       secretRef:
                         description: The Secret that holds AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
@@ -87,16 +92,18 @@ spec:
                     type: object
                   webIdentity:
                     description: >-
-                      Assumes a role with the token of a ServiceAccount in the SecretSource's
-                      namespace.
+                      The controller assumes an IAM role with the token of a ServiceAccount in the
+                      SecretSource's namespace.
                     properties:
                       audience:
-                        description: "The audience of that token. Default: sts.amazonaws.com."
+                        description: "The audience of the ServiceAccount's token. Default: sts.amazonaws.com."
                         maxLength: 253
                         minLength: 1
                         type: string
                       roleArn:
-                        description: The role to assume. {namespace} is the SecretSource's.
+                        description: >-
+                          The ARN of the IAM role to assume. In it, {namespace} stands for the
+                          SecretSource's namespace.
                         maxLength: 2048
                         type: string
                         x-kubernetes-validations:
@@ -105,7 +112,7 @@ spec:
                             arn:aws:iam::111122223333:role/secrets-{namespace}
                           rule: self.matches(r'^arn:aws[-a-z]*:iam::[0-9]{12}:role/[!-~]+$')
                       serviceAccount:
-                        description: "The ServiceAccount whose token is used. Default: default."
+                        description: "The ServiceAccount whose token the controller sends to AWS. Default: the ServiceAccount named default."
                         maxLength: 253
                         type: string
                         x-kubernetes-validations:
@@ -122,12 +129,14 @@ spec:
                 - message: needs exactly one of accessKey, webIdentity
                   rule: "(has(self.accessKey) ? 1 : 0) + (has(self.webIdentity) ? 1 : 0) == 1"
               caBundle:
-                description: "PEM certificates that the endpoint's certificate must chain to. Default: the system's roots."
+                description: "The CA certificates, in PEM, with which the controller verifies the endpoint's certificate. Default: the system's root certificates."
                 maxLength: 262144
                 minLength: 1
                 type: string
               endpoint:
-                description: "One URL for all services. Default: each service's own in the region."
+                description: >-
+                  One URL to use for all AWS services. By default, the controller uses each
+                  service's standard endpoint in the region.
                 maxLength: 1024
                 type: string
                 x-kubernetes-validations:
@@ -136,7 +145,7 @@ spec:
                     fragment or space
                   rule: self.matches(r'^https?://[^\s?#@]+$')
               region:
-                description: The region, such as eu-west-1.
+                description: The AWS region, such as eu-west-1.
                 maxLength: 63
                 type: string
                 x-kubernetes-validations:
@@ -155,28 +164,28 @@ spec:
             description: Whether the connection can be used.
             properties:
               conditions:
-                description: Ready.
+                description: The Ready condition, which says whether the connection can be used.
                 items:
                   properties:
                     lastTransitionTime:
-                      description: When status last changed.
+                      description: When the status of this condition last changed.
                       format: date-time
                       type: string
                     message:
-                      description: What is at fault, and what to do about it.
+                      description: The details. If something is wrong, the message says what to do about it.
                       type: string
                     observedGeneration:
-                      description: The generation that this condition describes.
+                      description: The metadata.generation that this condition describes.
                       format: int64
                       type: integer
                     reason:
-                      description: The cause, in CamelCase.
+                      description: The cause as one CamelCase word, such as PermissionDenied.
                       type: string
                     status:
-                      description: True or False.
+                      description: "Whether the condition holds: True or False."
                       type: string
                     type:
-                      description: Ready, Degraded or Stalled.
+                      description: "The type of the condition: Ready, Degraded or Stalled. A connection has only Ready."
                       type: string
                   required:
                   - lastTransitionTime
@@ -191,7 +200,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               observedGeneration:
-                description: The generation that this status describes.
+                description: The metadata.generation that this status describes.
                 format: int64
                 type: integer
             type: object

@@ -48,14 +48,22 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          A SecretSource for many namespaces. The controller keeps copies of its Secrets
-          and trust bundles in each, and may sign their certificates with one CA.
+          A ClusterSecretSource does the work of a SecretSource for many namespaces. The
+          controller keeps copies of its Secrets and root certificates in each selected
+          namespace. It can also sign certificates for those namespaces with one shared CA.
         properties:
           spec:
-            description: What one or more Secrets are made of, and who must trust their certificates.
+            description: >-
+              The sources of the values, the Secrets to make from them, and the objects that
+              must trust their certificates.
             properties:
               adopt:
-                description: "Whether an existing Secret is taken over with its values: Never (default), IfPresent, IfEqual (only if none of its keys would change) or Required."
+                description: >-
+                  Whether the controller takes over a Secret that already exists, and keeps its
+                  values instead of generating new ones. Never (the default) refuses such a Secret,
+                  IfPresent takes it over, and IfEqual takes it over only if none of its keys would
+                  change. Required also takes it over, and waits for a missing Secret instead of
+                  creating it.
                 enum:
                 - Never
                 - IfPresent
@@ -63,10 +71,12 @@ spec:
                 - Required
                 type: string
               awsAuth:
-                description: How to reach and log in to AWS.
+                description: >-
+                  Which AwsConnection to use. By default, the controller uses the connection
+                  named default.
                 properties:
                   connection:
-                    description: "The AwsConnection to use. Default: default."
+                    description: "The name of the AwsConnection to use. Default: the connection named default."
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
@@ -77,13 +87,11 @@ spec:
                         self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                 type: object
               caBundles:
-                description: Where the trust bundle is kept up to date.
+                description: "The objects in which the controller keeps the trusted root certificates up to date, such as a webhook configuration. These objects are called targets. Default: none."
                 items:
                   properties:
                     also:
-                      description: >-
-                        More sources whose roots are written after those. They follow their source at
-                        once, with no rotation.
+                      description: "More sources whose root certificates the controller adds to the target. A change in one of them reaches the target at once, without the steps of a rotation. Default: none."
                       items:
                         maxLength: 40
                         type: string
@@ -91,19 +99,19 @@ spec:
                       type: array
                     from:
                       description: >-
-                        The source whose ca.crt is written. It may be left out where only one root is
-                        in play.
+                        The source whose ca.crt the controller writes into the target. It is optional
+                        if the SecretSource has only one root CA.
                       maxLength: 40
                       type: string
                     key:
-                      description: "The ConfigMap's key. Default: ca.crt."
+                      description: "The key to write in a ConfigMap target. Default: ca.crt."
                       maxLength: 253
                       type: string
                       x-kubernetes-validations:
                       - message: must have only letters, digits, '-', '_' and '.'
                         rule: self.matches(r'^[-._a-zA-Z0-9]+$')
                     kind:
-                      description: The kind of the target.
+                      description: The kind of the object into which the controller writes the root certificates.
                       enum:
                       - MutatingWebhookConfiguration
                       - ValidatingWebhookConfiguration
@@ -112,7 +120,7 @@ spec:
                       - ConfigMap
                       type: string
                     name:
-                      description: The name of the target.
+                      description: The name of the object into which the controller writes the root certificates.
                       maxLength: 253
                       type: string
                       x-kubernetes-validations:
@@ -121,7 +129,9 @@ spec:
                           or digit
                         rule: self.matches(r'^[a-z0-9][-a-z0-9.]*$')
                     namespace:
-                      description: "The ConfigMap's namespace. Default: a copy in every selected namespace."
+                      description: >-
+                        The namespace of a ConfigMap target. By default, every selected namespace gets
+                        a copy.
                       maxLength: 63
                       type: string
                       x-kubernetes-validations:
@@ -130,7 +140,10 @@ spec:
                           letter or digit
                         rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                     webhooks:
-                      description: "The entries to fill, by name. Default: every entry that consents."
+                      description: >-
+                        The names of the webhooks whose caBundle the controller writes. By default, it
+                        writes each webhook whose Service is in this namespace, or that the target's
+                        secretsource.dev/allow annotation allows.
                       items:
                         maxLength: 253
                         type: string
@@ -156,22 +169,24 @@ spec:
                 type: array
               deletionPolicy:
                 description: >-
-                  Retain (default) keeps the Secrets and the state when the SecretSource is
-                  deleted; Delete does not.
+                  What happens to the Secrets when you delete this object. Retain (the default)
+                  keeps them, and keeps the state Secret that stores the generated values. Delete
+                  removes both.
                 enum:
                 - Retain
                 - Delete
                 type: string
               home:
                 description: >-
-                  The namespace that holds the state and the objects that sources read, and as
-                  which Vault and AWS are used. It cannot be changed.
+                  The home namespace, where the controller keeps the state Secret and by default
+                  finds the Secrets and ConfigMaps that sources read. The controller logs in to
+                  Vault and AWS as this namespace. You cannot change it later.
                 maxLength: 63
                 type: string
                 x-kubernetes-validations:
                 - message: >-
-                    cannot be changed, because the state is kept there; to read from elsewhere,
-                    change the source under the same name
+                    cannot be changed, because the state Secret is in that namespace; to read from
+                    elsewhere, change the source under the same name
                   rule: self == oldSelf
                 - message: >-
                     must have only lower-case letters, digits and '-', and start and end with a
@@ -179,13 +194,11 @@ spec:
                   rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
               issuer:
                 description: >-
-                  Lets SecretSources in the selected namespaces get certificates from one of the
-                  sources.
+                  Lets SecretSources in the selected namespaces get their certificates signed by
+                  one of the sources. By default, a ClusterSecretSource signs nothing for them.
                 properties:
                   commonNames:
-                    description: >-
-                      Common names that a namespace may have beside its DNS names. {namespace} is its
-                      name, and `*` is any text.
+                    description: "The common names that a namespace may ask for, in addition to its DNS names. {namespace} stands for the namespace's name, and `*` matches any text. Default: none."
                     items:
                       maxLength: 128
                       minLength: 1
@@ -193,7 +206,7 @@ spec:
                     maxItems: 100
                     type: array
                   countries:
-                    description: Countries that a namespace may have, as patterns like those of organizations.
+                    description: "The countries that a namespace may ask for. The patterns work as in organizations. Default: none."
                     items:
                       maxLength: 128
                       minLength: 1
@@ -202,9 +215,9 @@ spec:
                     type: array
                   dnsNames:
                     description: >-
-                      DNS names that a namespace may have beside those of its Services. {namespace}
-                      is its name. A first label `*` stands for one or more labels, and any other `*`
-                      stays within its label.
+                      The DNS names that a namespace may ask for, in addition to those of its own
+                      Services. {namespace} stands for the namespace's name. A first label of `*` matches
+                      one or more labels, and any other `*` matches within one label.
                     items:
                       maxLength: 253
                       minLength: 1
@@ -212,7 +225,10 @@ spec:
                     maxItems: 100
                     type: array
                   from:
-                    description: "The source that signs: a ca, a supplied CA in a fetched source, or a vaultPki. It cannot be changed."
+                    description: >-
+                      The name of the source that signs the certificates. It must be a ca, a
+                      vaultPki, or a source that reads a CA's tls.crt and tls.key from elsewhere. You cannot
+                      change this name later.
                     maxLength: 40
                     type: string
                     x-kubernetes-validations:
@@ -221,7 +237,7 @@ spec:
                         name, which rotates to it safely
                       rule: self == oldSelf
                   ipAddresses:
-                    description: The ranges of IP addresses that a namespace may have, such as 10.0.0.0/8.
+                    description: "The ranges of IP addresses that a namespace may ask for, such as 10.0.0.0/8. Default: none."
                     items:
                       maxLength: 49
                       minLength: 1
@@ -229,7 +245,7 @@ spec:
                     maxItems: 100
                     type: array
                   localities:
-                    description: Localities that a namespace may have, as patterns like those of organizations.
+                    description: "The localities that a namespace may ask for. The patterns work as in organizations. Default: none."
                     items:
                       maxLength: 128
                       minLength: 1
@@ -237,7 +253,7 @@ spec:
                     maxItems: 100
                     type: array
                   maxDuration:
-                    description: "Longer requests are cut to this. Default: 365d."
+                    description: "The longest time for which a certificate may be valid. A SecretSource that asks for more gets this duration. Default: 365d."
                     maxLength: 40
                     minLength: 2
                     type: string
@@ -248,9 +264,7 @@ spec:
                       rule: >-
                         self.matches(r'^([0-9]{1,9}([.][0-9]{1,9})?w)?([0-9]{1,9}([.][0-9]{1,9})?d)?([0-9]{1,9}([.][0-9]{1,9})?h)?([0-9]{1,9}([.][0-9]{1,9})?m)?([0-9]{1,9}([.][0-9]{1,9})?s)?([0-9]{1,9}([.][0-9]{1,9})?ms)?$')
                   organizationalUnits:
-                    description: >-
-                      Organizational units that a namespace may have, as patterns like those of
-                      organizations.
+                    description: "The organizational units that a namespace may ask for. The patterns work as in organizations. Default: none."
                     items:
                       maxLength: 128
                       minLength: 1
@@ -258,9 +272,7 @@ spec:
                     maxItems: 100
                     type: array
                   organizations:
-                    description: >-
-                      Organizations that a namespace may have. {namespace} is its name, and `*` is
-                      any text.
+                    description: "The organizations that a namespace may ask for. {namespace} stands for the namespace's name, and `*` matches any text. Default: none."
                     items:
                       maxLength: 128
                       minLength: 1
@@ -268,9 +280,7 @@ spec:
                     maxItems: 100
                     type: array
                   provinces:
-                    description: >-
-                      States or provinces that a namespace may have, as patterns like those of
-                      organizations.
+                    description: "The states or provinces that a namespace may ask for. The patterns work as in organizations. Default: none."
                     items:
                       maxLength: 128
                       minLength: 1
@@ -279,8 +289,9 @@ spec:
                     type: array
                   uris:
                     description: >-
-                      URIs that a namespace may have. {namespace} is its name. A last segment `*`
-                      stands for one or more segments, and any other `*` stays within its segment.
+                      The URIs that a namespace may ask for; by default, none. {namespace} stands for
+                      the namespace's name. A last segment of `*` matches one or more path segments,
+                      and any other `*` matches within one segment.
                     items:
                       maxLength: 1024
                       minLength: 1
@@ -292,11 +303,13 @@ spec:
                 type: object
               namespaces:
                 description: >-
-                  The namespaces that get copies and may use the issuer. {} selects all. A
-                  namespace must match both names and selector.
+                  Selects the namespaces that get copies and may use the issuer. A namespace must
+                  match both names and selector. Write {} to select all namespaces.
                 properties:
                   names:
-                    description: "Names, of which a namespace must match one; `*` is a wildcard. Default: any name."
+                    description: >-
+                      A namespace must match one of these names, in which `*` matches any text. By
+                      default, any name matches.
                     items:
                       maxLength: 63
                       type: string
@@ -309,10 +322,10 @@ spec:
                     - message: must not be empty; leave it out to select namespaces of any name
                       rule: size(self) > 0
                   selector:
-                    description: "The labels that a namespace must have. Default: any labels."
+                    description: A label selector that a namespace must match. By default, any labels match.
                     properties:
                       matchExpressions:
-                        description: Requirements that must all hold.
+                        description: An object matches only if its labels meet all of these requirements.
                         items:
                           properties:
                             key:
@@ -321,7 +334,7 @@ spec:
                               minLength: 1
                               type: string
                             operator:
-                              description: In, NotIn, Exists or DoesNotExist.
+                              description: "How to test the label: In, NotIn, Exists or DoesNotExist."
                               enum:
                               - In
                               - NotIn
@@ -329,7 +342,7 @@ spec:
                               - DoesNotExist
                               type: string
                             values:
-                              description: The values, for In and NotIn.
+                              description: The values to compare the label with. Set them only for In and NotIn.
                               items:
                                 maxLength: 63
                                 type: string
@@ -349,14 +362,14 @@ spec:
                       matchLabels:
                         additionalProperties:
                           type: string
-                        description: Labels that must all be present with these values.
+                        description: An object matches only if it has all of these labels, with these values.
                         maxProperties: 64
                         type: object
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
               refreshInterval:
-                description: "How often Vault and AWS are read again. Default: 5m."
+                description: "How often the controller reads values from Vault and AWS again. Default: 5m."
                 maxLength: 40
                 minLength: 2
                 type: string
@@ -367,11 +380,11 @@ spec:
                   rule: >-
                     self.matches(r'^([0-9]{1,9}([.][0-9]{1,9})?w)?([0-9]{1,9}([.][0-9]{1,9})?d)?([0-9]{1,9}([.][0-9]{1,9})?h)?([0-9]{1,9}([.][0-9]{1,9})?m)?([0-9]{1,9}([.][0-9]{1,9})?s)?([0-9]{1,9}([.][0-9]{1,9})?ms)?$')
               restart:
-                description: Workloads to roll out when a Secret that they use changes.
+                description: "The workloads that the controller restarts when a Secret that they use changes. Default: none."
                 items:
                   properties:
                     kind:
-                      description: Deployment, StatefulSet, DaemonSet, or Rollout (of Argo Rollouts).
+                      description: "The kind of the workload: Deployment, StatefulSet, DaemonSet, or Rollout (from Argo Rollouts). Set either kind and name, or selector."
                       enum:
                       - Deployment
                       - StatefulSet
@@ -379,7 +392,7 @@ spec:
                       - Rollout
                       type: string
                     name:
-                      description: The workload's name, in this namespace.
+                      description: The name of the workload, which must be in this namespace.
                       maxLength: 253
                       type: string
                       x-kubernetes-validations:
@@ -389,7 +402,7 @@ spec:
                         rule: >-
                           self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                     secrets:
-                      description: "The Secrets whose changes roll it out. Default: those that its pod template refers to."
+                      description: "The controller restarts the workload when one of these Secrets changes. Default: those of this object's Secrets that the workload's pod template refers to."
                       items:
                         maxLength: 253
                         type: string
@@ -403,10 +416,12 @@ spec:
                       minItems: 1
                       type: array
                     selector:
-                      description: "In place of kind and name: every workload in this namespace whose own labels match. {} matches all."
+                      description: >-
+                        Selects workloads in this namespace by their own labels, not by those of their
+                        Pods. Use it instead of kind and name. Write {} to select all workloads.
                       properties:
                         matchExpressions:
-                          description: Requirements that must all hold.
+                          description: An object matches only if its labels meet all of these requirements.
                           items:
                             properties:
                               key:
@@ -415,7 +430,7 @@ spec:
                                 minLength: 1
                                 type: string
                               operator:
-                                description: In, NotIn, Exists or DoesNotExist.
+                                description: "How to test the label: In, NotIn, Exists or DoesNotExist."
                                 enum:
                                 - In
                                 - NotIn
@@ -423,7 +438,7 @@ spec:
                                 - DoesNotExist
                                 type: string
                               values:
-                                description: The values, for In and NotIn.
+                                description: The values to compare the label with. Set them only for In and NotIn.
                                 items:
                                   maxLength: 63
                                   type: string
@@ -443,7 +458,7 @@ spec:
                         matchLabels:
                           additionalProperties:
                             type: string
-                          description: Labels that must all be present with these values.
+                          description: An object matches only if it has all of these labels, with these values.
                           maxProperties: 64
                           type: object
                       type: object
@@ -454,10 +469,12 @@ spec:
                 maxItems: 32
                 type: array
               rotation:
-                description: The pace of a change of root.
+                description: >-
+                  How long the controller waits between the steps of replacing a CA, and what it
+                  checks first.
                 properties:
                   overlap:
-                    description: "How long an old root stays trusted after the switch. Default: 24h."
+                    description: "How long the old root stays trusted after the new certificates are published. This gives servers time to load them. Default: 24h."
                     maxLength: 40
                     minLength: 2
                     type: string
@@ -468,7 +485,7 @@ spec:
                       rule: >-
                         self.matches(r'^([0-9]{1,9}([.][0-9]{1,9})?w)?([0-9]{1,9}([.][0-9]{1,9})?d)?([0-9]{1,9}([.][0-9]{1,9})?h)?([0-9]{1,9}([.][0-9]{1,9})?m)?([0-9]{1,9}([.][0-9]{1,9})?s)?([0-9]{1,9}([.][0-9]{1,9})?ms)?$')
                   settle:
-                    description: "How long every target trusts a new root before its certificates are published. Default: 2m."
+                    description: "How long the controller waits after every target trusts a new root, before it publishes certificates from that root. This gives clients time to load the root. Default: 2m."
                     maxLength: 40
                     minLength: 2
                     type: string
@@ -479,7 +496,7 @@ spec:
                       rule: >-
                         self.matches(r'^([0-9]{1,9}([.][0-9]{1,9})?w)?([0-9]{1,9}([.][0-9]{1,9})?d)?([0-9]{1,9}([.][0-9]{1,9})?h)?([0-9]{1,9}([.][0-9]{1,9})?m)?([0-9]{1,9}([.][0-9]{1,9})?s)?([0-9]{1,9}([.][0-9]{1,9})?ms)?$')
                   skip:
-                    description: Namespaces that a rotation does not wait for, by their exact names.
+                    description: "The exact names of the namespaces that a rotation does not wait for. Default: none."
                     items:
                       maxLength: 63
                       type: string
@@ -491,62 +508,74 @@ spec:
                     maxItems: 256
                     type: array
                   verify:
-                    description: "Keep an old root while a Pod behind a target still serves it. Default: true."
+                    description: "If true, the controller keeps an old root trusted while a Pod behind a target still serves a certificate from it. Default: true."
                     type: boolean
                 type: object
               secrets:
-                description: "The Secrets to copy to every selected namespace. Default: none."
+                description: "The Secrets that the controller copies to every selected namespace. Default: none."
                 items:
                   properties:
                     annotations:
                       additionalProperties:
                         type: string
-                      description: Annotations to put on the Secret.
+                      description: "The annotations that the controller puts on the Secret. Default: none."
                       maxProperties: 64
                       type: object
                     data:
                       additionalProperties:
-                        description: "One key: exactly one of from, template, value and pkcs12."
+                        description: >-
+                          Where the value of one key comes from. Set exactly one of from, template, value
+                          and pkcs12.
                         properties:
                           decode:
-                            description: "Decodes the result: base64."
+                            description: >-
+                              Set this to base64 to decode the value before it goes into the Secret. By
+                              default, nothing is decoded.
                             enum:
                             - base64
                             type: string
                           field:
-                            description: The field to copy. It may be left out where the source has one main field.
+                            description: >-
+                              The field of the source to copy. It is optional if the source has only one main
+                              field, as a password does.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           from:
-                            description: The source to copy a field of.
+                            description: The name of the source to copy the value from.
                             maxLength: 40
                             type: string
                           optional:
-                            description: Leaves the key out while the source does not have that field or value.
+                            description: "If true, the controller leaves the key out while the source lacks the field or nested value, instead of reporting an error. Default: false."
                             type: boolean
                           pkcs12:
-                            description: A PKCS#12 keystore or truststore.
+                            description: Makes the value a PKCS#12 keystore or truststore, as Java programs use.
                             properties:
                               alias:
-                                description: "The name of the keystore's entry. Default: that of the source."
+                                description: "The name of the entry in the keystore. Default: the source's name."
                                 maxLength: 253
                                 minLength: 1
                                 type: string
                               certificate:
-                                description: The source whose tls.key and tls.crt go into a keystore.
+                                description: >-
+                                  Makes a keystore from the tls.key and tls.crt of this source. Set either
+                                  certificate or trust.
                                 maxLength: 40
                                 type: string
                               password:
-                                description: The password of the store, and of the key in it.
+                                description: >-
+                                  The password that protects the store and the private key in it. Set either from
+                                  or value.
                                 properties:
                                   field:
-                                    description: Its field. It may be left out where the source has one main field.
+                                    description: >-
+                                      The field of the source that holds the password. It is optional if the source
+                                      has only one main field, as a password does.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   from:
-                                    description: The source that has the password.
+                                    description: The name of the source that holds the password.
                                     maxLength: 40
                                     type: string
                                   value:
@@ -558,10 +587,12 @@ spec:
                                 x-kubernetes-validations:
                                 - message: needs exactly one of from and value
                                   rule: has(self.from) != has(self.value)
-                                - message: field needs from
+                                - message: field can be set only together with from
                                   rule: "!has(self.field) || has(self.from)"
                               trust:
-                                description: The sources whose roots go into a truststore.
+                                description: >-
+                                  Makes a truststore from the root certificates of these sources. Set either
+                                  certificate or trust.
                                 items:
                                   maxLength: 40
                                   type: string
@@ -574,64 +605,72 @@ spec:
                             x-kubernetes-validations:
                             - message: needs exactly one of certificate and trust
                               rule: has(self.certificate) != has(self.trust)
-                            - message: alias needs certificate
+                            - message: alias can be set only together with certificate
                               rule: "!has(self.alias) || has(self.certificate)"
                           pointer:
-                            description: A JSON Pointer to a nested value, such as /db/user, in place of field.
+                            description: >-
+                              A JSON Pointer to a nested value in the source, such as /db/user. Use it
+                              instead of field.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           template:
-                            description: A Jinja template over the sources' fields.
+                            description: >-
+                              A Jinja template that makes the value from the fields of sources. In the
+                              template, db.user is the field user of the source db.
                             maxLength: 16384
                             type: string
                           value:
-                            description: A fixed value that is not secret.
+                            description: >-
+                              A fixed value. Do not put a secret here, because anyone who can read this
+                              object can see it.
                             maxLength: 65536
                             type: string
                         type: object
                         x-kubernetes-validations:
                         - message: needs exactly one of from, template, value and pkcs12
                           rule: "(has(self.from) ? 1 : 0) + (has(self.template) ? 1 : 0) + (has(self.value) ? 1 : 0) + (has(self.pkcs12) ? 1 : 0) == 1"
-                        - message: decode is not for pkcs12
+                        - message: decode cannot be used with pkcs12
                           rule: "!has(self.decode) || !has(self.pkcs12)"
-                        - message: field needs from
+                        - message: field can be set only together with from
                           rule: "!has(self.field) || has(self.from)"
-                        - message: pointer needs from, and takes the place of field
+                        - message: pointer can be set only together with from, and not with field
                           rule: "!has(self.pointer) || (has(self.from) && !has(self.field))"
-                        - message: optional needs from
+                        - message: optional can be set only together with from
                           rule: "!has(self.optional) || has(self.from)"
-                      description: Single keys.
+                      description: Single keys of the Secret, each with where its value comes from.
                       maxProperties: 256
                       type: object
                       x-kubernetes-validations:
-                      - message: a key has only letters, digits, '-', '_' and '.'
+                      - message: a key may have only letters, digits, '-', '_' and '.'
                         rule: self.all(key, key.matches('^[-._a-zA-Z0-9]+$'))
                     dataFrom:
                       description: >-
-                        As include, with options that choose and rename the keys. A key under data wins
-                        over these.
+                        Includes sources as include does, and lets you choose and rename their keys. If
+                        data has a key of the same name, the key in data wins.
                       items:
-                        description: "A source's main fields as keys. The options apply in this order: pointer, only and except, rename, case, prefix."
+                        description: "One source whose values become keys of the Secret. The options apply in this order: pointer, only and except, rename, case, prefix."
                         properties:
                           case:
-                            description: "Rewrites each name: upperSnake gives API_KEY for apiKey or api-key, and lowerSnake gives api_key."
+                            description: >-
+                              Changes the case of each key's name. From apiKey or api-key, upperSnake makes
+                              API_KEY and lowerSnake makes api_key. By default, names stay as they are.
                             enum:
                             - upperSnake
                             - lowerSnake
                             type: string
                           except:
-                            description: Leaves these keys out.
+                            description: "The keys to leave out. Default: none."
                             items:
                               type: string
                             maxItems: 256
                             type: array
                           from:
-                            description: The source to take the keys from.
+                            description: The name of the source to take the keys from.
                             maxLength: 40
                             type: string
                           only:
-                            description: Takes only these keys, each of which must exist.
+                            description: "The keys to take. Each of them must exist. Default: all keys."
                             items:
                               type: string
                             maxItems: 256
@@ -639,19 +678,22 @@ spec:
                             type: array
                           pointer:
                             description: >-
-                              A JSON Pointer to a nested object, such as /stringData, whose keys are taken in
-                              place of the source's.
+                              A JSON Pointer to a nested object in the source, such as /stringData. The
+                              controller then takes the keys of that object. By default, it takes the source's own
+                              keys.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           prefix:
-                            description: Put before each name as it is written, such as DB_.
+                            description: "Text to put before each key's name, such as DB_. The option case does not change the prefix. Default: none."
                             maxLength: 128
                             type: string
                           rename:
                             additionalProperties:
                               type: string
-                            description: "New names for keys. They are final: case and prefix do not apply to them."
+                            description: >-
+                              Maps the name of a key in the source to its name in the Secret. The options
+                              case and prefix do not apply to a renamed key.
                             maxProperties: 256
                             type: object
                         required:
@@ -660,7 +702,10 @@ spec:
                       maxItems: 64
                       type: array
                     include:
-                      description: Sources whose main fields all become keys.
+                      description: >-
+                        The names of sources whose values become keys of the Secret. For example, a
+                        certificate gives tls.crt, tls.key and ca.crt, but a ca gives only ca.crt. A
+                        password gives one key, which has the source's name.
                       items:
                         maxLength: 40
                         type: string
@@ -669,14 +714,14 @@ spec:
                     labels:
                       additionalProperties:
                         type: string
-                      description: Labels to put on the Secret.
+                      description: "The labels that the controller puts on the Secret. Default: none."
                       maxProperties: 64
                       type: object
                     merge:
-                      description: Own only the named keys of somebody else's Secret, and wait for it to exist.
+                      description: "If true, the controller writes only these keys into a Secret that belongs to something else. It waits for that Secret to exist, and never creates or deletes it. Default: false."
                       type: boolean
                     name:
-                      description: "Default: the SecretSource's name."
+                      description: "The name of the Secret. Default: the SecretSource's name."
                       maxLength: 253
                       type: string
                       x-kubernetes-validations:
@@ -686,7 +731,10 @@ spec:
                         rule: >-
                           self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                     type:
-                      description: "Default: the built-in type that the keys imply, such as kubernetes.io/tls, else Opaque. An existing Secret keeps its type."
+                      description: >-
+                        The type of the Secret. By default, it is the built-in type that fits the keys,
+                        such as kubernetes.io/tls, or Opaque if none fits. A Secret that already exists
+                        keeps its type.
                       maxLength: 253
                       minLength: 1
                       type: string
@@ -696,7 +744,9 @@ spec:
                     rule: >-
                       (has(self.include) && size(self.include) > 0) || (has(self.dataFrom) &&
                       size(self.dataFrom) > 0) || (has(self.data) && size(self.data) > 0)
-                  - message: type must not be a token type or the state's type
+                  - message: >-
+                      type must not be a service account token, a bootstrap token or
+                      secretsource.dev/state
                     rule: "!has(self.type) || !(self.type in ['kubernetes.io/service-account-token', 'bootstrap.kubernetes.io/token', 'secretsource.dev/state'])"
                   - message: name must not end with -secretsource-state
                     rule: "!has(self.name) || !self.name.endsWith('-secretsource-state')"
@@ -704,21 +754,27 @@ spec:
                 type: array
               sources:
                 additionalProperties:
-                  description: Where values come from. Exactly one kind is set.
+                  description: One source of values. Set exactly one kind of source.
                   properties:
                     awsParameter:
-                      description: "Parameters in AWS Systems Manager. Field: value; with path, the relative names."
+                      description: >-
+                        Reads parameters from AWS Systems Manager. With name, the only field is named
+                        value. With path, each parameter is a field, named relative to the path.
                       properties:
                         name:
-                          description: The name or ARN of one parameter, with :version or :label if it is fixed.
+                          description: >-
+                            The name or ARN of one parameter. Add :version or :label to read a particular
+                            version. Set either name or path.
                           maxLength: 2048
                           minLength: 1
                           type: string
                         optional:
-                          description: Gives no fields, in place of a fault, while no such parameter exists.
+                          description: "If true, it is not an error when no parameter is found. The source then has no fields. Default: false."
                           type: boolean
                         path:
-                          description: A path such as /apps/web, for all parameters below it.
+                          description: >-
+                            A path such as /apps/web. The controller reads all parameters below it. Set
+                            either name or path.
                           maxLength: 2048
                           minLength: 1
                           type: string
@@ -728,8 +784,8 @@ spec:
                         rule: has(self.name) != has(self.path)
                     awsSecret:
                       description: >-
-                        A secret in AWS Secrets Manager. Its fields are the keys of a JSON object, or
-                        else value.
+                        Reads a secret from AWS Secrets Manager. If the secret is a JSON object, each
+                        of its keys is a field. Otherwise the only field is named value.
                       properties:
                         name:
                           description: The secret's name or ARN.
@@ -737,17 +793,15 @@ spec:
                           minLength: 1
                           type: string
                         optional:
-                          description: >-
-                            Gives no fields, in place of a fault, while the secret or its version does not
-                            exist, or is scheduled for deletion.
+                          description: "If true, it is not an error when the secret or its version does not exist, or the secret is scheduled for deletion. The source then has no fields. Default: false."
                           type: boolean
                         versionId:
-                          description: A fixed version.
+                          description: The ID of one fixed version to read. Use it instead of versionStage.
                           maxLength: 64
                           minLength: 32
                           type: string
                         versionStage:
-                          description: "The staging label of the version. Default: AWSCURRENT."
+                          description: "The staging label of the version to read. Default: AWSCURRENT."
                           maxLength: 256
                           minLength: 1
                           type: string
@@ -755,13 +809,15 @@ spec:
                       - name
                       type: object
                       x-kubernetes-validations:
-                      - message: versionStage and versionId exclude each other
+                      - message: versionStage and versionId cannot both be set
                         rule: "!(has(self.versionStage) && has(self.versionId))"
                     ca:
-                      description: "A certificate authority. Fields: ca.crt, tls.crt, tls.key."
+                      description: >-
+                        Generates a certificate authority (CA), and replaces it before it expires. The
+                        fields are ca.crt (the roots to trust), tls.crt and tls.key.
                       properties:
                         algorithm:
-                          description: "Default: ECDSA-P256."
+                          description: "The algorithm and size of the CA's key. Default: ECDSA-P256."
                           enum:
                           - ECDSA-P256
                           - ECDSA-P384
@@ -771,12 +827,14 @@ spec:
                           - RSA-4096
                           type: string
                         commonName:
-                          description: "The subject's common name. Default: made from the namespace and the source's name."
+                          description: >-
+                            The common name in the CA's subject. By default, it is made from the namespace,
+                            this object's name and the source's name.
                           maxLength: 64
                           minLength: 1
                           type: string
                         dnsNames:
-                          description: DNS names in the CA's own certificate.
+                          description: "The DNS names in the CA's own certificate. Default: none."
                           items:
                             maxLength: 253
                             type: string
@@ -788,7 +846,7 @@ spec:
                           maxItems: 100
                           type: array
                         duration:
-                          description: "How long it is valid. Default: 3650d."
+                          description: "How long the CA is valid. Default: 3650d."
                           maxLength: 40
                           minLength: 2
                           type: string
@@ -799,29 +857,31 @@ spec:
                             rule: >-
                               self.matches(r'^([0-9]{1,9}([.][0-9]{1,9})?w)?([0-9]{1,9}([.][0-9]{1,9})?d)?([0-9]{1,9}([.][0-9]{1,9})?h)?([0-9]{1,9}([.][0-9]{1,9})?m)?([0-9]{1,9}([.][0-9]{1,9})?s)?([0-9]{1,9}([.][0-9]{1,9})?ms)?$')
                         format:
-                          description: PKCS8 (default) or PKCS1 (SEC1 for ECDSA).
+                          description: "The format of the private key: PKCS8 (the default) or PKCS1. For an ECDSA key, PKCS1 means SEC1."
                           enum:
                           - PKCS8
                           - PKCS1
                           - OpenSSH
                           type: string
                         issuer:
-                          description: The source that signs it, which makes it an intermediate.
+                          description: >-
+                            The name of the source that signs this CA, which makes it an intermediate CA.
+                            By default, the CA is a self-signed root.
                           maxLength: 40
                           type: string
                         maxPathLength:
-                          description: "How many intermediate CAs may follow it in a chain. With 0 it signs only leaves. Default: no limit."
+                          description: "How many intermediate CAs may follow this CA in a chain. With 0, it can sign only server and client certificates. Default: no limit."
                           format: int32
                           maximum: 8.0
                           minimum: 0.0
                           type: integer
                         organization:
-                          description: The subject's organization.
+                          description: "The organization in the CA's subject. Default: none."
                           maxLength: 64
                           minLength: 1
                           type: string
                         permittedDomains:
-                          description: "Limits the DNS names in certificates below it to these domains and all under them. Default: no limit."
+                          description: "Certificates under this CA may have DNS names only in these domains and their subdomains. Default: no limit."
                           items:
                             maxLength: 253
                             minLength: 1
@@ -829,12 +889,15 @@ spec:
                           maxItems: 100
                           type: array
                         persist:
-                          description: A KV v2 path that keeps the CA, so that it outlives the cluster.
+                          description: >-
+                            A Vault KV v2 path at which the controller also stores the CA, so that it
+                            outlives the cluster. If the path already holds a CA, the controller uses that CA. By
+                            default, the CA is stored only in the cluster.
                           maxLength: 1024
                           minLength: 1
                           type: string
                         renewBefore:
-                          description: "How long before its end it is rotated. Default: a third of its life."
+                          description: "How long before the CA expires the controller starts to replace it. Default: a third of its lifetime."
                           maxLength: 40
                           minLength: 2
                           type: string
@@ -845,7 +908,7 @@ spec:
                             rule: >-
                               self.matches(r'^([0-9]{1,9}([.][0-9]{1,9})?w)?([0-9]{1,9}([.][0-9]{1,9})?d)?([0-9]{1,9}([.][0-9]{1,9})?h)?([0-9]{1,9}([.][0-9]{1,9})?m)?([0-9]{1,9}([.][0-9]{1,9})?s)?([0-9]{1,9}([.][0-9]{1,9})?ms)?$')
                         subject:
-                          description: "More of the subject: organizationalUnits, countries, provinces and localities."
+                          description: "The other parts of the CA's subject: organizationalUnits, countries, provinces and localities. Default: none."
                           properties:
                             countries:
                               description: The countries (C), as codes of two capital letters such as DE.
@@ -887,10 +950,12 @@ spec:
                       - message: format OpenSSH is only for a key source
                         rule: "!has(self.format) || self.format != 'OpenSSH'"
                     certificate:
-                      description: "A leaf certificate. Fields: tls.crt, tls.key, ca.crt."
+                      description: >-
+                        Generates a certificate for a server or a client, and renews it before it
+                        expires. The fields are tls.crt, tls.key and ca.crt (the roots to trust).
                       properties:
                         algorithm:
-                          description: "Default: ECDSA-P256."
+                          description: "The algorithm and size of the certificate's key. Default: ECDSA-P256."
                           enum:
                           - ECDSA-P256
                           - ECDSA-P384
@@ -900,12 +965,12 @@ spec:
                           - RSA-4096
                           type: string
                         commonName:
-                          description: "The subject's common name. Default: a DNS name that fits in 64 characters."
+                          description: "The common name in the certificate's subject. Default: one of its DNS names that fits in 64 characters."
                           maxLength: 64
                           minLength: 1
                           type: string
                         dnsNames:
-                          description: DNS names. The first label may be a wildcard.
+                          description: "The DNS names in the certificate. A name may start with a wildcard, as in `*.example.com`. Default: none."
                           items:
                             maxLength: 253
                             type: string
@@ -917,7 +982,7 @@ spec:
                           maxItems: 100
                           type: array
                         duration:
-                          description: "How long it is valid. Default: 365d."
+                          description: "How long the certificate is valid. Default: 365d."
                           maxLength: 40
                           minLength: 2
                           type: string
@@ -928,14 +993,14 @@ spec:
                             rule: >-
                               self.matches(r'^([0-9]{1,9}([.][0-9]{1,9})?w)?([0-9]{1,9}([.][0-9]{1,9})?d)?([0-9]{1,9}([.][0-9]{1,9})?h)?([0-9]{1,9}([.][0-9]{1,9})?m)?([0-9]{1,9}([.][0-9]{1,9})?s)?([0-9]{1,9}([.][0-9]{1,9})?ms)?$')
                         format:
-                          description: PKCS8 (default) or PKCS1 (SEC1 for ECDSA).
+                          description: "The format of the private key: PKCS8 (the default) or PKCS1. For an ECDSA key, PKCS1 means SEC1."
                           enum:
                           - PKCS8
                           - PKCS1
                           - OpenSSH
                           type: string
                         ipAddresses:
-                          description: IPv4 or IPv6 addresses.
+                          description: "The IPv4 or IPv6 addresses in the certificate. Default: none."
                           items:
                             anyOf:
                             - format: ipv4
@@ -950,16 +1015,18 @@ spec:
                           maxItems: 100
                           type: array
                         issuer:
-                          description: "The source that signs it. Default: a private CA of its own."
+                          description: >-
+                            The name of the source that signs the certificate. By default, the controller
+                            generates a private CA for this certificate alone.
                           maxLength: 40
                           type: string
                         organization:
-                          description: The subject's organization.
+                          description: "The organization in the certificate's subject. Default: none."
                           maxLength: 64
                           minLength: 1
                           type: string
                         renewBefore:
-                          description: "How long before its end it is renewed. Default: a third of its life."
+                          description: "How long before the certificate expires the controller renews it. Default: a third of its lifetime."
                           maxLength: 40
                           minLength: 2
                           type: string
@@ -970,7 +1037,7 @@ spec:
                             rule: >-
                               self.matches(r'^([0-9]{1,9}([.][0-9]{1,9})?w)?([0-9]{1,9}([.][0-9]{1,9})?d)?([0-9]{1,9}([.][0-9]{1,9})?h)?([0-9]{1,9}([.][0-9]{1,9})?m)?([0-9]{1,9}([.][0-9]{1,9})?s)?([0-9]{1,9}([.][0-9]{1,9})?ms)?$')
                         services:
-                          description: Services in this namespace. Each stands for its four cluster DNS names.
+                          description: "The names of Services in this namespace. The certificate gets the cluster DNS names of each: for web in the namespace shop, web, web.shop, web.shop.svc and web.shop.svc.cluster.local. Short forms that the issuer does not allow are left out."
                           items:
                             maxLength: 63
                             type: string
@@ -982,7 +1049,7 @@ spec:
                           maxItems: 100
                           type: array
                         subject:
-                          description: "More of the subject: organizationalUnits, countries, provinces and localities."
+                          description: "The other parts of the certificate's subject: organizationalUnits, countries, provinces and localities. Default: none."
                           properties:
                             countries:
                               description: The countries (C), as codes of two capital letters such as DE.
@@ -1018,7 +1085,7 @@ spec:
                               type: array
                           type: object
                         uris:
-                          description: URIs, such as SPIFFE ids.
+                          description: "The URIs in the certificate, such as SPIFFE IDs. Default: none."
                           items:
                             maxLength: 1024
                             type: string
@@ -1030,7 +1097,7 @@ spec:
                           maxItems: 100
                           type: array
                         usages:
-                          description: "server, client or both. Default: [server]."
+                          description: "What the certificate may identify: a server, a client or both. Default: `[server]`."
                           items:
                             enum:
                             - server
@@ -1050,10 +1117,15 @@ spec:
                           (has(self.dnsNames) && size(self.dnsNames) > 0) || (has(self.ipAddresses) &&
                           size(self.ipAddresses) > 0) || (has(self.uris) && size(self.uris) > 0)
                     clusterIssuer:
-                      description: "The issuer of a ClusterSecretSource, as the issuer of certificates whose keys are made here. Field: ca.crt."
+                      description: >-
+                        The shared CA of a ClusterSecretSource, which a certificate source can name as
+                        its issuer. The certificate's private key is generated for this namespace alone.
+                        The only field is ca.crt.
                       properties:
                         name:
-                          description: The name of a ClusterSecretSource that has an issuer and selects this namespace.
+                          description: >-
+                            The name of the ClusterSecretSource. It must have spec.issuer and select this
+                            namespace.
                           maxLength: 253
                           type: string
                           x-kubernetes-validations:
@@ -1067,8 +1139,8 @@ spec:
                       type: object
                     configMap:
                       description: >-
-                        A ConfigMap. Its fields are its keys. As a bundle, it is every certificate in
-                        them.
+                        Reads a ConfigMap. Each of its keys is a field. When you use it in caBundles,
+                        it gives the certificates from all its keys.
                       properties:
                         name:
                           description: The name of the ConfigMap.
@@ -1081,7 +1153,7 @@ spec:
                             rule: >-
                               self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                         namespace:
-                          description: "Default: the SecretSource's. A ConfigMap elsewhere must consent with secretsource.dev/allow."
+                          description: "The namespace of the ConfigMap. A ConfigMap in another namespace must allow the read with the annotation secretsource.dev/allow. Default: the SecretSource's namespace."
                           maxLength: 63
                           type: string
                           x-kubernetes-validations:
@@ -1090,16 +1162,16 @@ spec:
                               letter or digit
                             rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                         optional:
-                          description: Gives no fields, in place of a fault, while the ConfigMap does not exist.
+                          description: "If true, it is not an error when the ConfigMap is missing from this namespace. The source then has no fields. Default: false."
                           type: boolean
                       required:
                       - name
                       type: object
                     key:
-                      description: "A key pair, generated once. Fields: private, public."
+                      description: Generates a key pair once and keeps it. The fields are named private and public.
                       properties:
                         algorithm:
-                          description: "Default: ECDSA-P256."
+                          description: "The algorithm and size of the key. Default: ECDSA-P256."
                           enum:
                           - ECDSA-P256
                           - ECDSA-P384
@@ -1109,19 +1181,24 @@ spec:
                           - RSA-4096
                           type: string
                         format:
-                          description: PKCS8 (default), PKCS1 (SEC1 for ECDSA) or OpenSSH.
+                          description: "The format of the private key: PKCS8 (the default), PKCS1 or OpenSSH. For an ECDSA key, PKCS1 means SEC1."
                           enum:
                           - PKCS8
                           - PKCS1
                           - OpenSSH
                           type: string
                         persist:
-                          description: A KV v2 path that keeps the pair, so that it outlives the cluster.
+                          description: >-
+                            A Vault KV v2 path at which the controller also stores the key pair, so that it
+                            outlives the cluster. If the path already holds a pair, the controller uses that
+                            pair. By default, the pair is stored only in the cluster.
                           maxLength: 1024
                           minLength: 1
                           type: string
                         rotateEvery:
-                          description: "Makes a new pair when the present one is this old, such as 30d. Default: never."
+                          description: >-
+                            The age at which the controller replaces the key pair, such as 30d. By default,
+                            it replaces the pair only when you ask.
                           maxLength: 40
                           minLength: 2
                           type: string
@@ -1136,28 +1213,34 @@ spec:
                       - message: format PKCS1 does not exist for algorithm Ed25519
                         rule: "!(has(self.format) && self.format == 'PKCS1' && has(self.algorithm) && self.algorithm == 'Ed25519')"
                     password:
-                      description: "A random value, generated once. Fields: value, previous."
+                      description: >-
+                        Generates a random value once and keeps it. The field named value holds it, and
+                        the field named previous holds the value from before the last rotation.
                       properties:
                         alphabet:
-                          description: "The characters to draw from: alphanumeric (default), hex or printable."
+                          description: "The set of characters to choose from: alphanumeric (the default), hex or printable."
                           enum:
                           - alphanumeric
                           - hex
                           - printable
                           type: string
                         bytes:
-                          description: How many random bytes, in place of length.
+                          description: >-
+                            Generates this many random bytes instead of characters. You cannot combine it
+                            with length, alphabet or characters.
                           format: int32
                           maximum: 4096.0
                           minimum: 1.0
                           type: integer
                         characters:
-                          description: The characters to draw from, spelled out.
+                          description: >-
+                            Your own set of characters to choose from, such as abc123. Use it instead of
+                            alphabet.
                           maxLength: 256
                           minLength: 2
                           type: string
                         encoding:
-                          description: "How the bytes are written: base64 (default), hex, raw, or uuid for a version 4 UUID, which needs 16 bytes."
+                          description: "How the random bytes are encoded: base64 (the default), hex, raw or uuid. The encoding uuid makes a version 4 UUID, and needs bytes to be 16."
                           enum:
                           - base64
                           - hex
@@ -1165,18 +1248,23 @@ spec:
                           - uuid
                           type: string
                         length:
-                          description: "How many characters. Default: 32."
+                          description: "The number of characters in the password. Default: 32."
                           format: int32
                           maximum: 4096.0
                           minimum: 1.0
                           type: integer
                         persist:
-                          description: A KV v2 path that keeps the value, so that it outlives the cluster.
+                          description: >-
+                            A Vault KV v2 path at which the controller also stores the value, so that it
+                            outlives the cluster. If the path already holds a value, the controller uses that
+                            value. By default, the value is stored only in the cluster.
                           maxLength: 1024
                           minLength: 1
                           type: string
                         rotateEvery:
-                          description: "Makes a new value when the present one is this old, such as 30d. Default: never."
+                          description: >-
+                            The age at which the controller replaces the value, such as 30d. By default, it
+                            replaces the value only when you ask.
                           maxLength: 40
                           minLength: 2
                           type: string
@@ -1188,20 +1276,22 @@ spec:
                               self.matches(r'^([0-9]{1,9}([.][0-9]{1,9})?w)?([0-9]{1,9}([.][0-9]{1,9})?d)?([0-9]{1,9}([.][0-9]{1,9})?h)?([0-9]{1,9}([.][0-9]{1,9})?m)?([0-9]{1,9}([.][0-9]{1,9})?s)?([0-9]{1,9}([.][0-9]{1,9})?ms)?$')
                       type: object
                       x-kubernetes-validations:
-                      - message: alphabet and characters exclude each other
+                      - message: alphabet and characters cannot both be set
                         rule: "!(has(self.alphabet) && has(self.characters))"
-                      - message: bytes excludes length, alphabet and characters
+                      - message: bytes cannot be set together with length, alphabet or characters
                         rule: "!has(self.bytes) || !(has(self.length) || has(self.alphabet) || has(self.characters))"
-                      - message: encoding needs bytes
+                      - message: encoding can be set only together with bytes
                         rule: "!has(self.encoding) || has(self.bytes)"
                       - message: "encoding uuid needs bytes: 16"
                         rule: "!has(self.encoding) || self.encoding != 'uuid' || (has(self.bytes) && self.bytes == 16)"
                     publicRoots:
                       additionalProperties: false
-                      description: "The roots that the system of the controller's Pod trusts. Field: ca.crt."
+                      description: >-
+                        The public root certificates that the controller's own Pod trusts. The only
+                        field is ca.crt.
                       type: object
                     secret:
-                      description: Another Secret. Its fields are its keys.
+                      description: Reads another Secret. Each of its keys is a field.
                       properties:
                         name:
                           description: The name of the Secret.
@@ -1214,7 +1304,7 @@ spec:
                             rule: >-
                               self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                         namespace:
-                          description: "Default: the SecretSource's. A Secret elsewhere must consent with secretsource.dev/allow."
+                          description: "The namespace of the Secret. A Secret in another namespace must allow the read with the annotation secretsource.dev/allow. Default: the SecretSource's namespace."
                           maxLength: 63
                           type: string
                           x-kubernetes-validations:
@@ -1223,18 +1313,18 @@ spec:
                               letter or digit
                             rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                         optional:
-                          description: Gives no fields, in place of a fault, while the Secret does not exist.
+                          description: "If true, it is not an error when the Secret is missing from this namespace. The source then has no fields. Default: false."
                           type: boolean
                       required:
                       - name
                       type: object
                     sops:
                       description: >-
-                        A file that SOPS has encrypted. Its fields are its top-level keys; that of a
-                        binary file is data.
+                        Decrypts a SOPS file. Each top-level key of the file is a field. A binary file
+                        has one field, named data.
                       properties:
                         ageKey:
-                          description: "The Secret whose keys hold age identities. Default: sops-age in this namespace."
+                          description: "The Secret that holds the age private keys with which to decrypt the file. Default: the Secret sops-age in this namespace."
                           properties:
                             name:
                               description: "The name of the Secret. Default: sops-age."
@@ -1247,7 +1337,7 @@ spec:
                                 rule: >-
                                   self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                             namespace:
-                              description: "Default: the SecretSource's. A Secret elsewhere must consent with secretsource.dev/allow-decrypt."
+                              description: "The namespace of the Secret. A Secret in another namespace must allow its use with the annotation secretsource.dev/allow-decrypt. Default: the SecretSource's namespace."
                               maxLength: 63
                               type: string
                               x-kubernetes-validations:
@@ -1257,7 +1347,7 @@ spec:
                                 rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                           type: object
                         configMap:
-                          description: The ConfigMap in this namespace that holds the file.
+                          description: The ConfigMap in this namespace that holds the encrypted file.
                           properties:
                             key:
                               description: The key that holds the file.
@@ -1274,7 +1364,7 @@ spec:
                           - name
                           type: object
                         format:
-                          description: "yaml, json, dotenv, ini or binary. Default: what the file looks like."
+                          description: "The format of the file: yaml, json, dotenv, ini or binary. By default, the controller detects it from the content."
                           enum:
                           - yaml
                           - json
@@ -1283,12 +1373,10 @@ spec:
                           - binary
                           type: string
                         optional:
-                          description: >-
-                            Gives no fields, in place of a fault, while the ConfigMap or Secret with the
-                            file, or its key, does not exist.
+                          description: "If true, it is not an error when the ConfigMap or Secret that should hold the file is missing, or lacks the key. The source then has no fields. Default: false."
                           type: boolean
                         secret:
-                          description: The Secret in this namespace that holds the file.
+                          description: The Secret in this namespace that holds the encrypted file.
                           properties:
                             key:
                               description: The key that holds the file.
@@ -1305,7 +1393,9 @@ spec:
                           - name
                           type: object
                         text:
-                          description: The file itself, exactly as sops wrote it.
+                          description: >-
+                            The content of the encrypted file, exactly as sops wrote it. Set exactly one of
+                            text, configMap and secret.
                           maxLength: 262144
                           minLength: 1
                           type: string
@@ -1314,20 +1404,22 @@ spec:
                       - message: needs exactly one of text, configMap and secret
                         rule: "(has(self.text) ? 1 : 0) + (has(self.configMap) ? 1 : 0) + (has(self.secret) ? 1 : 0) == 1"
                     vault:
-                      description: A secret in a Vault KV engine, version 1 or 2. Its fields are its keys.
+                      description: >-
+                        Reads a secret from a Vault KV engine of version 1 or 2. Each key of the secret
+                        is a field.
                       properties:
                         optional:
-                          description: >-
-                            Gives no fields, in place of a fault, while the secret does not exist or is
-                            deleted.
+                          description: "If true, it is not an error when the secret does not exist or is deleted. The source then has no fields. Default: false."
                           type: boolean
                         path:
-                          description: The path as `vault kv get` takes it, such as secret/apps/db.
+                          description: >-
+                            The path of the secret, as you would give it to `vault kv get`, such as
+                            secret/apps/db.
                           maxLength: 1024
                           minLength: 1
                           type: string
                         version:
-                          description: "A fixed KV v2 version. Default: the newest."
+                          description: "The version of a KV v2 secret to read. Default: the newest version."
                           format: int32
                           minimum: 1.0
                           type: integer
@@ -1336,14 +1428,16 @@ spec:
                       type: object
                     vaultFolder:
                       description: >-
-                        Every secret below a path of a Vault KV engine. Its fields are <relative
-                        path>/<key>.
+                        Reads every secret below a path of a Vault KV engine. Each key of each secret
+                        is a field, named `<relative path>/<key>`.
                       properties:
                         optional:
-                          description: Gives no fields, in place of a fault, while the folder holds no secret.
+                          description: "If true, it is not an error when the folder holds no secret. The source then has no fields. Default: false."
                           type: boolean
                         path:
-                          description: The path as `vault kv list` takes it, such as secret/apps.
+                          description: >-
+                            The path of the folder, as you would give it to `vault kv list`, such as
+                            secret/apps.
                           maxLength: 1024
                           minLength: 1
                           type: string
@@ -1351,14 +1445,18 @@ spec:
                       - path
                       type: object
                     vaultLease:
-                      description: Leased credentials from a Vault secrets engine, renewed and replaced in time.
+                      description: >-
+                        Gets short-lived credentials from a Vault secrets engine. The controller renews
+                        or replaces them before they expire.
                       properties:
                         parameters:
-                          description: Sent as the JSON body, which makes the request a POST.
+                          description: >-
+                            Parameters that the controller sends to Vault as the JSON body of a POST
+                            request. By default, it sends a GET request.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         path:
-                          description: The path that issues credentials, such as database/creds/app.
+                          description: The Vault path that issues the credentials, such as database/creds/app.
                           maxLength: 1024
                           minLength: 1
                           type: string
@@ -1367,16 +1465,16 @@ spec:
                       type: object
                     vaultPki:
                       description: >-
-                        A Vault PKI role, as the issuer of certificates whose keys are made in the
-                        cluster.
+                        A Vault PKI role that a certificate source can name as its issuer. The
+                        certificate's private key is generated in the cluster. The only field is ca.crt.
                       properties:
                         mount:
-                          description: Where the PKI engine is mounted.
+                          description: The path at which the PKI engine is mounted in Vault, such as pki.
                           maxLength: 1024
                           minLength: 1
                           type: string
                         role:
-                          description: The role that signs.
+                          description: The name of the PKI role that signs the certificates.
                           maxLength: 253
                           minLength: 1
                           type: string
@@ -1391,23 +1489,27 @@ spec:
                       configMap, key, password, publicRoots, secret, sops, vault, vaultFolder,
                       vaultLease, vaultPki
                     rule: "(has(self.awsParameter) ? 1 : 0) + (has(self.awsSecret) ? 1 : 0) + (has(self.ca) ? 1 : 0) + (has(self.certificate) ? 1 : 0) + (has(self.clusterIssuer) ? 1 : 0) + (has(self.configMap) ? 1 : 0) + (has(self.key) ? 1 : 0) + (has(self.password) ? 1 : 0) + (has(self.publicRoots) ? 1 : 0) + (has(self.secret) ? 1 : 0) + (has(self.sops) ? 1 : 0) + (has(self.vault) ? 1 : 0) + (has(self.vaultFolder) ? 1 : 0) + (has(self.vaultLease) ? 1 : 0) + (has(self.vaultPki) ? 1 : 0) == 1"
-                description: Where values come from, by name.
+                description: >-
+                  Where the values come from. Each source has a name that you choose, and gives
+                  one or more named values, called fields.
                 maxProperties: 64
                 minProperties: 1
                 type: object
                 x-kubernetes-validations:
                 - message: >-
-                    a source's name is up to 40 letters, digits and underscores, starts with a
-                    letter and does not end with an underscore
+                    a source's name may have up to 40 letters, digits and underscores; it must
+                    start with a letter and must not end with an underscore
                   rule: self.all(name, name.matches('^[A-Za-z]([A-Za-z0-9_]{0,38}[A-Za-z0-9])?$'))
               suspend:
-                description: Stops all reads and writes, except of the status.
+                description: "If true, the controller stops reading sources and writing objects, and updates only the status. Default: false."
                 type: boolean
               vaultAuth:
-                description: How to reach and log in to Vault.
+                description: >-
+                  Which VaultConnection to use, and as whom to log in. By default, the controller
+                  uses the connection named default with that connection's settings.
                 properties:
                   connection:
-                    description: "The VaultConnection to use. Default: default."
+                    description: "The name of the VaultConnection to use. Default: the connection named default."
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
@@ -1417,12 +1519,12 @@ spec:
                       rule: >-
                         self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                   role:
-                    description: "The Vault role, for kubernetes and jwt logins. Default: the connection's."
+                    description: "The Vault role to log in with, if the connection uses the kubernetes or jwt method. Default: the role that the connection sets."
                     maxLength: 253
                     minLength: 1
                     type: string
                   serviceAccount:
-                    description: "The ServiceAccount in this namespace to log in as, for kubernetes and jwt logins. Default: the connection's."
+                    description: "The ServiceAccount in this namespace to log in as, if the connection uses the kubernetes or jwt method. Default: the ServiceAccount that the connection sets."
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
@@ -1464,16 +1566,16 @@ spec:
                 has(self.sources[self.sources[n].ca.issuer].awsParameter) || has(self.sources[self.sources[n].ca.issuer].sops)
                 || has(self.sources[self.sources[n].ca.issuer].secret))))
             - fieldPath: .secrets
-              message: include must name sources
+              message: each name in include must be the name of a source in spec.sources
               rule: "!has(self.secrets) || self.secrets.all(s, !has(s.include) || s.include.all(n, n in self.sources))"
             - fieldPath: .secrets
-              message: dataFrom must name sources
+              message: each from in dataFrom must be the name of a source in spec.sources
               rule: "!has(self.secrets) || self.secrets.all(s, !has(s.dataFrom) || s.dataFrom.all(d, d.from in self.sources))"
             - fieldPath: .secrets
-              message: from must name a source
+              message: each from in data must be the name of a source in spec.sources
               rule: "!has(self.secrets) || self.secrets.all(s, !has(s.data) || s.data.all(k, !has(s.data[k].from) || s.data[k].from in self.sources))"
             - fieldPath: .secrets
-              message: each Secret needs a name of its own
+              message: each Secret must have a different name
               rule: "!has(self.secrets) || self.secrets.all(a, self.secrets.exists_one(b, has(a.name) ? has(b.name) && a.name == b.name : !has(b.name)))"
             - fieldPath: .caBundles
               message: from must name a source that has a ca.crt
@@ -1498,19 +1600,20 @@ spec:
             description: What the controller last saw and did.
             properties:
               certificates:
-                description: One entry for each CA and certificate.
+                description: When each CA and certificate expires, and when it will be renewed.
                 items:
                   properties:
                     notAfter:
                       description: >-
-                        When it expires. If a Secret still holds an earlier certificate, when that one
-                        does.
+                        When the certificate expires. If a Secret still holds an earlier certificate,
+                        this is when that earlier certificate expires.
                       format: date-time
                       type: string
                     renewalTime:
                       description: >-
-                        When it is renewed. Absent when its issuer must change first, a Secret lacks
-                        the newest one, or it is not ours to renew.
+                        When the controller will renew the certificate. It is absent if the issuer must
+                        be replaced first, if a Secret does not hold the newest certificate yet, or if
+                        the controller is not the one to renew it.
                       format: date-time
                       type: string
                     source:
@@ -1522,28 +1625,32 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: Ready, Degraded and Stalled.
+                description: >-
+                  Ready means that every Secret is published as the spec says, and nothing in it
+                  has expired. Degraded means that something is failing, but the last good values
+                  are still published. Stalled means that the controller cannot go on until you do
+                  what the message says.
                 items:
                   properties:
                     lastTransitionTime:
-                      description: When status last changed.
+                      description: When the status of this condition last changed.
                       format: date-time
                       type: string
                     message:
-                      description: What is at fault, and what to do about it.
+                      description: The details. If something is wrong, the message says what to do about it.
                       type: string
                     observedGeneration:
-                      description: The generation that this condition describes.
+                      description: The metadata.generation that this condition describes.
                       format: int64
                       type: integer
                     reason:
-                      description: The cause, in CamelCase.
+                      description: The cause as one CamelCase word, such as PermissionDenied.
                       type: string
                     status:
-                      description: True or False.
+                      description: "Whether the condition holds: True or False."
                       type: string
                     type:
-                      description: Ready, Degraded or Stalled.
+                      description: "The type of the condition: Ready, Degraded or Stalled. A connection has only Ready."
                       type: string
                   required:
                   - lastTransitionTime
@@ -1558,11 +1665,13 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               leases:
-                description: One entry for each vaultLease whose credentials end.
+                description: >-
+                  When the credentials of each vaultLease source expire. Credentials that never
+                  expire are not listed.
                 items:
                   properties:
                     notAfter:
-                      description: When the published credentials end, unless they are renewed.
+                      description: When the published credentials expire, unless the controller renews them first.
                       format: date-time
                       type: string
                     source:
@@ -1574,17 +1683,17 @@ spec:
                   type: object
                 type: array
               namespaces:
-                description: How the copies stand.
+                description: How many of the selected namespaces have their copies, and which have failed.
                 properties:
                   failed:
                     description: >-
-                      How many of them have a fault, and how many others are left with copies that
-                      cannot be released or deleted.
+                      How many namespaces have an error. This includes namespaces that are no longer
+                      selected, if the controller cannot release or delete their copies.
                     format: int32
                     minimum: 0.0
                     type: integer
                   failures:
-                    description: The first ten that have failed, by name.
+                    description: The first ten namespaces that have an error, in order of name.
                     items:
                       properties:
                         message:
@@ -1594,7 +1703,7 @@ spec:
                           description: The namespace's name.
                           type: string
                         reason:
-                          description: The cause, in CamelCase.
+                          description: The cause as one CamelCase word.
                           type: string
                       required:
                       - message
@@ -1603,19 +1712,21 @@ spec:
                       type: object
                     type: array
                   selected:
-                    description: How many namespaces match, apart from those that are being deleted.
+                    description: >-
+                      How many namespaces spec.namespaces selects. Namespaces that are being deleted
+                      do not count.
                     format: int32
                     minimum: 0.0
                     type: integer
                   skipped:
                     description: >-
-                      How many of the selected namespaces that are not synced are named in
-                      `rotation.skip`.
+                      How many of the selected namespaces are not synced and are listed in
+                      spec.rotation.skip.
                     format: int32
                     minimum: 0.0
                     type: integer
                   synced:
-                    description: How many of them have all their copies.
+                    description: How many of the selected namespaces have all their copies.
                     format: int32
                     minimum: 0.0
                     type: integer
@@ -1625,35 +1736,39 @@ spec:
                 - synced
                 type: object
               notAfter:
-                description: When the first certificate expires.
+                description: The earliest time at which one of the certificates expires.
                 format: date-time
                 type: string
               observedGeneration:
                 default: -1
                 description: >-
-                  The generation that this status describes; -1 until the controller has seen the
-                  object.
+                  The metadata.generation that this status describes. It is -1 until the
+                  controller has seen the object.
                 format: int64
                 type: integer
               phase:
-                description: The earliest step that any rotation is in.
+                description: "The step that the rotation is in: Trusting, Overlapping or Idle. If several rotations are running, this is the earliest of their steps."
                 enum:
                 - Idle
                 - Overlapping
                 - Trusting
                 type: string
               requests:
-                description: What became of each request annotation.
+                description: >-
+                  The controller's answer to each annotation that asks for an action, such as
+                  secretsource.dev/rotate.
                 items:
                   properties:
                     message:
-                      description: Why it was ignored or refused.
+                      description: Why the controller ignored or refused the request.
                       type: string
                     name:
-                      description: "The annotation without its prefix: rotate, rotate.<source>, revoke, cancel, undo.<source> or refresh."
+                      description: >-
+                        The name of the annotation without secretsource.dev/. It is rotate,
+                        `rotate.<source>`, revoke, cancel, `undo.<source>` or refresh.
                       type: string
                     outcome:
-                      description: Accepted, Ignored (there is nothing to do) or Refused.
+                      description: "What the controller did with the request: Accepted, Ignored (there was nothing to do) or Refused."
                       enum:
                       - Accepted
                       - Ignored
@@ -1669,19 +1784,25 @@ spec:
                   type: object
                 type: array
               rotations:
-                description: One entry for each source that can be rotated.
+                description: The progress of the rotation of each source that can be rotated.
                 items:
                   properties:
                     lastHandled:
-                      description: The value of the last request that this source took up.
+                      description: >-
+                        The value of the last request annotation that the controller acted on for this
+                        source.
                       type: string
                     lastRetirement:
-                      description: "How the last retirement of a root was checked: verified, or unverified with the reason."
+                      description: >-
+                        Whether the controller checked that no Pod still served the last old root
+                        before it removed that root. The value is verified, or unverified with the reason.
                       type: string
                     phase:
                       description: >-
-                        Idle, Trusting (a new root is being introduced) or Overlapping (an old one is
-                        still trusted).
+                        The step that the rotation is in. In Trusting, clients get the new root, but no
+                        certificate from it is published yet. In Overlapping, the new certificates are
+                        published and the old root is still trusted, and Idle means that neither step is
+                        running.
                       enum:
                       - Idle
                       - Overlapping
@@ -1691,7 +1812,9 @@ spec:
                       description: The source's name.
                       type: string
                     waitingFor:
-                      description: What the next step waits for. Absent when there is nothing left to do.
+                      description: >-
+                        What the rotation is waiting for before its next step. It is absent when there
+                        is nothing left to do.
                       type: string
                   required:
                   - phase
@@ -1699,28 +1822,33 @@ spec:
                   type: object
                 type: array
               secrets:
-                description: One entry for each Secret.
+                description: The status of each Secret.
                 items:
                   properties:
                     changedAt:
                       description: >-
-                        When its data last changed. Absent until it has changed after its first
-                        publication.
+                        When the Secret's data last changed. The first time that the controller writes
+                        the Secret does not count.
                       format: date-time
                       type: string
                     changedKeys:
-                      description: The first 32 of the keys that were added, changed or removed then.
+                      description: >-
+                        The keys that were added, changed or removed at changedAt. At most 32 are
+                        listed.
                       items:
                         type: string
                       type: array
                     message:
-                      description: Why it is not published.
+                      description: Why the Secret is not published.
                       type: string
                     name:
                       description: The Secret's name.
                       type: string
                     state:
-                      description: Published; Stale (ours, but not as the spec says); or Unpublished.
+                      description: >-
+                        Published means that the Secret is as the spec says. Stale means that the
+                        controller owns the Secret, but it is not as the spec says. Unpublished means that the
+                        controller has not written it.
                       enum:
                       - Published
                       - Stale
@@ -1732,25 +1860,25 @@ spec:
                   type: object
                 type: array
               sources:
-                description: One entry for each source.
+                description: The status of each source.
                 items:
                   properties:
                     changedAt:
-                      description: When its value last changed, if that is known.
+                      description: When the source's value last changed, if the controller knows.
                       format: date-time
                       type: string
                     kind:
-                      description: Its kind, as the spec spells it.
+                      description: The kind of the source, such as vault or password.
                       type: string
                     name:
                       description: The source's name.
                       type: string
                     rotationTime:
-                      description: When rotateEvery gives it a new value.
+                      description: When the controller will next replace the value because of rotateEvery.
                       format: date-time
                       type: string
                     version:
-                      description: The version that was last read, if its store has versions.
+                      description: The version that the controller last read, if the source has versions.
                       type: string
                   required:
                   - kind
@@ -1759,14 +1887,15 @@ spec:
                 type: array
               state:
                 description: >-
-                  The state that the copies come from. It shows when the state has been lost, or
-                  an older one put back.
+                  Identifies the state Secret, which stores the generated values that the copies
+                  hold. The controller uses this to notice when that Secret is lost, or replaced by
+                  an older version.
                 properties:
                   id:
-                    description: The state's random id.
+                    description: The random ID that is stored in the state Secret.
                     type: string
                   revision:
-                    description: How often it had been written.
+                    description: How many times the controller had written the state Secret.
                     format: int64
                     type: integer
                 required:
@@ -1774,16 +1903,18 @@ spec:
                 - revision
                 type: object
               targets:
-                description: One entry for each of caBundles.
+                description: The status of each object in spec.caBundles.
                 items:
                   properties:
                     also:
-                      description: The sources whose roots it gets too.
+                      description: The other sources whose root certificates the controller adds to the target.
                       items:
                         type: string
                       type: array
                     entries:
-                      description: The webhook entries or ConfigMap key that hold the bundle.
+                      description: >-
+                        The webhooks, or the ConfigMap key, into which the controller writes the root
+                        certificates.
                       items:
                         type: string
                       type: array
@@ -1803,15 +1934,17 @@ spec:
                       description: The name of the target.
                       type: string
                     namespace:
-                      description: The ConfigMap's namespace.
+                      description: The namespace of a ConfigMap target.
                       type: string
                     source:
-                      description: The source whose ca.crt it gets.
+                      description: The source whose ca.crt the controller writes into the target.
                       type: string
                     state:
                       description: >-
-                        Synced, Pending, Missing, Refused (no consent), Conflict (another owner) or
-                        Failed (the write was refused).
+                        Synced means that the target is up to date, Pending that it is not yet, and
+                        Missing that it does not exist. Refused means that the target does not allow the
+                        write, as when it lacks the secretsource.dev/allow annotation. Conflict means that
+                        it has another owner, and Failed that the API server rejected the write.
                       enum:
                       - Synced
                       - Pending
@@ -1829,13 +1962,15 @@ spec:
                 type: array
               votes:
                 description: >-
-                  Keyed digests that tell a cluster issuer which steps of its rotation this
-                  member is ready for.
+                  Digests that tell a cluster issuer which steps of its CA rotation this
+                  SecretSource is ready for. Only the controller reads them.
                 items:
                   type: string
                 type: array
               workloads:
-                description: One entry for each workload of restart that no change would roll out.
+                description: >-
+                  The workloads in spec.restart that the controller will never restart, because
+                  they are missing or use none of the Secrets.
                 items:
                   properties:
                     kind:
@@ -1853,7 +1988,9 @@ spec:
                       description: The name of the workload.
                       type: string
                     state:
-                      description: Missing, or Unrelated (it uses none of the Secrets).
+                      description: >-
+                        Missing means that the workload does not exist. Unrelated means that it uses
+                        none of the Secrets.
                       enum:
                       - Missing
                       - Unrelated

@@ -28,14 +28,14 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          Says where a Vault is, how to log in to it, and which namespaces may use which
-          paths.
+          A VaultConnection says where a Vault server is, how the controller logs in to
+          it, and which namespaces may use which paths.
         properties:
           spec:
-            description: Where Vault is, and who may use it.
+            description: Vault's address, the login method, and the rules on who may use the connection.
             properties:
               address:
-                description: Vault's URL.
+                description: The URL of Vault, such as `https://vault.example.com:8200`.
                 maxLength: 1024
                 type: string
                 x-kubernetes-validations:
@@ -44,10 +44,10 @@ spec:
                     fragment or space
                   rule: self.matches(r'^https?://[^\s?#@]+$')
               allowPlaintext:
-                description: Allows an http address that is not loopback.
+                description: "If true, address may use http instead of https. A loopback address may always use http. Default: false."
                 type: boolean
               allowedNamespaces:
-                description: "The namespaces that may use this connection; `*` is a wildcard. Default: all."
+                description: "The namespaces that may use this connection. In a name, `*` matches any text. Default: all namespaces."
                 items:
                   maxLength: 63
                   minLength: 1
@@ -55,7 +55,10 @@ spec:
                 maxItems: 256
                 type: array
               allowedPaths:
-                description: "The paths that may be read. `*` spans slashes and {namespace} is the SecretSource's. Default: all for kubernetes and jwt, else none."
+                description: >-
+                  The Vault paths that SecretSources may read. `*` matches any text, including
+                  slashes, and {namespace} stands for the SecretSource's namespace. By default, the
+                  kubernetes and jwt methods allow all paths, and the other methods allow none.
                 items:
                   maxLength: 1024
                   minLength: 1
@@ -63,7 +66,11 @@ spec:
                 maxItems: 256
                 type: array
               allowedWritePaths:
-                description: "The paths that may be written: persist, signing, decrypting and POSTs. Written and defaulted as allowedPaths."
+                description: >-
+                  The Vault paths that SecretSources may write to, which they need for persist,
+                  signing, decrypting and other POST requests. The patterns work as in allowedPaths.
+                  By default, the kubernetes and jwt methods allow all paths, and the other
+                  methods allow none.
                 items:
                   maxLength: 1024
                   minLength: 1
@@ -71,26 +78,30 @@ spec:
                 maxItems: 256
                 type: array
               auth:
-                description: How to log in. Exactly one method is set.
+                description: How the controller logs in to Vault. Set exactly one method.
                 properties:
                   appRole:
-                    description: "Vault's AppRole method: one identity for all namespaces."
+                    description: >-
+                      The controller logs in with Vault's AppRole method. All namespaces share this
+                      one identity.
                     properties:
                       mount:
-                        description: "Where the method is mounted. Default: approle."
+                        description: "The path at which the auth method is mounted in Vault. Default: approle."
                         maxLength: 253
                         minLength: 1
                         type: string
                       roleId:
-                        description: The role id.
+                        description: The role ID of the AppRole.
                         maxLength: 1024
                         minLength: 1
                         type: string
                       secretRef:
-                        description: The Secret that holds the secret id, by default under secret-id.
+                        description: >-
+                          The Secret that holds the AppRole's secret ID. By default, the controller reads
+                          the key secret-id.
                         properties:
                           key:
-                            description: The key that holds the credential.
+                            description: "The key that holds the credential. Default: secret-id for appRole, and token for the token method."
                             maxLength: 253
                             type: string
                             x-kubernetes-validations:
@@ -124,20 +135,26 @@ spec:
                     - secretRef
                     type: object
                   cert:
-                    description: "Vault's TLS certificate method: one identity for all namespaces."
+                    description: >-
+                      The controller logs in with a TLS client certificate. All namespaces share this
+                      one identity.
                     properties:
                       mount:
-                        description: "Where the method is mounted. Default: cert."
+                        description: "The path at which the auth method is mounted in Vault. Default: cert."
                         maxLength: 253
                         minLength: 1
                         type: string
                       role:
-                        description: "The certificate role. Default: any that matches."
+                        description: >-
+                          The certificate role to log in with. By default, Vault uses any role that
+                          matches the certificate.
                         maxLength: 253
                         minLength: 1
                         type: string
                       secretRef:
-                        description: The Secret that holds the client's tls.crt and tls.key.
+                        description: >-
+                          The Secret that holds the client certificate in tls.crt, and its private key in
+                          tls.key.
                         properties:
                           name:
                             description: The Secret's name.
@@ -166,7 +183,9 @@ spec:
                     - secretRef
                     type: object
                   jwt:
-                    description: Vault's JWT method, as a ServiceAccount of the SecretSource's namespace.
+                    description: >-
+                      The controller logs in with Vault's JWT method, as a ServiceAccount in the
+                      SecretSource's namespace.
                     properties:
                       audience:
                         description: "The audience of the ServiceAccount's token. Default: vault."
@@ -174,17 +193,19 @@ spec:
                         minLength: 1
                         type: string
                       mount:
-                        description: "Where the method is mounted. Default: the method's name."
+                        description: "The path at which the auth method is mounted in Vault. Default: the method's name, which is kubernetes or jwt."
                         maxLength: 253
                         minLength: 1
                         type: string
                       role:
-                        description: "The role, unless a SecretSource names one. Default: {namespace}."
+                        description: >-
+                          The Vault role to log in with, unless a SecretSource sets vaultAuth.role. The
+                          default is {namespace}, which stands for the SecretSource's namespace.
                         maxLength: 253
                         minLength: 1
                         type: string
                       serviceAccount:
-                        description: "The ServiceAccount, unless a SecretSource names one. Default: default."
+                        description: "The ServiceAccount to log in as, unless a SecretSource sets vaultAuth.serviceAccount. Default: the ServiceAccount named default."
                         maxLength: 253
                         type: string
                         x-kubernetes-validations:
@@ -195,7 +216,9 @@ spec:
                             self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                     type: object
                   kubernetes:
-                    description: Vault's Kubernetes method, as a ServiceAccount of the SecretSource's namespace.
+                    description: >-
+                      The controller logs in with Vault's Kubernetes method, as a ServiceAccount in
+                      the SecretSource's namespace.
                     properties:
                       audience:
                         description: "The audience of the ServiceAccount's token. Default: vault."
@@ -203,17 +226,19 @@ spec:
                         minLength: 1
                         type: string
                       mount:
-                        description: "Where the method is mounted. Default: the method's name."
+                        description: "The path at which the auth method is mounted in Vault. Default: the method's name, which is kubernetes or jwt."
                         maxLength: 253
                         minLength: 1
                         type: string
                       role:
-                        description: "The role, unless a SecretSource names one. Default: {namespace}."
+                        description: >-
+                          The Vault role to log in with, unless a SecretSource sets vaultAuth.role. The
+                          default is {namespace}, which stands for the SecretSource's namespace.
                         maxLength: 253
                         minLength: 1
                         type: string
                       serviceAccount:
-                        description: "The ServiceAccount, unless a SecretSource names one. Default: default."
+                        description: "The ServiceAccount to log in as, unless a SecretSource sets vaultAuth.serviceAccount. Default: the ServiceAccount named default."
                         maxLength: 253
                         type: string
                         x-kubernetes-validations:
@@ -224,13 +249,17 @@ spec:
                             self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                     type: object
                   token:
-                    description: "A token from a Secret: one identity for all namespaces."
+                    description: >-
+                      The controller uses a Vault token from a Secret. All namespaces share this one
+                      identity.
                     properties:
                       secretRef:
-                        description: The Secret that holds the token, by default under token.
+                        description: >-
+                          The Secret that holds the Vault token. By default, the controller reads the key
+                          named token.
                         properties:
                           key:
-                            description: The key that holds the credential.
+                            description: "The key that holds the credential. Default: secret-id for appRole, and token for the token method."
                             maxLength: 253
                             type: string
                             x-kubernetes-validations:
@@ -267,22 +296,24 @@ spec:
                 - message: needs exactly one of appRole, cert, jwt, kubernetes, token
                   rule: "(has(self.appRole) ? 1 : 0) + (has(self.cert) ? 1 : 0) + (has(self.jwt) ? 1 : 0) + (has(self.kubernetes) ? 1 : 0) + (has(self.token) ? 1 : 0) == 1"
               caBundle:
-                description: "PEM certificates that Vault's certificate must chain to. Default: the system's roots."
+                description: "The CA certificates, in PEM, with which the controller verifies Vault's certificate. Default: the system's root certificates."
                 maxLength: 262144
                 minLength: 1
                 type: string
               caBundleRef:
-                description: Where to read those certificates from.
+                description: >-
+                  A Secret or ConfigMap that holds the CA certificates with which the controller
+                  verifies Vault's certificate. Use it instead of caBundle.
                 properties:
                   key:
-                    description: "Default: ca.crt."
+                    description: "The key that holds the certificates. Default: ca.crt."
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
                     - message: must have only letters, digits, '-', '_' and '.'
                       rule: self.matches(r'^[-._a-zA-Z0-9]+$')
                   kind:
-                    description: Secret or ConfigMap.
+                    description: "The kind of the object that holds the certificates: Secret or ConfigMap."
                     enum:
                     - Secret
                     - ConfigMap
@@ -312,7 +343,7 @@ spec:
                 - namespace
                 type: object
               namespace:
-                description: The Vault namespace.
+                description: "The namespace inside Vault, which is not a Kubernetes namespace. Default: none."
                 maxLength: 1024
                 minLength: 1
                 type: string
@@ -321,7 +352,7 @@ spec:
             - auth
             type: object
             x-kubernetes-validations:
-            - message: caBundle and caBundleRef exclude each other
+            - message: caBundle and caBundleRef cannot both be set
               rule: "!(has(self.caBundle) && has(self.caBundleRef))"
             - message: address must be https, unless it is loopback or allowPlaintext is true
               rule: >-
@@ -332,28 +363,28 @@ spec:
             description: Whether the connection can be used.
             properties:
               conditions:
-                description: Ready.
+                description: The Ready condition, which says whether the connection can be used.
                 items:
                   properties:
                     lastTransitionTime:
-                      description: When status last changed.
+                      description: When the status of this condition last changed.
                       format: date-time
                       type: string
                     message:
-                      description: What is at fault, and what to do about it.
+                      description: The details. If something is wrong, the message says what to do about it.
                       type: string
                     observedGeneration:
-                      description: The generation that this condition describes.
+                      description: The metadata.generation that this condition describes.
                       format: int64
                       type: integer
                     reason:
-                      description: The cause, in CamelCase.
+                      description: The cause as one CamelCase word, such as PermissionDenied.
                       type: string
                     status:
-                      description: True or False.
+                      description: "Whether the condition holds: True or False."
                       type: string
                     type:
-                      description: Ready, Degraded or Stalled.
+                      description: "The type of the condition: Ready, Degraded or Stalled. A connection has only Ready."
                       type: string
                   required:
                   - lastTransitionTime
@@ -368,7 +399,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               observedGeneration:
-                description: The generation that this status describes.
+                description: The metadata.generation that this status describes.
                 format: int64
                 type: integer
             type: object
