@@ -4,8 +4,6 @@ use super::*;
 
 /// The page shows this where the reader gets a random password.
 const SAMPLE_PASSWORD: &str = "kT7vQ2mXw9RbN4cLz8HdY3pF";
-/// A line of the page that stands for any number of lines.
-const MORE: &str = "...";
 const END_OF_STEP: &str = "=== end of step ===";
 
 struct Step {
@@ -25,31 +23,29 @@ fn steps() -> Vec<Step> {
     steps
 }
 
-/// The words of a line, with `#` for each time, date, duration and request value.
-fn steady_words(line: &str) -> Vec<String> {
-    let steady = |word: &str| {
-        let (name, value) = word.split_once('=').unwrap_or(("", word));
-        let is_count = value.chars().all(|c| c.is_ascii_digit());
-        let varies = value.starts_with(|c: char| c.is_ascii_digit()) && !is_count;
-        if varies { format!("{name}#") } else { word.to_owned() }
-    };
-    line.split_whitespace().map(steady).collect()
+/// What stands for a time, a date, a duration or the value of a request.
+const VARIES: &str = "#";
+
+fn steady_words(line: &str) -> Vec<&str> {
+    let words = line.split([' ', '=', '(']).filter(|word| !word.is_empty());
+    let varies = |word: &str| word.starts_with(|c: char| c.is_ascii_digit()) && word.parse::<u32>().is_err();
+    words.map(|word| if varies(word) { VARIES } else { word }).collect()
 }
 
-fn agree(shown: &[&str], printed: &[&str]) -> bool {
-    match (shown, printed) {
-        ([], _) => printed.is_empty(),
-        ([MORE, rest @ ..], _) => (0..=printed.len()).any(|skipped| agree(rest, &printed[skipped..])),
-        (_, []) => false,
-        ([want, wanted @ ..], [got, others @ ..]) => steady_words(want) == steady_words(got) && agree(wanted, others),
-    }
+/// `--wait` polls, so it can print brief states that the page does not show. Those lines begin with a duration.
+fn agree(shown: &str, printed: &str) -> bool {
+    let shown: Vec<_> = shown.lines().map(steady_words).collect();
+    let mut printed: Vec<_> = printed.lines().map(steady_words).collect();
+    printed.retain(|line| line.first() != Some(&VARIES) || shown.contains(line));
+    printed.dedup_by(|line, before| line == before && line.first() == Some(&VARIES));
+    shown == printed
 }
 
 #[test]
-fn only_times_and_elided_lines_may_differ() {
-    assert!(agree(&["2s  asked for rotate=2030-4f", MORE, "done"], &["10s  asked for rotate=2027-a1", "a", "done"]));
-    for printed in [&["59 created"][..], &["60 failed"], &["60 created", "1 failed"], &[]] {
-        assert!(!agree(&["60 created"], printed), "{printed:?}");
+fn only_times_and_brief_states_may_differ() {
+    assert!(agree("rotate=2030-4f\n5s  Idle (0s ago)", "rotate=2027-a1\n0s  waiting\n10s  Idle (2s ago)"));
+    for printed in ["5s Idle\n59 created", "5s Idle\n60 failed", "5s Idle\n60 created\n1 failed", "60 created", ""] {
+        assert!(!agree("5s Idle\n60 created", printed), "{printed:?}");
     }
 }
 
@@ -70,7 +66,7 @@ fn every_step_prints_what_the_page_shows() {
 
     for (step, output) in steps.iter().zip(outputs) {
         let printed = output.replace(password, SAMPLE_PASSWORD);
-        let agrees = agree(&Vec::from_iter(step.shown.lines()), &Vec::from_iter(printed.lines()));
-        assert!(agrees, "{}\nprinted:\n{printed}\nbut the page shows:\n{}", step.commands, step.shown);
+        let Step { commands, shown } = step;
+        assert!(agree(shown, &printed), "{commands}\nprinted:\n{printed}\nbut the page shows:\n{shown}");
     }
 }
