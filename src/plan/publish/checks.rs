@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use crate::{
     api::{Adopt, KeySpec, Source, TLS_CRT, TLS_KEY, limits},
-    material::{Certificate, Fields, PrivateKey},
+    material::Fields,
     model::{Fault, Reason},
     plan::{
         encodings::Access,
         input::{Input, Output},
+        pki::parse,
     },
     template::Piece,
 };
@@ -96,11 +97,6 @@ pub fn tls_pair(input: &Input, output: &Output, data: &Fields) -> Result<(), Fau
         return Ok(());
     }
 
-    let invalid = |key: &str, why: &str| Fault::stalled(Reason::InvalidPair, format!("key {key}: {why}"));
-    let chain = Certificate::parse_all(chain.expose()).map_err(|error| invalid(TLS_CRT, &error.0))?;
-    let key = PrivateKey::parse(key.expose()).map_err(|error| invalid(TLS_KEY, &error.0))?;
-    if !chain.first().is_some_and(|leaf| leaf.matches(&key)) {
-        return Err(invalid(TLS_KEY, "it does not match the first certificate in tls.crt"));
-    }
+    parse::matching_pair(chain, key, |field| format!("key {field}"))?;
     Ok(())
 }

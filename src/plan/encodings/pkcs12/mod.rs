@@ -11,10 +11,11 @@ use super::{Access, Encoding, Gap, KeyContext, Read, field::Field};
 use crate::{
     api::{Pkcs12Spec, StoreKind, StorePassword, TLS_CRT, TLS_KEY},
     material::{
-        Certificate, Hidden, PrivateKey,
+        Hidden,
         pkcs12::{self, Contents, Identity},
     },
     model::{Fault, Observed, OverBudget, Reason},
+    plan::pki::parse,
 };
 
 pub struct Store<'a> {
@@ -95,13 +96,7 @@ fn keystore(source: &str, alias: &str, password: &Hidden, key: &mut KeyContext) 
     let (chain, private_key) = (key.sources.field(source, TLS_CRT)?, key.sources.field(source, TLS_KEY)?);
     let inputs = [b"keystore".as_slice(), alias.as_bytes(), chain.expose(), private_key.expose()];
     let contents = |_: &KeyContext| {
-        let invalid =
-            |field: &str, why: &str| Fault::stalled(Reason::InvalidPair, format!("{field} of source {source}: {why}"));
-        let chain = Certificate::parse_all(chain.expose()).map_err(|error| invalid(TLS_CRT, &error.0))?;
-        let key = PrivateKey::parse(private_key.expose()).map_err(|error| invalid(TLS_KEY, &error.0))?;
-        if !chain.first().is_some_and(|leaf| leaf.matches(&key)) {
-            return Err(invalid(TLS_KEY, "it does not match the first certificate in tls.crt"));
-        }
+        let (chain, key) = parse::matching_pair(&chain, &private_key, |field| format!("{field} of source {source}"))?;
         Ok(Contents { identity: Some(Identity { alias: alias.into(), key, chain }), ..Contents::default() })
     };
     kept::store(&inputs, password, key, contents).map_err(Gap::Broken)
