@@ -51,7 +51,7 @@ impl Cluster {
     /// Dials each running Pod, ready or not, that the Service's selector matches, and nothing else.
     pub async fn probe(&self, target: &ServicePort) -> Result<Vec<Served>, Failure> {
         let endpoints = self.endpoints(target).await?;
-        let server_name = format!("{}.{}.svc", target.name, target.namespace);
+        let server_name = target.server_name();
         let visit = |Endpoint { pod, address }| {
             let server_name = server_name.clone();
             async move { Served { pod, chain: served_chain(address, server_name).await } }

@@ -87,3 +87,10 @@ pub struct ServicePort {
     pub name: String,
     pub port: i32,
 }
+
+impl ServicePort {
+    /// The name that the API server expects in the Service's certificate.
+    pub fn server_name(&self) -> String {
+        format!("{}.{}.svc", self.name, self.namespace)
+    }
+}

@@ -114,7 +114,7 @@ fn callers_roots(input: &Input, state: &State, output: &Output, leaf: &Certifica
         !input.is_made_here(target.source)
             && target.spec.also.is_empty()
             && output.may_serve(target.source)
-            && services.any(|service| leaf.covers(&format!("{}.{}.svc", service.name, service.namespace)))
+            && services.any(|service| leaf.covers(&service.server_name()))
     })?;
     Some(state.authorities.get(target.root)?.bundle(&[]).into_iter().cloned().collect())
 }

@@ -55,7 +55,7 @@ fn uncovered_service(input: &Input, state: &State, target: &Target) -> Option<Fa
         return None;
     }
     let services = target.slots.iter().filter_map(|slot| slot.service);
-    let mut names = services.map(|service| format!("{}.{}.svc", service.name, service.namespace));
+    let mut names = services.map(|service| service.server_name());
     let name = names.find(|name| !leaves.iter().any(|leaf| leaf.covers(name)))?;
     let advice = "add it to services or dnsNames, or if it is there, use a CA that permits it";
     let message = format!("it calls {name}, which no certificate covers; {advice}");
