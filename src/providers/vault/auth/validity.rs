@@ -3,7 +3,6 @@
 //! OpenBao, and Vault from before 2024, answer both with a plain "permission denied".
 
 use http::HeaderValue;
-use vaultrs::api::token::requests::LookupTokenSelfRequest;
 
 use super::Token;
 use crate::{
@@ -20,7 +19,7 @@ pub async fn shows_invalid_token(response: &Response, token: &Token) -> Result<b
     if !response.is_denied() || !token.uses.take() {
         return Ok(false);
     }
-    let lookup = token.send(&Request::from_endpoint("lookup-token", &LookupTokenSelfRequest {})?).await?;
+    let lookup = token.send(&Request::lookup_token()?).await?;
     lookup_shows_invalid_token(&lookup, token.transport(), &token.header).await
 }
 

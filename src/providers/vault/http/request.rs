@@ -2,6 +2,7 @@
 
 use http::Method;
 use rustify::Endpoint;
+use vaultrs::api::token::requests::LookupTokenSelfRequest;
 use zeroize::Zeroizing;
 
 use crate::model::{Fault, Reason};
@@ -58,6 +59,11 @@ impl Request {
             body: endpoint.body().map_err(invalid)?.unwrap_or_default().into(),
             ..Self::new(operation, endpoint.method().into(), path)
         })
+    }
+
+    /// Asks about the token that it is sent with.
+    pub fn lookup_token() -> Result<Self, Fault> {
+        Self::from_endpoint("lookup-token", &LookupTokenSelfRequest {})
     }
 
     /// Marks a request that makes something new each time it arrives: a token, a lease or a certificate.

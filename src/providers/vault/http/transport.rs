@@ -11,7 +11,6 @@ use http::{Method, header};
 use jiff::Timestamp;
 use tokio::sync::Semaphore;
 use tracing::Instrument;
-use vaultrs::api::token::requests::LookupTokenSelfRequest;
 use zeroize::Zeroizing;
 
 use super::{
@@ -79,7 +78,7 @@ impl Transport {
         if request.waits_for_backend && self.breaker.is_open() {
             // As the breaker's probe, this request could keep everybody waiting for a system that is not Vault.
             // A denial is an answer too, so the probe need not spend a use of the token.
-            let probe = Request::from_endpoint("lookup-token", &LookupTokenSelfRequest {})?;
+            let probe = Request::lookup_token()?;
             let prober = if bearer.has_use_limit { &Bearer::default() } else { bearer };
             self.send_through_breaker(&probe, prober).await?;
         }

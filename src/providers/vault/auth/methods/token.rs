@@ -3,7 +3,6 @@
 use futures::future::BoxFuture;
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
-use vaultrs::api::token::requests::LookupTokenSelfRequest;
 
 use super::{LoginMethod, Tenancy};
 use crate::{
@@ -43,7 +42,7 @@ impl LoginMethod for UserToken {
     fn log_in<'a>(&'a self, login: &'a Login) -> BoxFuture<'a, Result<Token, Fault>> {
         Box::pin(async move {
             let header = token_header(login.secret.expose()).ok_or_else(|| self.invalid_token(login))?;
-            let request = Request::from_endpoint("lookup-token", &LookupTokenSelfRequest {})?;
+            let request = Request::lookup_token()?;
             let asked = Timestamp::now();
             let response = login.transport.send(&request, &Bearer::of(&header)).await?;
             if lookup_shows_invalid_token(&response, &login.transport, &header).await? {
