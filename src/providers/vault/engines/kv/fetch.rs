@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{
     SecretPath, Stored,
-    secret::check_kv_response,
+    secret::{check_kv_response, no_secret},
     versions::{PAUSES_AFTER_STALE_READ, Version},
 };
 use crate::{
@@ -31,7 +31,6 @@ use crate::{
     },
 };
 
-const NO_SECRET: &str = "no secret is there; write one, or correct the path";
 const WENT_BACK: &str =
     "Vault went back to an older version, as after a restore, so that version is not used; write a new version there";
 
@@ -90,7 +89,7 @@ async fn read_v1(identity: &Identity, mount: &Mount, path: &str) -> Result<Value
     let request = SecretPath::new(mount, path)?.read_v1()?;
     let response = identity.send(&request).await?;
     if response.is_absent() {
-        return Err(Fault::waiting(Reason::NotFound, NO_SECRET));
+        return Err(no_secret());
     }
     check_kv_response(&request, &response)?;
     if !response.parse::<Envelope>()?.lease_id.is_empty() {
@@ -127,7 +126,7 @@ async fn read_v2(identity: &Identity, secret: &SecretPath, source: &KvSecret) ->
         }
         Stored::Absent => match pinned {
             Some(version) => format!("version {version} does not exist; correct version or the path"),
-            None => NO_SECRET.into(),
+            None => return Err(no_secret()),
         },
         Stored::Deleted { version, destroyed: false } => {
             format!("version {version} is deleted; undelete it, or use a newer one")

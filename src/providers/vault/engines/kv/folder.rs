@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Instant};
 
 use serde::Deserialize;
 
-use super::secret::check_kv_response;
+use super::secret::{check_kv_response, no_secret};
 use crate::{
     api::{KvFolder, KvSecret},
     model::{Fault, Footprint, PackedValues, Reason, Values},
@@ -33,7 +33,6 @@ const LARGEST_MIB: usize = 2;
 
 impl ValueStore<KvFolder> for Vault {
     async fn fetch(&self, caller: &Caller, folder: &KvFolder, since: Instant) -> Result<Arc<PackedValues>, Fault> {
-        let at_folder = |fault: Fault| fault.at(format_args!("Vault folder {}", folder.path.escape_debug()));
         let (mut all, mut footprint) = (Values::default(), 0);
         for name in self.names_below(caller, folder, since).await? {
             let secret = KvSecret { path: format!("{}/{name}", folder.path), version: None };
@@ -43,15 +42,12 @@ impl ValueStore<KvFolder> for Vault {
             };
             footprint += values.footprint() + (values.fields.len() + values.nulls.len()) * name.len();
             if footprint > LARGEST_MIB << 20 {
-                return Err(at_folder(too_large(&format!("{LARGEST_MIB} MiB"))));
+                return Err(at_folder(too_large(&format!("{LARGEST_MIB} MiB")), folder));
             }
-            add_below(&mut all, &name, &values).map_err(at_folder)?;
+            add_below(&mut all, &name, &values).map_err(|fault| at_folder(fault, folder))?;
         }
         if all == Values::default() {
-            return Err(at_folder(Fault::waiting(
-                Reason::NotFound,
-                "no secret is there; write one, or correct the path",
-            )));
+            return Err(at_folder(no_secret(), folder));
         }
         Ok(all.pack())
     }
@@ -70,7 +66,7 @@ impl Vault {
                 entries += 1;
                 if entries > MOST_ENTRIES {
                     let fault = too_large(&format!("{MOST_ENTRIES} secrets and folders"));
-                    return Err(fault.at(format_args!("Vault folder {}", top.path.escape_debug())));
+                    return Err(at_folder(fault, top));
                 }
                 let list = if name.ends_with('/') { &mut folders } else { &mut secrets };
                 list.push(format!("{relative}{name}"));
@@ -78,6 +74,10 @@ impl Vault {
         }
         Ok(secrets)
     }
+}
+
+fn at_folder(fault: Fault, folder: &KvFolder) -> Fault {
+    fault.at(format_args!("Vault folder {}", folder.path.escape_debug()))
 }
 
 fn too_large(limit: &str) -> Fault {

@@ -89,6 +89,10 @@ impl SecretPath {
     }
 }
 
+pub(super) fn no_secret() -> Fault {
+    Fault::waiting(Reason::NotFound, "no secret is there; write one, or correct the path")
+}
+
 /// For a response that does not say that the secret is absent. Any other 404 says nothing about the secret.
 pub(super) fn check_kv_response(request: &Request, response: &Response) -> Result<(), Fault> {
     // An engine that was upgraded to version 2 answers with a warning, and one that was moved with an error.
