@@ -5,7 +5,7 @@
 
 use jiff::Timestamp;
 
-use super::{cross_signed, revocation, supplied};
+use super::{cross_signed, revocation, stage, supplied, switch};
 use crate::{
     api::{ClusterIssuerRef, RemoteIssuer},
     material::Certificate,
@@ -135,10 +135,10 @@ fn own_retiring(before: &Authority, domain: &Domain) -> Vec<Retiring> {
 
 fn announce_steps(effects: &mut Effects, name: &str, before: &Authority, next: &Authority) {
     if next.staged.is_some() && next.newest().anchors != before.newest().anchors {
-        effects.announce(Reason::RootStaged, format!("source {name} has a new root, which is now being made trusted"));
+        stage::announce(effects, name);
     }
     if next.active.anchors != before.active.anchors {
-        effects.announce(Reason::RootSwitched, format!("source {name} now issues from its new root"));
+        switch::announce(effects, name);
     }
 }
 

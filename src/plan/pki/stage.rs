@@ -56,8 +56,12 @@ pub fn offer(state: &mut State, effects: &mut Effects, name: &str, root: Root, s
         authority.activate(root);
     } else {
         authority.staged = Some(root);
-        effects.announce(Reason::RootStaged, format!("source {name} has a new root, which is now being made trusted"));
+        announce(effects, name);
     }
+}
+
+pub fn announce(effects: &mut Effects, name: &str) {
+    effects.announce(Reason::RootStaged, format!("source {name} has a new root, which is now being made trusted"));
 }
 
 /// Whether one root has taken the place of another in a single step, as when a SecretSource only copies a CA. One

@@ -13,6 +13,10 @@ pub fn run(effects: &mut Effects, name: &str, authority: &mut Authority) {
     authority.trusted_since = None;
     if let Some(staged) = authority.staged.take() {
         authority.activate(staged);
-        effects.announce(Reason::RootSwitched, format!("source {name} now issues from its new root"));
+        announce(effects, name);
     }
+}
+
+pub fn announce(effects: &mut Effects, name: &str) {
+    effects.announce(Reason::RootSwitched, format!("source {name} now issues from its new root"));
 }
