@@ -9,7 +9,7 @@ use super::{
     succession,
 };
 use crate::{
-    api::{Source, TLS_CRT, TLS_KEY},
+    api::{TLS_CRT, TLS_KEY},
     material::{BACKDATE, Certificate, Fields},
     model::{
         Class, Fault, Reason,
@@ -167,7 +167,7 @@ fn check_renewal(
     {
         effects.notes.renewals.insert(name.into(), root_settings.renewal_time(&authority.active.pair));
     }
-    if is_due && !input.spec.sources.get(root).is_some_and(Source::is_made_here) {
+    if is_due && !input.is_made_here(root) {
         let message = format!(
             "source {name} cannot be renewed past {issuer_end}, when its CA expires; replace the CA of source {root}"
         );

@@ -1,6 +1,9 @@
 //! Who logs in, where each namespace does so as itself.
 
-use crate::{api::ServiceAccountAuth, providers::Caller};
+use crate::{
+    api::{ServiceAccountAuth, with_namespace},
+    providers::Caller,
+};
 
 /// A ServiceAccount, and the Vault role that it asks for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -17,7 +20,7 @@ impl Account {
         let name = chosen.service_account.as_deref().or(defaults.service_account.as_deref()).unwrap_or("default");
         let role = match &chosen.role {
             Some(role) => role.clone(),
-            None => defaults.role.as_deref().unwrap_or("{namespace}").replace("{namespace}", namespace),
+            None => with_namespace(defaults.role.as_deref().unwrap_or("{namespace}"), namespace),
         };
         Self { namespace: namespace.to_string(), name: name.into(), role }
     }
