@@ -1,5 +1,5 @@
-//! A Kubernetes controller that makes Secrets from Vault or by generating them once, and keeps every
-//! `caBundle` that depends on them in step.
+//! A Kubernetes controller that makes Secrets from Vault, AWS and SOPS files or by generating them once, and keeps
+//! every `caBundle` that depends on them in step.
 //!
 //! The product is the `secretsource` binary; see the README.
 

@@ -49,7 +49,7 @@ use crate::{
 pub struct Plan {
     /// The writes of one stage, independent of each other.
     pub writes: Vec<Write>,
-    /// What to announce once a write of the state in `writes` has succeeded.
+    /// What to announce, each once the write that it [follows](Event::follows) has succeeded.
     pub events: Vec<Event>,
     /// Every task whose answer this plan looked for.
     pub tasks: BTreeSet<AnyTask>,

@@ -158,7 +158,6 @@ pub fn repaired(namespace: &str, name: &str, kind: &'static str) {
 }
 
 /// The source of every per-object gauge: conditions, expiry and rotation phase.
-/// Degraded has the reason `RotationHeld`, `RefreshFailed`, `Contested`, `TargetRefused`, or that of a failed write.
 pub fn reported(namespace: &str, name: &str, status: &SecretSourceStatus) {
     objects().reported(namespace, name, status);
 }
