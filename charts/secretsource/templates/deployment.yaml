@@ -60,9 +60,7 @@ spec:
                 "NO_PROXY" $.Values.proxy.noProxy }}
           {{- if $value }}{{ $env = append $env (dict "name" $name "value" $value) }}{{ end }}
           {{- end }}
-          {{- with concat $env $.Values.extraEnv }}
-          env: {{- toYaml . | nindent 12 }}
-          {{- end }}
+          env: {{- concat $env $.Values.extraEnv | toYaml | nindent 12 }}
           ports:
             - {name: http, containerPort: {{ $.Values.httpPort }}, protocol: TCP}
           livenessProbe:
