@@ -157,7 +157,6 @@ impl Certificate {
     }
 
     /// Big-endian, without leading zeros.
-    #[allow(dead_code)]
     pub fn serial_number(&self) -> Vec<u8> {
         let Ok((_, x509)) = X509Certificate::from_der(&self.0.der) else { return Vec::new() };
         x509.raw_serial().iter().copied().skip_while(|byte| *byte == 0).collect()
