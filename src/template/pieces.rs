@@ -88,6 +88,21 @@ fn field_tag(expression: &Expr) -> Option<FieldTag> {
     }
 }
 
+/// Replaces each `{` that could open a tag by a tag that prints it. That includes one at the end of the text, because
+/// the next piece may start with a brace.
+pub fn escape_braces(text: &str) -> String {
+    let mut escaped = String::new();
+    let mut characters = text.chars().peekable();
+    while let Some(character) = characters.next() {
+        if character == '{' && matches!(characters.peek(), None | Some('{' | '%' | '#')) {
+            escaped.push_str(r#"{{ "{" }}"#);
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
+}
+
 impl FieldTag {
     /// Whether it prints a hash, from which the field cannot be read back.
     pub fn is_hashed(&self) -> bool {

@@ -8,6 +8,7 @@ use super::{names::SourceNames, sources::SourceId};
 use crate::{
     api::{Decode, KeySpec},
     manifests::{encoding::as_text, json_patch::pointer},
+    template::escape_braces,
 };
 
 /// Names the field in Vault for the text between the other parts of a key. The numbers start at 1.
@@ -196,19 +197,4 @@ impl Recipe {
         }
         template
     }
-}
-
-/// Replaces each `{` that could open a tag by a tag that prints it. That includes one at the end of the text, because
-/// the next piece may start with a brace.
-fn escape_braces(text: &str) -> String {
-    let mut escaped = String::new();
-    let mut characters = text.chars().peekable();
-    while let Some(character) = characters.next() {
-        if character == '{' && matches!(characters.peek(), None | Some('{' | '%' | '#')) {
-            escaped.push_str(r#"{{ "{" }}"#);
-        } else {
-            escaped.push(character);
-        }
-    }
-    escaped
 }

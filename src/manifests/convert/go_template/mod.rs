@@ -20,7 +20,7 @@ use self::{
     pipeline::Evaluator,
     tokens::{Piece, Token},
 };
-use crate::template::MAX_TEXT_BYTES;
+use crate::template::{MAX_TEXT_BYTES, escape_braces};
 
 /// The data that an operator gives to a template.
 pub trait Data {
@@ -50,7 +50,7 @@ fn translate(text: &str, data: &dyn Data) -> Result<String, String> {
         Translation { evaluator: Evaluator { data, variables: BTreeMap::new() }, output: String::new(), open_ifs: 0 };
     for piece in tokens::split(text)? {
         match piece {
-            Piece::Text(text) => translation.add_text(text),
+            Piece::Text(text) => translation.output.push_str(&escape_braces(text)),
             Piece::Action(tokens) => translation.add_action(&tokens)?,
         }
         if translation.output.len() > MAX_TEXT_BYTES {
@@ -70,18 +70,6 @@ struct Translation<'d> {
 }
 
 impl Translation<'_> {
-    /// A brace is printed by an expression wherever it could open a tag.
-    fn add_text(&mut self, text: &str) {
-        let mut characters = text.chars().peekable();
-        while let Some(character) = characters.next() {
-            if character == '{' && matches!(characters.peek(), None | Some('{' | '%' | '#')) {
-                self.output.push_str(r#"{{ "{" }}"#);
-            } else {
-                self.output.push(character);
-            }
-        }
-    }
-
     fn add_action(&mut self, tokens: &[Token]) -> Result<(), String> {
         let is_in_if = self.open_ifs > 0;
         let tag = match tokens {
