@@ -2,7 +2,6 @@
 
 use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
 use base64::{Engine, engine::general_purpose::STANDARD};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::Value;
 
 use crate::material;
@@ -54,12 +53,6 @@ pub fn plain_and_decoded(text: &[u8]) -> Vec<Vec<u8>> {
     let mut forms = decode_embedded_base64(text);
     forms.push(text.to_vec());
     forms
-}
-
-/// Gives the same result as the `urlencode` filter of a SecretSource's templates.
-pub fn url_encode(bytes: &[u8]) -> String {
-    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-    percent_encode(bytes, ESCAPED).to_string()
 }
 
 /// Returns what Helm's `sha256sum` and `sha1sum` print for `text`.

@@ -57,7 +57,7 @@ use self::engine::{Budget, Typing};
 pub use self::formats::compact_json;
 pub use self::key_case::KeyCase;
 use self::outline::Outline;
-pub use self::pieces::{FieldTag, Filter, Piece, escape_braces, pieces};
+pub use self::pieces::{FieldTag, Filter, Piece, escape_braces, pieces, url_encode};
 use self::tags::Tags;
 use crate::material::{Error, Fields, Hidden};
 

@@ -103,6 +103,11 @@ pub fn escape_braces(text: &str) -> String {
     escaped
 }
 
+/// Gives the same result as the `urlencode` filter.
+pub fn url_encode(bytes: &[u8]) -> String {
+    percent_encode(bytes, ESCAPED).to_string()
+}
+
 impl FieldTag {
     /// Whether it prints a hash, from which the field cannot be read back.
     pub fn is_hashed(&self) -> bool {
@@ -124,7 +129,7 @@ impl Filter {
     pub fn apply(self, input: &[u8]) -> Option<Hidden> {
         match self {
             Self::B64Encode => Some(Hidden::new(encode_base64(input))),
-            Self::UrlEncode => Some(Hidden::new(percent_encode(input, ESCAPED).collect::<String>())),
+            Self::UrlEncode => Some(Hidden::new(url_encode(input))),
             Self::Bcrypt => None,
         }
     }

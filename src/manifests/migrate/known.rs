@@ -11,9 +11,12 @@ use super::{
     secrets::Secret,
     sensitive::SHORTEST_DIGEST_PREFIX,
 };
-use crate::manifests::{
-    encoding::{hex_digests, to_base64, url_encode},
-    search::{Dictionary, SHORTEST_SEARCHED_VALUE},
+use crate::{
+    manifests::{
+        encoding::{hex_digests, to_base64},
+        search::{Dictionary, SHORTEST_SEARCHED_VALUE},
+    },
+    template::url_encode,
 };
 
 /// Wherever else the value appears, a recipe can refer to its source.
