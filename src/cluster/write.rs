@@ -75,7 +75,7 @@ fn body(write: &Write) -> Result<Value, Fault> {
                 return Err(Fault::stalled(Reason::Internal, "it is not a target"));
             };
             let mut body = (targets::descriptor(kind).patch)(bundles, order);
-            body["metadata"] = metadata(&mark_patch(mark, Some(mark.to_string()), owners));
+            body["metadata"] = metadata(&MetaPatch::of_mark(mark, Some(mark.to_string()), owners));
             body
         }
         Change::Meta(patch) => json!({"metadata": metadata(patch)}),
@@ -87,7 +87,7 @@ fn body(write: &Write) -> Result<Value, Fault> {
         }
         Change::Withdraw { mark, owners } => {
             let data: Map<_, _> = mark.keys.iter().map(|key| (key.clone(), Value::Null)).collect();
-            json!({"metadata": metadata(&mark_patch(mark, None, owners)), "data": data})
+            json!({"metadata": metadata(&MetaPatch::of_mark(mark, None, owners)), "data": data})
         }
         Change::Delete => json!({}),
     };
@@ -98,15 +98,6 @@ fn body(write: &Write) -> Result<Value, Fault> {
         body["metadata"]["resourceVersion"] = json!(version);
     }
     Ok(body)
-}
-
-/// Sets or removes the annotation of `mark`.
-fn mark_patch(mark: &Mark, text: Option<String>, owners: &Option<Vec<Value>>) -> MetaPatch {
-    MetaPatch {
-        annotations: [(Mark::annotation(&mark.owner), text)].into(),
-        owners: owners.clone(),
-        ..MetaPatch::default()
-    }
 }
 
 fn metadata(patch: &MetaPatch) -> Value {
@@ -137,7 +128,7 @@ fn took_effect(change: &Change, live: &Live) -> bool {
                 && live.meta.annotations.get(&Mark::annotation(&mark.owner)) == Some(&mark.to_string())
         }
         (Change::Meta(patch), _) => has_meta(patch),
-        (Change::Withdraw { mark, owners }, _) => has_meta(&mark_patch(mark, None, owners)),
+        (Change::Withdraw { mark, owners }, _) => has_meta(&MetaPatch::of_mark(mark, None, owners)),
         (Change::Restart { annotation, token }, Live::Workload(live)) => {
             live.annotations.get(annotation) == Some(token)
         }

@@ -57,6 +57,12 @@ pub struct MetaPatch {
 }
 
 impl MetaPatch {
+    /// Sets the annotation of `mark` to `text`, or removes it.
+    pub fn of_mark(mark: &Mark, text: Option<String>, owners: &Option<Vec<Value>>) -> Self {
+        let annotations = [(Mark::annotation(&mark.owner), text)].into();
+        Self { annotations, owners: owners.clone(), ..Self::default() }
+    }
+
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }

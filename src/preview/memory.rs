@@ -2,11 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
-
-use crate::model::{
-    Change, HOME, LiveSecret, Mark, Meta, MetaPatch, ObjectRef, Observed, Stored, Write, home_annotation,
-};
+use crate::model::{Change, HOME, LiveSecret, Meta, MetaPatch, ObjectRef, Observed, Stored, Write, home_annotation};
 
 pub fn apply(write: &Write, observed: &mut Observed) {
     let object = &write.object;
@@ -27,7 +23,7 @@ pub fn apply(write: &Write, observed: &mut Observed) {
             for (entry, bundle) in bundles {
                 target.entries.entry(entry.clone()).or_default().bundle.clone_from(bundle);
             }
-            patch(&mut target.meta, &mark_patch(mark, Some(mark.to_string()), owners));
+            patch(&mut target.meta, &MetaPatch::of_mark(mark, Some(mark.to_string()), owners));
         }
         Change::Meta(change) => patch_object(observed, object, change),
         Change::Restart { annotation, token } => {
@@ -43,18 +39,13 @@ pub fn apply(write: &Write, observed: &mut Observed) {
             if let Some(target) = observed.targets.get_mut(object) {
                 target.entries.retain(|key, _| !mark.keys.contains(key));
             }
-            patch_object(observed, object, &mark_patch(mark, None, owners));
+            patch_object(observed, object, &MetaPatch::of_mark(mark, None, owners));
         }
         Change::Delete => {
             observed.secrets.remove(object);
             observed.targets.remove(object);
         }
     }
-}
-
-fn mark_patch(mark: &Mark, text: Option<String>, owners: &Option<Vec<Value>>) -> MetaPatch {
-    let annotations = [(Mark::annotation(&mark.owner), text)].into();
-    MetaPatch { annotations, owners: owners.clone(), ..MetaPatch::default() }
 }
 
 fn patch_object(observed: &mut Observed, object: &ObjectRef, change: &MetaPatch) {
