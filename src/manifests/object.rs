@@ -8,6 +8,7 @@ use super::{
 };
 
 pub const HELM_HOOK: &str = "helm.sh/hook";
+pub const ARGO_CD_HOOK: &str = "argocd.argoproj.io/hook";
 
 /// A folder may hold other YAML beside its manifests, such as a chart's values. Such a document is also read as an
 /// `Object`, so that `check` can look into it. See [`Object::has_kind`].

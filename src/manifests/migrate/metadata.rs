@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{renders::Renders, secrets::Secret, sensitive::SensitiveValues, sync_order::ARGO_CD_HOOK};
+use super::{renders::Renders, secrets::Secret, sensitive::SensitiveValues};
 use crate::{
     api::SecretSpec,
     manifests::{
         encoding::holds_digest,
-        object::HELM_HOOK,
+        object::{ARGO_CD_HOOK, HELM_HOOK},
         placeholder::{ANNOTATION_PREFIX, VaultPlugin},
         report::Report,
         secret::type_of,

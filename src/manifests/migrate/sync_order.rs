@@ -12,13 +12,12 @@ use serde_json::{Value, json};
 use super::{group::Group, renders::Renders, tool::Tool, variables::Variable, workloads::referenced_secrets};
 use crate::manifests::{
     Object,
-    object::HELM_HOOK,
+    object::{ARGO_CD_HOOK, HELM_HOOK},
     patch::Patch,
     report::Report,
     waves::{SYNC_WAVE, wave_before},
 };
 
-pub const ARGO_CD_HOOK: &str = "argocd.argoproj.io/hook";
 const HELM_HOOK_WEIGHT: &str = "helm.sh/hook-weight";
 
 pub struct SyncOrder<'a> {

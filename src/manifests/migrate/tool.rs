@@ -1,8 +1,11 @@
 //! Names the tool that deploys the chart.
 
-use crate::manifests::{Object, object::HELM_HOOK, placeholder::VaultPlugin, secret};
-
-use super::sync_order::ARGO_CD_HOOK;
+use crate::manifests::{
+    Object,
+    object::{ARGO_CD_HOOK, HELM_HOOK},
+    placeholder::VaultPlugin,
+    secret,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Tool {

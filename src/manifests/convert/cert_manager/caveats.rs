@@ -6,7 +6,7 @@ use super::{draft::Draft, inventory::is_cert_managers, output::KEYSTORE};
 use crate::manifests::{
     Object,
     convert::{Estate, place::Place},
-    object::HELM_HOOK,
+    object::{ARGO_CD_HOOK, HELM_HOOK},
     report::Report,
 };
 
@@ -55,6 +55,6 @@ fn secrets_of_early_hooks<'a>(estate: &Estate<'a, '_>) -> BTreeMap<Place<'a>, &'
 }
 
 fn is_early_hook(object: &Object) -> bool {
-    let lists = [HELM_HOOK, "argocd.argoproj.io/hook"].into_iter().filter_map(|key| object.annotation(key));
+    let lists = [HELM_HOOK, ARGO_CD_HOOK].into_iter().filter_map(|key| object.annotation(key));
     lists.flat_map(|list| list.split(',')).any(|hook| EARLY_HOOKS.contains(&hook.trim()))
 }

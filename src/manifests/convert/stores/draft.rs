@@ -16,13 +16,13 @@ use crate::{
             setting::Setting,
         },
         emit::prune,
-        object::HELM_HOOK,
+        object::{ARGO_CD_HOOK, HELM_HOOK},
         secret,
         waves::wave_of,
     },
 };
 
-const HOOK_ANNOTATIONS: [&str; 2] = [HELM_HOOK, "argocd.argoproj.io/hook"];
+const HOOK_ANNOTATIONS: [&str; 2] = [HELM_HOOK, ARGO_CD_HOOK];
 
 /// The Secret that a request asks for.
 #[derive(Clone)]
