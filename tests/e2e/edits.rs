@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const VALIDATING: &str = "ValidatingWebhookConfiguration";
 const TARGET: &str = "caBundles: [{kind: ValidatingWebhookConfiguration, name: $NS}]";
 const MARK: &str = "mark.secretsource.dev/";
 
@@ -44,7 +43,7 @@ secrets: [{{include: [tls], data: {{{more_data}}}}}]"
 fn renaming_a_certificate_takes_its_new_root_through_the_steps() {
     let t = Sandbox::new();
     let webhook = Webhook::start(&t, "hook", "web", Reload::After(Duration::from_millis(200)));
-    t.try_apply(webhook.configuration(VALIDATING)).ok();
+    t.try_apply(webhook.configuration(HOOKS)).ok();
     let spec = |name, settle| {
         format!(
             "sources: {{{name}: {{certificate: {{services: [hook]}}}}}}\nrotation: {{settle: {settle}, overlap: 1s}}\n{TARGET}"
@@ -60,7 +59,7 @@ fn renaming_a_certificate_takes_its_new_root_through_the_steps() {
     assert_eq!(Pair::of(&trusting), Pair::of(&before));
     t.source("web", &spec("serving", "2s"));
     let after = t.secret_where("web", |data| !data["ca.crt"].contains(&before["ca.crt"]));
-    t.trusts(VALIDATING, &t.ns, &after["ca.crt"]);
+    t.trusts(HOOKS, &t.ns, &after["ca.crt"]);
     load.assert_no_failure();
 }
 
@@ -69,13 +68,13 @@ fn git_can_drop_a_webhook_entry_that_we_fill_and_the_others_keep_their_order() {
     let t = Sandbox::new();
     let webhook = Webhook::start(&t, "hook", "web", Reload::Never);
     let apply = |names: &[&str]| {
-        let mut configuration = webhook.configuration(VALIDATING);
+        let mut configuration = webhook.configuration(HOOKS);
         configuration["webhooks"] = names.iter().map(|name| webhook.entry(name)).collect();
         t.try_apply(configuration).ok();
     };
     let filled = || {
         let is_filled = |entry: &Value| entry["clientConfig"]["caBundle"].is_string();
-        let target = t.wait(VALIDATING, &t.ns, |target| target["webhooks"].as_array().unwrap().iter().all(is_filled));
+        let target = t.wait(HOOKS, &t.ns, |target| target["webhooks"].as_array().unwrap().iter().all(is_filled));
         Vec::from_iter(
             target["webhooks"].as_array().unwrap().iter().map(|entry| entry["name"].as_str().unwrap().to_owned()),
         )
@@ -95,15 +94,15 @@ fn an_adopted_bundle_stays_when_git_stops_applying_it_while_the_controller_is_do
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "web"}, "stringData": {"tls.crt": pair.cert, "tls.key": pair.key}});
     t.try_apply(secret).ok();
     let webhook = Webhook::start(&t, "hook", "web", Reload::Never);
-    let mut configuration = webhook.configuration(VALIDATING);
+    let mut configuration = webhook.configuration(HOOKS);
     configuration["webhooks"][0]["clientConfig"]["caBundle"] = json!(base64(&authority.pair.cert));
     t.try_apply(configuration).ok();
     t.source("web", &format!("adopt: Required\nsources: {{tls: {{certificate: {{services: [hook]}}}}}}\n{TARGET}"));
     t.ready("web");
 
     t.controller().kill();
-    t.try_apply(webhook.configuration(VALIDATING)).ok();
-    assert_eq!(t.bundle(VALIDATING, &t.ns), authority.pair.cert);
+    t.try_apply(webhook.configuration(HOOKS)).ok();
+    assert_eq!(t.bundle(HOOKS, &t.ns), authority.pair.cert);
 }
 
 #[test]

@@ -4,14 +4,13 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const KIND: &str = "ValidatingWebhookConfiguration";
 const SYNCS: [&[&str]; 3] = [&["apply"], &["replace"], &["apply", "--server-side", "--force-conflicts"]];
 
 /// Sends a fresh pair and its CA with `kubectl`, and returns the two objects as the API server stored them.
 fn sync(t: &Sandbox, webhook: &Webhook, how: &[&str]) -> [Value; 2] {
     let authority = Authority::new("rendered");
     let pair = authority.issue(&[&format!("hook.{}.svc", t.ns)]);
-    let mut configuration = webhook.configuration(KIND);
+    let mut configuration = webhook.configuration(HOOKS);
     configuration["webhooks"][0]["clientConfig"]["caBundle"] = base64(&authority.pair.cert).into();
     let secret = json!({
         "apiVersion": "v1", "kind": "Secret", "type": "kubernetes.io/tls", "metadata": {"name": "web"},
@@ -27,21 +26,21 @@ fn sync(t: &Sandbox, webhook: &Webhook, how: &[&str]) -> [Value; 2] {
 }
 
 fn bundle_in(configuration: &Value) -> String {
-    bundle_text(configuration.pointer(bundle_pointer(KIND)).unwrap())
+    bundle_text(configuration.pointer(bundle_pointer(HOOKS)).unwrap())
 }
 
 fn serving(t: &Sandbox) -> (Webhook, Data) {
     let webhook = Webhook::start(t, "hook", "web", Reload::Never);
-    t.try_apply(webhook.configuration(KIND)).ok();
+    t.try_apply(webhook.configuration(HOOKS)).ok();
     t.source(
         "web",
         &format!(
-            "{{sources: {{tls: {{certificate: {{services: [hook]}}}}}}, caBundles: [{{kind: {KIND}, name: $NS}}]}}"
+            "{{sources: {{tls: {{certificate: {{services: [hook]}}}}}}, caBundles: [{{kind: {HOOKS}, name: $NS}}]}}"
         ),
     );
     t.ready("web");
     let ours = t.secret("web");
-    t.trusts(KIND, &t.ns, &ours["ca.crt"]);
+    t.trusts(HOOKS, &t.ns, &ours["ca.crt"]);
     (webhook, ours)
 }
 
@@ -72,7 +71,7 @@ fn without_the_pin_the_secret_and_the_bundle_are_repaired_after_each_kind_of_syn
         let [secret, configuration] = sync(&t, &webhook, how);
         assert!(data_of(&secret) != ours && bundle_in(&configuration) != ours["ca.crt"], "{how:?} changed nothing");
         t.secret_where("web", |data| *data == ours);
-        t.trusts(KIND, &t.ns, &ours["ca.crt"]);
+        t.trusts(HOOKS, &t.ns, &ours["ca.crt"]);
         Load::start(&t).assert_no_failure();
     }
 }

@@ -6,16 +6,11 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const VALIDATING: &str = "ValidatingWebhookConfiguration";
-
 /// A webhook that serves Secret `web` a second late, and a SecretSource for it.
 fn serve(t: &Sandbox, sources: &str, rotation: &str) -> Webhook {
     let webhook = Webhook::start(t, "hook", "web", Reload::After(Duration::from_secs(1)));
-    t.try_apply(webhook.configuration(VALIDATING)).ok();
-    t.source(
-        "web",
-        &format!("sources: {sources}\nrotation: {rotation}\ncaBundles: [{{kind: {VALIDATING}, name: $NS}}]"),
-    );
+    t.try_apply(webhook.configuration(HOOKS)).ok();
+    t.source("web", &format!("sources: {sources}\nrotation: {rotation}\ncaBundles: [{{kind: {HOOKS}, name: $NS}}]"));
     webhook
 }
 
@@ -36,7 +31,7 @@ fn three_rotations_with_a_server_that_reloads_late_fail_no_admission() {
         let data = t.secret_where("web", |data| certificates(&data["ca.crt"]).len() == 1);
         assert!(!roots.contains(&data["ca.crt"]), "rotation {request} kept a root");
         assert_eq!(Pair::of(&data), Some(webhook.serving()));
-        t.trusts(VALIDATING, &t.ns, &data["ca.crt"]);
+        t.trusts(HOOKS, &t.ns, &data["ca.crt"]);
         roots.push(data["ca.crt"].clone());
     }
     load.assert_no_failure();
@@ -53,7 +48,7 @@ fn a_new_root_is_trusted_then_used_and_only_then_is_the_old_one_dropped() {
     t.annotate("web", "rotate", "1");
     assert!(phase(&t, "Trusting")["waitingFor"].is_string());
     let trusting = t.secret_where("web", |data| certificates(&data["ca.crt"]).len() == 2);
-    t.trusts(VALIDATING, &t.ns, &trusting["ca.crt"]);
+    t.trusts(HOOKS, &t.ns, &trusting["ca.crt"]);
     assert_eq!(Pair::of(&t.secret("web")), Pair::of(&old), "the leaf changed before settle");
     t.ready("web");
 
@@ -61,13 +56,13 @@ fn a_new_root_is_trusted_then_used_and_only_then_is_the_old_one_dropped() {
     phase(&t, "Overlapping");
     t.secret_where("web", |data| data["tls.crt"] != old["tls.crt"]);
     t.ready("web");
-    assert_eq!(certificates(t.bundle(VALIDATING, &t.ns)).len(), 2, "a root left before overlap");
+    assert_eq!(certificates(t.bundle(HOOKS, &t.ns)).len(), 2, "a root left before overlap");
 
     pace(json!({"overlap": "0s"}));
     t.rotated("web", "1");
     let new = t.secret_where("web", |data| certificates(&data["ca.crt"]).len() == 1);
     assert!(trusting["ca.crt"].contains(&new["ca.crt"]) && new["ca.crt"] != old["ca.crt"]);
-    t.trusts(VALIDATING, &t.ns, &new["ca.crt"]);
+    t.trusts(HOOKS, &t.ns, &new["ca.crt"]);
     load.assert_no_failure();
 }
 
@@ -86,7 +81,7 @@ fn an_ageing_leaf_is_renewed_under_its_ca_and_an_ageing_ca_is_rotated() {
     let expiry = &t.ready("leaf")["status"]["certificates"][0];
     assert!(expiry["renewalTime"].as_str().unwrap() < expiry["notAfter"].as_str().unwrap(), "{expiry}");
     eventually("the first root to go", || {
-        ensure(!certificates(t.bundle(VALIDATING, &t.ns)).contains(&first), "it is trusted")
+        ensure(!certificates(t.bundle(HOOKS, &t.ns)).contains(&first), "it is trusted")
     });
     load.assert_no_failure();
 }
@@ -100,7 +95,7 @@ fn editing_a_ca_rotates_it() {
     let old = t.secret("web")["ca.crt"].clone();
     t.patch("SecretSource", "web", json!({"spec": {"sources": {"root": {"ca": {"algorithm": "Ed25519"}}}}}));
     let new = t.secret_where("web", |data| !data["ca.crt"].contains(&old));
-    t.trusts(VALIDATING, &t.ns, &new["ca.crt"]);
+    t.trusts(HOOKS, &t.ns, &new["ca.crt"]);
     load.assert_no_failure();
 }
 

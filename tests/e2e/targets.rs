@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 use crate::outputs::{mark, released};
 use crate::support::*;
 
-const VALIDATING: &str = "ValidatingWebhookConfiguration";
 const TLS: &str = "sources: {tls: {certificate: {services: [hook]}}}";
 
 fn allow(t: &Sandbox, kind: &str, name: &str, grant: Option<String>) {
@@ -28,7 +27,7 @@ fn each_kind_of_target_is_filled_and_repaired_and_a_conversion_goes_through_its_
     let webhook = Webhook::start(&t, "hook", "web", Reload::Never);
     let targets = [
         ("MutatingWebhookConfiguration", &*t.ns),
-        (VALIDATING, &t.ns),
+        (HOOKS, &t.ns),
         ("CustomResourceDefinition", "widgets.example.com"),
         ("APIService", "v1.metrics.example.com"),
         ("ConfigMap", "trust"),
@@ -83,15 +82,15 @@ spec: {{group: metrics.example.com, version: v1, groupPriorityMinimum: 100, vers
 fn a_blanked_replaced_or_recreated_configuration_is_repaired_by_entry_name() {
     let t = Sandbox::new();
     let webhook = Webhook::start(&t, "hook", "web", Reload::Never);
-    let mut configuration = webhook.configuration(VALIDATING);
+    let mut configuration = webhook.configuration(HOOKS);
     let mut theirs = webhook.entry("theirs.example.com");
     theirs["clientConfig"]["caBundle"] = base64(Authority::new("theirs").pair.cert).into();
     configuration["webhooks"] = json!([webhook.entry("ours.example.com"), theirs]);
     let applied = t.try_apply(configuration.clone()).ok()["webhooks"].take();
-    t.source("web", &format!("{TLS}\ncaBundles: [{{kind: {VALIDATING}, name: $NS, webhooks: [ours.example.com]}}]"));
+    t.source("web", &format!("{TLS}\ncaBundles: [{{kind: {HOOKS}, name: $NS, webhooks: [ours.example.com]}}]"));
     let root = t.secret("web")["ca.crt"].clone();
     let repaired = |ours: usize| {
-        let found = t.wait(VALIDATING, &t.ns, |found| filled(found, &root) == ["ours.example.com"]);
+        let found = t.wait(HOOKS, &t.ns, |found| filled(found, &root) == ["ours.example.com"]);
         let mut expected = applied[0].clone();
         expected["clientConfig"]["caBundle"] = base64(&root).into();
         assert_eq!([&found["webhooks"][ours], &found["webhooks"][1 - ours]], [&expected, &applied[1]]);
@@ -100,19 +99,19 @@ fn a_blanked_replaced_or_recreated_configuration_is_repaired_by_entry_name() {
     repaired(0);
 
     for blank in ["", "Cg=="] {
-        t.patch(VALIDATING, &t.ns, json!([{"op": "replace", "path": bundle_pointer(VALIDATING), "value": blank}]));
+        t.patch(HOOKS, &t.ns, json!([{"op": "replace", "path": bundle_pointer(HOOKS), "value": blank}]));
         repaired(0);
     }
 
     configuration["webhooks"].as_array_mut().unwrap().reverse();
     eventually("a replace", || {
         let mut replacement = configuration.clone();
-        replacement["metadata"]["resourceVersion"] = t.get(VALIDATING, &t.ns)?["metadata"]["resourceVersion"].take();
-        t.api.put(&t.path(VALIDATING, &t.ns), &replacement).result()
+        replacement["metadata"]["resourceVersion"] = t.get(HOOKS, &t.ns)?["metadata"]["resourceVersion"].take();
+        t.api.put(&t.path(HOOKS, &t.ns), &replacement).result()
     });
     repaired(1);
 
-    t.delete(VALIDATING, &t.ns);
+    t.delete(HOOKS, &t.ns);
     t.target_state("web", &t.ns, "Missing");
     t.try_apply(configuration).ok();
     repaired(1);
@@ -122,11 +121,11 @@ fn a_blanked_replaced_or_recreated_configuration_is_repaired_by_entry_name() {
 fn a_missing_target_blocks_nothing_and_is_filled_when_it_appears() {
     let t = Sandbox::new();
     let webhook = Webhook::start(&t, "hook", "web", Reload::Never);
-    t.source("web", &format!("{TLS}\ncaBundles: [{{kind: {VALIDATING}, name: $NS}}]"));
+    t.source("web", &format!("{TLS}\ncaBundles: [{{kind: {HOOKS}, name: $NS}}]"));
     t.target_state("web", &t.ns, "Missing");
-    t.event("web", &format!("{VALIDATING} {}", t.ns));
+    t.event("web", &format!("{HOOKS} {}", t.ns));
     assert_eq!(condition_of(&t.ready("web"), "Stalled"), None);
-    t.try_apply(webhook.configuration(VALIDATING)).ok();
+    t.try_apply(webhook.configuration(HOOKS)).ok();
     eventually("an admission", || Load::once(&t));
 }
 
@@ -135,31 +134,31 @@ fn an_entry_for_another_namespace_is_filled_only_while_it_consents() {
     let t = Sandbox::new();
     let elsewhere = t.neighbour();
     let [near, far] = [&t, &elsewhere].map(|sandbox| Webhook::start(sandbox, "hook", "web", Reload::Never));
-    let mut configuration = near.configuration(VALIDATING);
+    let mut configuration = near.configuration(HOOKS);
     configuration["webhooks"] = json!([far.entry("a.example.com"), far.entry("b.example.com")]);
     t.try_apply(configuration.clone()).ok();
-    allow(&t, VALIDATING, &t.ns, Some(format!("{}/other, {}/web", t.ns, elsewhere.ns)));
-    let untouched = t.get(VALIDATING, &t.ns).unwrap();
-    t.source("web", &format!("{TLS}\ncaBundles: [{{kind: {VALIDATING}, name: $NS}}]"));
+    allow(&t, HOOKS, &t.ns, Some(format!("{}/other, {}/web", t.ns, elsewhere.ns)));
+    let untouched = t.get(HOOKS, &t.ns).unwrap();
+    t.source("web", &format!("{TLS}\ncaBundles: [{{kind: {HOOKS}, name: $NS}}]"));
     t.target_state("web", &t.ns, "Refused");
     assert_eq!(t.complaint("web", &["secretsource.dev/allow"])["type"], "Degraded");
     t.event("web", "secretsource.dev/allow");
     t.ready("web");
-    assert_eq!(t.get(VALIDATING, &t.ns).unwrap(), untouched);
+    assert_eq!(t.get(HOOKS, &t.ns).unwrap(), untouched);
 
     let root = t.secret("web")["ca.crt"].clone();
     configuration["webhooks"].as_array_mut().unwrap().push(near.entry("c.example.com"));
     t.try_apply(configuration).ok();
-    t.wait(VALIDATING, &t.ns, |found| filled(found, &root) == ["c.example.com"]);
-    allow(&t, VALIDATING, &t.ns, Some(format!("{}/*:b.example.com", t.ns)));
-    t.wait(VALIDATING, &t.ns, |found| filled(found, &root) == ["b.example.com", "c.example.com"]);
+    t.wait(HOOKS, &t.ns, |found| filled(found, &root) == ["c.example.com"]);
+    allow(&t, HOOKS, &t.ns, Some(format!("{}/*:b.example.com", t.ns)));
+    t.wait(HOOKS, &t.ns, |found| filled(found, &root) == ["b.example.com", "c.example.com"]);
 
-    allow(&t, VALIDATING, &t.ns, None);
-    let found = t.wait(VALIDATING, &t.ns, |found| mark(found).contains(&"released=b.example.com"));
+    allow(&t, HOOKS, &t.ns, None);
+    let found = t.wait(HOOKS, &t.ns, |found| mark(found).contains(&"released=b.example.com"));
     assert_eq!(filled(&found, &root), ["b.example.com", "c.example.com"], "its bundle is kept");
     let wipe = |i| json!({"op": "remove", "path": format!("/webhooks/{i}/clientConfig/caBundle")});
-    t.patch(VALIDATING, &t.ns, json!([wipe(1), wipe(2)]));
-    t.wait(VALIDATING, &t.ns, |found| filled(found, &root) == ["c.example.com"]);
+    t.patch(HOOKS, &t.ns, json!([wipe(1), wipe(2)]));
+    t.wait(HOOKS, &t.ns, |found| filled(found, &root) == ["c.example.com"]);
 }
 
 #[test]
@@ -188,9 +187,9 @@ fn a_configmap_elsewhere_must_exist_and_grant_the_very_key() {
 fn a_target_has_one_owner_until_that_lets_go_and_then_keeps_its_bundle() {
     let t = Sandbox::new();
     let webhook = Webhook::start(&t, "hook", "first", Reload::Never);
-    t.try_apply(webhook.configuration(VALIDATING)).ok();
-    let claim = format!("{TLS}\ncaBundles: [{{kind: {VALIDATING}, name: $NS}}, {{kind: ConfigMap, name: trust}}]");
-    let targets = [(VALIDATING, &*t.ns, "check.example.com"), ("ConfigMap", "trust", "ca.crt")];
+    t.try_apply(webhook.configuration(HOOKS)).ok();
+    let claim = format!("{TLS}\ncaBundles: [{{kind: {HOOKS}, name: $NS}}, {{kind: ConfigMap, name: trust}}]");
+    let targets = [(HOOKS, &*t.ns, "check.example.com"), ("ConfigMap", "trust", "ca.crt")];
     t.source("first", &claim);
     let first = t.secret("first")["ca.crt"].clone();
     let owned = targets.map(|(kind, name, _)| t.trusts(kind, name, &first));
@@ -214,7 +213,7 @@ fn a_target_has_one_owner_until_that_lets_go_and_then_keeps_its_bundle() {
     let load = Load::start(&t);
     t.source("second", &claim);
     let both = first + &t.secret("second")["ca.crt"];
-    t.trusts(VALIDATING, &t.ns, &both);
+    t.trusts(HOOKS, &t.ns, &both);
     load.assert_no_failure();
 }
 
@@ -222,11 +221,11 @@ fn a_target_has_one_owner_until_that_lets_go_and_then_keeps_its_bundle() {
 fn deleting_a_secretsource_releases_its_targets_and_leaves_their_bundles() {
     let t = Sandbox::new();
     let webhook = Webhook::start(&t, "hook", "web", Reload::Never);
-    t.try_apply(webhook.configuration(VALIDATING)).ok();
-    t.source("web", &format!("{TLS}\ncaBundles: [{{kind: {VALIDATING}, name: $NS}}]"));
+    t.try_apply(webhook.configuration(HOOKS)).ok();
+    t.source("web", &format!("{TLS}\ncaBundles: [{{kind: {HOOKS}, name: $NS}}]"));
     let load = Load::start(&t);
     t.delete("SecretSource", "web");
-    t.wait(VALIDATING, &t.ns, |target| released(target, "check.example.com"));
+    t.wait(HOOKS, &t.ns, |target| released(target, "check.example.com"));
     load.assert_no_failure();
 }
 
@@ -235,20 +234,20 @@ fn a_root_found_at_the_first_claim_retires_in_its_target_and_a_later_stranger_is
     let t = Sandbox::new();
     let [found, later] = ["found", "later"].map(|name| Authority::new(name).pair.cert);
     let webhook = Webhook::start(&t, "hook", "web", Reload::After(Duration::ZERO));
-    let mut configuration = webhook.configuration(VALIDATING);
+    let mut configuration = webhook.configuration(HOOKS);
     configuration["webhooks"][0]["clientConfig"]["caBundle"] = base64(&found).into();
     t.try_apply(configuration).ok();
-    let spec = format!("{TLS}\ncaBundles: [{{kind: {VALIDATING}, name: $NS}}, {{kind: ConfigMap, name: trust}}]");
+    let spec = format!("{TLS}\ncaBundles: [{{kind: {HOOKS}, name: $NS}}, {{kind: ConfigMap, name: trust}}]");
     t.source("web", &format!("{spec}\nrotation: {{settle: 0s, overlap: 1h}}"));
     let root = t.secret("web")["ca.crt"].clone();
     assert_eq!(certificates(&root).len(), 1, "what was found spreads nowhere");
-    t.trusts(VALIDATING, &t.ns, &format!("{root}{found}"));
+    t.trusts(HOOKS, &t.ns, &format!("{root}{found}"));
     t.trusts("ConfigMap", "trust", &root);
 
     let all = base64(format!("{root}{found}{later}"));
-    t.patch(VALIDATING, &t.ns, json!([{"op": "replace", "path": bundle_pointer(VALIDATING), "value": all}]));
-    t.trusts(VALIDATING, &t.ns, &format!("{root}{found}"));
+    t.patch(HOOKS, &t.ns, json!([{"op": "replace", "path": bundle_pointer(HOOKS), "value": all}]));
+    t.trusts(HOOKS, &t.ns, &format!("{root}{found}"));
 
     t.source("web", &format!("{spec}\nrotation: {{settle: 0s, overlap: 0s}}"));
-    t.trusts(VALIDATING, &t.ns, &root);
+    t.trusts(HOOKS, &t.ns, &root);
 }

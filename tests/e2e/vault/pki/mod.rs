@@ -6,8 +6,6 @@ use std::time::Duration;
 
 use super::{front::Front, *};
 
-const VALIDATING: &str = "ValidatingWebhookConfiguration";
-
 fn mount(t: &Tenant, path: &str, role: &str) {
     t.write(&format!("sys/mounts/{path}"), "{type: pki, config: {max_lease_ttl: 87600h}}");
     t.write(&format!("{path}/roles/web"), &format!("{{key_type: ec, max_ttl: 24h, {role}}}"));
@@ -30,7 +28,7 @@ fn a_change_of_the_pki_root_fails_no_admission() {
     mount(&t, "$NS", "allow_any_name: true");
     let first = new_root(&t, "first");
     let webhook = Webhook::start(&t, "hook", "web", Reload::After(Duration::from_secs(1)));
-    t.try_apply(webhook.configuration(VALIDATING)).ok();
+    t.try_apply(webhook.configuration(HOOKS)).ok();
     t.source(
         "web",
         "{refreshInterval: 1s, rotation: {settle: 2s, overlap: 2s},
@@ -49,7 +47,7 @@ fn a_change_of_the_pki_root_fails_no_admission() {
         let root = new_root(&t, name);
         t.write(path, change);
         let data = trusts_only(&t, &root);
-        t.trusts(VALIDATING, &t.ns, &data["ca.crt"]);
+        t.trusts(HOOKS, &t.ns, &data["ca.crt"]);
         assert_eq!(Pair::of(&data), Some(webhook.serving()));
         assert!(!leaves.contains(&data["tls.crt"]));
         leaves.push(data["tls.crt"].clone());
