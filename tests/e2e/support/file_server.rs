@@ -1,10 +1,12 @@
 //! Serves the files of a folder over HTTP on loopback, as a chart repository does.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::Write;
 use std::net::TcpListener;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::{fs, thread};
+
+use super::Seen;
 
 pub struct FileServer {
     pub url: String,
@@ -19,9 +21,8 @@ impl FileServer {
         let (folder, log) = (folder.to_owned(), requested.clone());
         thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
-                let head: Vec<_> =
-                    BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-                let name = head[0].split(' ').nth(1).unwrap().rsplit('/').next().unwrap();
+                let request = Seen::receive(&stream).unwrap();
+                let name = request.target.rsplit('/').next().unwrap();
                 log.lock().unwrap().push(name.to_owned());
                 let body = fs::read(folder.join(name)).unwrap();
                 write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len())
