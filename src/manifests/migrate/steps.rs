@@ -19,6 +19,9 @@ const RELEASE_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "release"];
 const THREE_WAY_MERGE_WARNING: &str = "Helm 3 deletes a caBundle once when it leaves the manifests, and admissions can \
     fail until the controller has repaired it. The Pin policy prevents that.";
 
+const ONLY_WITH_CHART: &str = "The last two steps apply only if a chart renders these objects.\n\
+    If none does, add the Component to `components` in the kustomization.yaml that lists them.";
+
 const HEALTH_CHECK: &str = "Install the health check for SecretSources (packaging/argocd-cm.yaml).";
 const ONE_COMMIT: &str = "One commit is then enough for a running release, because the sync waits for the adoption. \
     Without the health check it does not wait, and prunes the Secrets if the controller is slow.";
@@ -70,6 +73,9 @@ impl Migration<'_> {
 
     pub fn next_steps(&self, invocation: &Invocation) -> String {
         let mut text = String::from("Next steps\n");
+        if self.converts_objects && invocation.chart_arguments.is_empty() {
+            text += &format!("\n{ONLY_WITH_CHART}\n");
+        }
         for (index, Instruction { text: explanation, lines }) in Steps::new(self, invocation).all().iter().enumerate() {
             text += &format!("\n{}. {}\n", index + 1, wrap(explanation));
             text.extend(lines.iter().map(|line| format!("     {line}\n")));
