@@ -43,7 +43,12 @@ fn describe_reference(reference: &Reference, group: &Group) -> String {
     if let Some(path) = draft.vault_path() {
         format!("Vault {path}#{field}")
     } else if let Role::Generated(Generated::Password(settings)) = draft.source.role() {
-        format!("password {name} ({})", describe_password(settings))
+        let shape = describe_password(settings);
+        if name == "password" {
+            format!("a generated password ({shape})")
+        } else {
+            format!("password {name} ({shape})")
+        }
     } else if matches!(draft.source, Source::Sops(_)) {
         format!("SOPS file, {}", reference.to_pointer())
     } else if draft.source.is_ca() {

@@ -151,6 +151,9 @@ impl fmt::Display for Input {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.vault_field(), self.lineage.first()) {
             (Some(VaultField { path, field }), _) => write!(f, "Vault {path}#{field}")?,
+            (None, Some(Origin::Generated { name, kind })) if name.as_str() == *kind => {
+                write!(f, "a generated {kind}")?
+            }
             (None, Some(Origin::Generated { name, kind })) => write!(f, "{kind} {name}")?,
             (None, _) => write!(f, "source {}", self.source_name)?,
         }

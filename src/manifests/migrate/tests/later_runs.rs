@@ -97,7 +97,8 @@ fn a_password_inside_a_template_keeps_its_name_when_a_newer_chart_gives_it_a_key
 fn a_value_that_the_chart_starts_to_generate_is_a_conflict() {
     let first = migrated(&[secret("db", &[("password", "canary")])], &options());
     let next = succeeding(Some(&first), &twice(|random| secret("db", &[("password", random)])), &options());
-    let expected = "data.password: was made of Vault secret/apps/db#password, and would be made of password password";
+    let expected =
+        "data.password: was made of Vault secret/apps/db#password, and would be made of a generated password";
     assert!(next.conflicts.contains(expected), "{}", next.conflicts);
 }
 
