@@ -88,6 +88,26 @@ fn field_tag(expression: &Expr) -> Option<FieldTag> {
     }
 }
 
+/// Replaces each `{` that could open a tag by a tag that prints it. That includes one at the end of the text, because
+/// the next piece may start with a brace.
+pub fn escape_braces(text: &str) -> String {
+    let mut escaped = String::new();
+    let mut characters = text.chars().peekable();
+    while let Some(character) = characters.next() {
+        if character == '{' && matches!(characters.peek(), None | Some('{' | '%' | '#')) {
+            escaped.push_str(r#"{{ "{" }}"#);
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
+}
+
+/// Gives the same result as the `urlencode` filter.
+pub fn url_encode(bytes: &[u8]) -> String {
+    percent_encode(bytes, ESCAPED).to_string()
+}
+
 impl FieldTag {
     /// Whether it prints a hash, from which the field cannot be read back.
     pub fn is_hashed(&self) -> bool {
@@ -109,7 +129,7 @@ impl Filter {
     pub fn apply(self, input: &[u8]) -> Option<Hidden> {
         match self {
             Self::B64Encode => Some(Hidden::new(encode_base64(input))),
-            Self::UrlEncode => Some(Hidden::new(percent_encode(input, ESCAPED).collect::<String>())),
+            Self::UrlEncode => Some(Hidden::new(url_encode(input))),
             Self::Bcrypt => None,
         }
     }
