@@ -128,7 +128,7 @@ impl Group<'_> {
         let mut lines = vec![match action {
             Action::Create => styled(GOOD, format_args!("+ {object}")),
             Action::Update => styled(PENDING, format_args!("~ {object}")),
-            Action::Claim => styled(PENDING, format_args!("~ {object}: claimed")),
+            Action::Claim => styled(PENDING, format_args!("~ {object}: taken over")),
             Action::Release => styled(PENDING, format_args!("~ {object}: released; it keeps its data")),
             Action::Restart => styled(PENDING, format_args!("~ {object}: rolled out")),
             Action::Delete => styled(BAD, format_args!("- {object}")),

@@ -52,6 +52,8 @@ enum Command {
     #[command(after_help = examples::RUN)]
     Run(run::Args),
     /// Show the state of SecretSources: their Secrets, when certificates expire, and what a rotation is waiting for.
+    ///
+    /// The exit code is 0 whatever their state. In a script, use `kubectl wait --for=condition=Ready`.
     #[command(after_help = examples::STATUS)]
     Status(status::Args),
     /// Ask the controller to replace a SecretSource's CAs and certificates, or one of its passwords or keys.

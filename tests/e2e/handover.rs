@@ -218,6 +218,6 @@ fn without_a_state_a_replaced_secret_is_ours_for_as_long_as_the_status_says_so()
     replace("web");
     t.api.patch(&format!("{}/status", t.path("SecretSource", "web")), &json!({"status": null})).ok();
     t.controller().restart();
-    t.complaint("web", &["is not owned by this SecretSource", "adopt"]);
+    t.complaint("web", &["belongs to somebody else", "adopt"]);
     assert_eq!(t.secret("web")["key"], "theirs");
 }

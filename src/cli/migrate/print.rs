@@ -70,7 +70,10 @@ pub fn vault_advice(migration: &Migration, newly_stored: Option<usize>) -> io::R
     }
     print_line(match newly_stored {
         Some(new) => format!("Stored {} in Vault; {} already there.", counted(new, "value"), total - new),
-        None => format!("Vault needs {} from the render: run this again with --push.", counted(total, "value")),
+        None => format!(
+            "Vault needs {} from the render. Unless an earlier run has stored the real values, run this again with --push.",
+            counted(total, "value")
+        ),
     })?;
     print_line("Then replace those secrets in the chart's values with dummies. Make each dummy long and unique.\n")
 }

@@ -98,7 +98,11 @@ async fn refresh(cluster: &ClusterArgs, args: &Args) -> Result<(), Error> {
             fail(&live, &format!("still waiting after {} for {waiting_for}", args.timeout), &mut failures)?;
         }
     }
-    if failures > 0 { Err(format!("{} not refreshed", counted(failures, "object")).into()) } else { Ok(()) }
+    if failures > 0 {
+        Err(format!("the refresh of {} did not finish; the reasons are above", counted(failures, "object")).into())
+    } else {
+        Ok(())
+    }
 }
 
 async fn select(client: &SecretSourceClient, args: &Args) -> Result<Vec<LiveSecretSource>, Error> {

@@ -88,7 +88,7 @@ fn condition_line<'s>(condition: &'s Condition, messages: &mut Messages<'s>) -> 
     let title = styled(BAD, sanitise(&format!("{name} ({reason})")));
     match messages.record_if_new(message) {
         Some(message) => Tree::leaf(format!("{title}: {}", sanitise(message))),
-        None => Tree::leaf(title),
+        None => Tree::leaf(format!("{title}: see above")),
     }
 }
 

@@ -113,8 +113,8 @@ impl<'a> Output<'a> {
         }
         if wants_whole && !self.is_wholly_ours() && adopt == Adopt::Never {
             return refused(
-                "it exists and is not owned by this SecretSource; set adopt: IfPresent to take it over, or merge: \
-                 true to share it",
+                "it exists and belongs to somebody else; set adopt: IfPresent to take it over, or merge: true to share \
+                 it",
             );
         }
         match &self.spec.type_ {

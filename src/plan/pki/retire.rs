@@ -265,7 +265,7 @@ mod tests {
             (after_overlap, "B -A", Some(-100), behind(), "waits for Secret x", "B -A"),
             (after_overlap, "B -A", Some(-100), rolling(), "waits for the rollout", "B -A"),
             (after_overlap, "B -A", Some(-100), serving("new"), "goes on", "B"),
-            (after_overlap, "B -A", Some(-100), serving("unasked"), "waits for a look", "B -A"),
+            (after_overlap, "B -A", Some(-100), serving("unasked"), "waits for a TLS check", "B -A"),
             (after_overlap, "B -A -C", Some(-100), serving("old"), "held by Pod old, which still", "B -A"),
             (after_overlap, "B -A -C", Some(-100), serving("dead"), "held by Pod dead, which cannot", "B -A -C"),
             (after_overlap, "B -X", None, behind(), "goes on", "B"),

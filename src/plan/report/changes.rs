@@ -43,7 +43,10 @@ pub fn sources(
         let (version, known_time) = match notes.versions.get(name) {
             Some(Some(version)) => (Some(version.id.clone()), version.created),
             Some(None) => (None, None),
-            None => (earlier.and_then(|old| old.version.clone()), made_at(state, name, source)),
+            None => {
+                let made = made_at(input, state, name, source, earlier.and_then(|old| old.changed_at));
+                (earlier.and_then(|old| old.version.clone()), made)
+            }
         };
         let changed_at = known_time.map(whole_seconds).or_else(|| {
             let with_status = input.outputs.iter().zip(secrets);
@@ -58,13 +61,23 @@ pub fn sources(
 }
 
 /// When the present material of a source was made, if the state says.
-fn made_at(state: &State, name: &str, source: &Source) -> Option<Timestamp> {
-    match source.role() {
-        Role::X509(_) if source.is_issued() => Some(state.issued.get(name)?.pair.issued_at),
-        Role::X509(_) | Role::RemoteIssuer(_) => Some(state.authorities.get(name)?.active.pair.issued_at),
-        Role::Leased(_) => Some(state.leases.get(name)?.issued_at),
-        Role::Fetched(_) | Role::Generated(_) => None,
-    }
+fn made_at(
+    input: &Input,
+    state: &State,
+    name: &str,
+    source: &Source,
+    reported: Option<Timestamp>,
+) -> Option<Timestamp> {
+    let pair = match source.role() {
+        Role::X509(_) if source.is_issued() => &state.issued.get(name)?.pair,
+        Role::X509(_) | Role::RemoteIssuer(_) => &state.authorities.get(name)?.active.pair,
+        Role::Leased(_) => return Some(state.leases.get(name)?.issued_at),
+        Role::Fetched(_) | Role::Generated(_) => return None,
+    };
+    // A certificate from elsewhere is taken to be backdated like ours. If that puts its issue in the future, it was not,
+    // and its start is reported for good.
+    let start = pair.certificate().not_before();
+    Some(if pair.issued_at > input.now || reported == Some(start) { start } else { pair.issued_at })
 }
 
 /// Whether the last change of a Secret came from a source, as far as its keys show. A key that is made from several

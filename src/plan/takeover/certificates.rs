@@ -99,8 +99,8 @@ pub fn warn_of_unreadable_bundles(input: &Input, state: &State, effects: &mut Ef
         let mut unclaimed = target.slots.iter().filter(|slot| !state.slots.contains_key(&slot.id));
         if unclaimed.any(|slot| Certificate::count_unreadable(slot.bundle) > 0) {
             let message = format!(
-                "{} held a certificate that cannot be read, and is not kept; if clients need it, add it again as \
-                 valid PEM",
+                "{} held a certificate that cannot be read, and is not kept; if clients need it, put it as valid PEM \
+                 into a source, and list that source under also",
                 target.object
             );
             effects.warn(Reason::InvalidCertificate, message);

@@ -55,7 +55,7 @@ impl Vault {
             let identity = self.authorised_identity(caller, &path, read.access()).await?;
             R::shared(&identity.reads).share(read, since, || run_unless_down(read, &identity)).await
         });
-        answer.await.map_err(|fault| at_path(fault, &path))
+        answer.await.map_err(|fault| at_path(self.naming_role(fault, caller), &path))
     }
 
     /// Runs an operation that has an effect.
@@ -66,7 +66,7 @@ impl Vault {
             let identity = self.authorised_identity(caller, &path, operation.access()).await?;
             run_unless_down(operation, &identity).await
         });
-        answer.await.map_err(|fault| at_path(fault, &path))
+        answer.await.map_err(|fault| at_path(self.naming_role(fault, caller), &path))
     }
 
     /// Whether a connection can be used. A token is looked up, but nobody logs in for this: that could spend a secret id
@@ -100,6 +100,18 @@ impl Vault {
         let account = rules::account(&connection, caller)?;
         let client = connection.client(&self.kube).await?;
         Ok(client.identity(account, &self.kube, &self.tokens))
+    }
+
+    /// Says which role needs the policy, since that is often a default which no manifest shows.
+    fn naming_role(&self, mut fault: Fault, caller: &Caller) -> Fault {
+        if fault.reason == Reason::PermissionDenied
+            && !self.is_read_only
+            && let Ok(connection) = self.connection(caller.vault_auth.connection())
+            && let Ok(Some(account)) = rules::account(&connection, caller)
+        {
+            fault.message += &format!("; it uses the Vault role {}", account.role.escape_debug());
+        }
+        fault
     }
 
     fn connection(&self, name: &str) -> Result<Arc<Connection>, Fault> {

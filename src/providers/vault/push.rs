@@ -62,7 +62,11 @@ pub async fn push(
         }
     }
     if !conflicts.is_empty() {
-        let message = format!("Vault holds another value, so nothing was stored: {}", Listed(&conflicts));
+        let message = format!(
+            "Vault holds another value, so nothing was stored: {}; if the render has dummies, leave out --push, and \
+             otherwise correct the value in Vault",
+            Listed(&conflicts)
+        );
         return Err(Fault::stalled(Reason::Conflict, message));
     }
     for (path, request) in writes {

@@ -54,6 +54,27 @@ fn the_status_an_event_and_the_log_name_the_keys_that_vault_changed_and_nothing_
 }
 
 #[test]
+fn a_certificate_that_was_adopted_just_after_it_was_made_did_not_change_in_the_future() {
+    let t = Sandbox::new();
+    let sh = Shell::new().at(&t).set("OPENSSL", tool("openssl").display());
+    // Like Helm, OpenSSL does not backdate a certificate.
+    sh.run(
+        r#""$OPENSSL" req -x509 -newkey rsa:2048 -nodes -days 365 -subj /CN=root -keyout tls.key -out tls.crt
+        kubectl create secret tls web --cert tls.crt --key tls.key"#,
+    );
+    t.source(
+        "web",
+        "
+adopt: Required
+sources: {root: {ca: {}}}
+secrets: [{data: {tls.crt: {from: root, field: tls.crt}, tls.key: {from: root, field: tls.key}}}]",
+    );
+    let changed_at = t.ready("web")["status"]["sources"][0]["changedAt"].take();
+    assert_eq!(t.secret("web")["tls.crt"], sh.run("cat tls.crt"));
+    assert!(second(&changed_at) <= Timestamp::now().as_second(), "{changed_at}");
+}
+
+#[test]
 fn a_change_is_put_down_to_the_source_that_it_came_from() {
     let t = Sandbox::new();
     t.put_secret("a", &[("first", "1")]);

@@ -16,7 +16,7 @@ pub struct Playground {
     pub vault: Arc<Vault>,
     /// It serves the Secret `policy` in `demo`, once that exists. Like a Pod, it sees changes late.
     pub webhook: Webhook,
-    _controller: Controller,
+    controller: Controller,
 }
 
 impl Playground {
@@ -35,7 +35,7 @@ impl Playground {
         let controller = Launch::new(&cluster).flag("--log-level=info").start();
         let demo = Sandbox::named(cluster, "demo");
         let webhook = Webhook::start(&demo, "policy", "policy", Reload::After(Duration::from_secs(2)));
-        Self { demo, vault, webhook, _controller: controller }
+        Self { demo, vault, webhook, controller }
     }
 
     /// Registers the webhook without a `caBundle`, and writes [`Self::ENVIRONMENT`] below `folder`.
@@ -57,6 +57,7 @@ impl Playground {
         let exports = [
             format!("export KUBECONFIG={}", quoted(&kubeconfig)),
             format!("export VAULT_ADDR={} VAULT_TOKEN={}", self.vault.api.url, self.vault.api.token),
+            format!("export PLAYGROUND_LOG={}", quoted(self.controller.log_file())),
             format!("export PATH={}:\"$PATH\"", quoted(&bin)),
         ];
         let file = folder.join(Self::ENVIRONMENT);

@@ -132,6 +132,10 @@ impl Process {
     }
 
     /// Standard output and error, over all restarts.
+    pub fn log_file(&self) -> &Path {
+        &self.log
+    }
+
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
     }

@@ -137,7 +137,8 @@ fn neither_a_denied_path_nor_a_failing_login_causes_a_storm() {
         t.reader(&format!("denied{i}"), &format!("secret/other/{i}"));
         t.source(&format!("roleless{i}"), "{vaultAuth: {role: none}, sources: {kv: {vault: {path: secret/$NS/db}}}}");
     }
-    t.complaint("denied0", &["secret/other/0", "grants read on secret/data/other/0"]);
+    let role = format!("the Vault role {}", t.ns);
+    t.complaint("denied0", &["secret/other/0", "grants read on secret/data/other/0", &role]);
     t.complaint("roleless0", &["role none", "does not exist"]);
     t.wait_for_requests("secret/data/other", 30);
     t.follows("db");

@@ -37,7 +37,10 @@ const ADVICE: &Advice = &[
         "signature",
         "Vault does not know the key that signs this cluster's tokens; check the auth method's configuration",
     ),
-    ("secret id", "the role id or the secret id is wrong, used up or expired; replace it in the connection's Secret"),
+    (
+        "secret id",
+        "the role id or the secret id is wrong, used up or expired; check the connection's roleId, and the secret id in its Secret",
+    ),
     ("certificate", "no role accepts the client certificate; check the roles of the cert auth method"),
     ("no chain matching", "no role accepts the client certificate; check the roles of the cert auth method"),
 ];

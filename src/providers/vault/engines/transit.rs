@@ -31,7 +31,8 @@ const ADVICE: &Advice = &[
     ("encryption key not found", "the key does not exist"),
     (
         "too old",
-        "the key's min_decryption_version is above the version that encrypted the file; run sops rotate on the file",
+        "the key's min_decryption_version is above the version that encrypted the file; lower it, and run sops \
+         rotate on the file before you raise it again",
     ),
     ("message authentication failed", "the file was not encrypted with this key"),
 ];
