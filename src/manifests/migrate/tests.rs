@@ -133,3 +133,14 @@ fn rendered(key: &Value, source: &str, fields: &[(&str, &str)]) -> String {
         .unwrap();
     String::from_utf8(text.expose().into()).unwrap()
 }
+
+#[test]
+fn the_steps_for_converted_objects_say_which_of_them_need_a_chart() {
+    let object = |kind, spec| json!({"apiVersion": "cert-manager.io/v1", "kind": kind, "metadata": {"name": "web"}, "spec": spec});
+    let issuer = object("Issuer", json!({"selfSigned": {}}));
+    let certificate =
+        object("Certificate", json!({"secretName": "web", "dnsNames": ["web"], "issuerRef": {"name": "web"}}));
+    let says_so = |render: Value| migrated(&[render], &options()).shown.contains("only if a chart renders");
+    assert!(says_so(json!([issuer, certificate])));
+    assert!(!says_so(secret("db", &[("password", "canary")])));
+}

@@ -6,6 +6,7 @@ mod field;
 pub mod included;
 mod literal;
 mod lookup;
+pub mod pair;
 pub mod pkcs12;
 mod pointer;
 mod template;

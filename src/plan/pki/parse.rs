@@ -86,21 +86,6 @@ pub fn bundle_root(fields: &Fields) -> Result<Root, Fault> {
     Ok(Root { anchors: bundle.all().to_vec(), pair, values: None })
 }
 
-/// The chain in a `tls.crt` and the key in a `tls.key`, if they belong together. `place` names a field in a fault.
-pub fn matching_pair(
-    chain: &Hidden,
-    key: &Hidden,
-    place: impl Fn(&str) -> String,
-) -> Result<(Vec<Certificate>, PrivateKey), Fault> {
-    let invalid = |field: &str, why: &str| Fault::stalled(Reason::InvalidPair, why).at(place(field));
-    let chain = Certificate::parse_all(chain.expose()).map_err(|error| invalid(TLS_CRT, &error.0))?;
-    let key = PrivateKey::parse(key.expose()).map_err(|error| invalid(TLS_KEY, &error.0))?;
-    if !chain.first().is_some_and(|leaf| leaf.matches(&key)) {
-        return Err(invalid(TLS_KEY, "it does not match the first certificate in tls.crt"));
-    }
-    Ok((chain, key))
-}
-
 /// A certificate as it stands in a Secret, with its key if that is there too.
 pub struct PublishedPair {
     pub chain: Chain,

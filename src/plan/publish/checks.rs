@@ -7,9 +7,8 @@ use crate::{
     material::Fields,
     model::{Fault, Reason},
     plan::{
-        encodings::Access,
+        encodings::{Access, pair::matching_pair},
         input::{Input, Output},
-        pki::parse,
     },
     template::Piece,
 };
@@ -97,6 +96,6 @@ pub fn tls_pair(input: &Input, output: &Output, data: &Fields) -> Result<(), Fau
         return Ok(());
     }
 
-    parse::matching_pair(chain, key, |field| format!("key {field}"))?;
+    matching_pair(chain, key, |field| format!("key {field}"))?;
     Ok(())
 }

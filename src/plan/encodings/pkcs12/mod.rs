@@ -7,7 +7,7 @@ mod roots;
 
 use self::roots::Roots;
 pub use self::roots::roots_from;
-use super::{Access, Encoding, Gap, KeyContext, Read, field::Field};
+use super::{Access, Encoding, Gap, KeyContext, Read, field::Field, pair::matching_pair};
 use crate::{
     api::{Pkcs12Spec, StoreKind, StorePassword, TLS_CRT, TLS_KEY},
     material::{
@@ -15,7 +15,6 @@ use crate::{
         pkcs12::{self, Contents, Identity},
     },
     model::{Fault, Observed, OverBudget, Reason},
-    plan::pki::parse,
 };
 
 pub struct Store<'a> {
@@ -96,7 +95,7 @@ fn keystore(source: &str, alias: &str, password: &Hidden, key: &mut KeyContext) 
     let (chain, private_key) = (key.sources.field(source, TLS_CRT)?, key.sources.field(source, TLS_KEY)?);
     let inputs = [b"keystore".as_slice(), alias.as_bytes(), chain.expose(), private_key.expose()];
     let contents = |_: &KeyContext| {
-        let (chain, key) = parse::matching_pair(&chain, &private_key, |field| format!("{field} of source {source}"))?;
+        let (chain, key) = matching_pair(&chain, &private_key, |field| format!("{field} of source {source}"))?;
         Ok(Contents { identity: Some(Identity { alias: alias.into(), key, chain }), ..Contents::default() })
     };
     kept::store(&inputs, password, key, contents).map_err(Gap::Broken)

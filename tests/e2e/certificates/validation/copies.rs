@@ -32,7 +32,7 @@ fn a_copy_is_published_as_it_is_and_reported_only_for_a_certain_fault() {
         ("expired-issuer", leaf("expired", SERVER, &expired), &root, "a CA in its chain expired"),
         ("forbidden", leaf("narrow", SERVER, &narrow), &root, "forbid the DNS name \"web.example.test\""),
         ("key-usage", leaf("root", &format!("{SERVER}\nkeyUsage=nonRepudiation"), ""), &root, "key usages"),
-        ("stale-root", leaf("root", SERVER, ""), &namesake, "another key"),
+        ("stale-root", leaf("root", SERVER, ""), &namesake, "a different key"),
         ("marked", leaf("root", SERVER, ""), &marked_root, "byte order mark"),
     ];
     let copy = |name: &str, pair: &Pair, roots: &str| {
