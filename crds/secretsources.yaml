@@ -1402,9 +1402,9 @@ spec:
               conditions:
                 description: >-
                   Ready means that every Secret is published as the spec says, and nothing in it
-                  has expired. Degraded means that something is failing, but the last good values
-                  are still published. Stalled means that the controller cannot go on until you do
-                  what the message says.
+                  has expired. Degraded means that something is failing, but whatever was published
+                  before stays in place. Stalled means that the controller cannot go on until you
+                  do what the message says.
                 items:
                   properties:
                     lastTransitionTime:

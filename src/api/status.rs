@@ -17,7 +17,7 @@ pub struct SecretSourceStatus {
     /// The metadata.generation that this status describes. It is -1 until the controller has seen the object.
     #[serde(default)]
     pub observed_generation: i64,
-    /// Ready means that every Secret is published as the spec says, and nothing in it has expired. Degraded means that something is failing, but the last good values are still published. Stalled means that the controller cannot go on until you do what the message says.
+    /// Ready means that every Secret is published as the spec says, and nothing in it has expired. Degraded means that something is failing, but whatever was published before stays in place. Stalled means that the controller cannot go on until you do what the message says.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

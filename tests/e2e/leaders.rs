@@ -126,8 +126,12 @@ fn a_replica_that_is_still_listing_leaves_a_free_lease_to_others_for_two_seconds
     let mut first = replica(&t, "first", "1h").start();
     let relay = Relay::start(&t.cluster);
     relay.swallow(|line| line.contains("/secretsources?"));
-    let cold = replica(&t, "cold", "1h").behind(&relay).spawn();
-    eventually("some looks at the Lease", || ensure(count(&cold, "get", "leases") >= 2, "too few"));
+    let _cold = replica(&t, "cold", "1h").behind(&relay).spawn();
+    // The audit log is slow to read, and after 25 s without a list a replica no longer asks for the Lease.
+    eventually("a second look at the Lease", || {
+        let looks = relay.exchanges().into_iter().filter(|exchange| exchange.line.contains("/leases/"));
+        ensure(looks.count() >= 2, "too few")
+    });
 
     let stopped = Instant::now();
     assert!(first.terminate().success());

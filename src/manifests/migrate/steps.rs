@@ -142,8 +142,8 @@ impl<'a> Steps<'a> {
             .flat_map(|(namespace, reads)| policy_commands(namespace, reads))
             .collect();
         let text = "Let the controller read these paths, unless its role in Vault may already. The policy is for KV \
-                    version 2; for version 1, take `data/` out. If the role exists, add the policy to it instead of running \
-                    the second command. The cluster also needs a VaultConnection named `default`.";
+                    version 2; for version 1, take `data/` out. The second command replaces the role's policies, so if \
+                    the role exists, add those that it has to `token_policies`. The cluster also needs a VaultConnection named `default`.";
         (!lines.is_empty()).then(|| Instruction { text: text.into(), lines })
     }
 

@@ -77,7 +77,9 @@ fn made_at(
     // A certificate from elsewhere is taken to be backdated like ours. If that puts its issue in the future, it was not,
     // and its start is reported for good.
     let start = pair.certificate().not_before();
-    Some(if pair.issued_at > input.now || reported == Some(start) { start } else { pair.issued_at })
+    // One that was reported already is ahead only of a new leader's clock.
+    let is_in_future = pair.issued_at > input.now && reported != Some(whole_seconds(pair.issued_at));
+    Some(if is_in_future || reported == Some(start) { start } else { pair.issued_at })
 }
 
 /// Whether the last change of a Secret came from a source, as far as its keys show. A key that is made from several

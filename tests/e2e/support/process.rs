@@ -131,11 +131,11 @@ impl Process {
         self.child.id()
     }
 
-    /// Standard output and error, over all restarts.
     pub fn log_file(&self) -> &Path {
         &self.log
     }
 
+    /// Standard output and error, over all restarts.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
     }
