@@ -41,8 +41,7 @@ fn a_quota_a_policy_a_strangers_secret_and_a_terminating_namespace_harm_only_the
     assert!(condition_of(&source, "Ready").is_some() && condition_of(&source, "Stalled").is_none());
     assert_eq!(condition_of(&source, "Degraded").unwrap()["reason"], "CopyFailed");
     let failures = source["status"]["namespaces"]["failures"].as_array().unwrap();
-    for (tenant, words) in [(&full, "ResourceQuota"), (&denying, "admission policy"), (&taken, "is not owned by this")]
-    {
+    for (tenant, words) in [(&full, "ResourceQuota"), (&denying, "admission policy"), (&taken, "somebody else")] {
         let failure = failures.iter().find(|failure| failure["namespace"] == tenant.ns).unwrap();
         assert!(failure["message"].as_str().unwrap().contains(words), "{failure}");
         assert_eq!(tenant.bundle("ConfigMap", "trust"), well.bundle("ConfigMap", "trust"));
