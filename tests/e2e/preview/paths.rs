@@ -60,7 +60,7 @@ fn what_reads_a_path_or_expires_is_found_and_a_refresh_waits_for_its_secrets() {
 
     vault.api.delete(&format!("/v1/secret/data/{}/app/db2", t.ns)).ok();
     t.patch("SecretSource", "folder", json!({"spec": {"suspend": true}}));
-    let said = sh.fails("secretsource refresh -n $NS --reads secret/$NS/app/ --wait --timeout 90s", 1, "1 object not");
+    let said = sh.fails("secretsource refresh -n $NS --reads secret/$NS/app/ --wait --timeout 90s", 1, "of 1 object");
     assert_has(&said, &["direct: refreshed", "folder: suspended", "other: source db:", "is deleted"]);
     assert!(sh.run("secretsource refresh -n $NS --reads secret/$NS/nothing --wait").starts_with("Nothing reads"));
     sh.fails("secretsource refresh folder", 1, "is suspended");
