@@ -137,7 +137,7 @@ pub struct GeneratedFile {
 
 pub(super) type GenerateError = Box<dyn std::error::Error + Send + Sync>;
 
-pub(super) fn crds() -> serde_json::Result<[Value; 4]> {
+pub(super) fn crds() -> serde_json::Result<Vec<Value>> {
     let both_kinds = serde_json::to_value(SecretSource::crd())?;
     let mut sources = [cluster_crd::namespaced(both_kinds.clone()), cluster_crd::cluster_wide(both_kinds)];
     let mut connections = [serde_json::to_value(VaultConnection::crd())?, serde_json::to_value(AwsConnection::crd())?];
@@ -151,8 +151,7 @@ pub(super) fn crds() -> serde_json::Result<[Value; 4]> {
         status["default"] = json!({"observedGeneration": -1});
         status["properties"]["observedGeneration"]["default"] = json!(-1);
     }
-    let ([namespaced, cluster_wide], [vault, aws]) = (sources, connections);
-    Ok([namespaced, cluster_wide, vault, aws])
+    Ok([sources, connections].concat())
 }
 
 pub fn crds_yaml() -> Result<Vec<GeneratedFile>, GenerateError> {

@@ -6,12 +6,10 @@ use super::*;
 
 /// The YAML of a file: all of it, or the `yaml` blocks of a Markdown page.
 fn yaml_blocks(file: &Path) -> Vec<String> {
-    let text = fs::read_to_string(file).unwrap();
     if file.extension().is_some_and(|extension| extension == "yaml") {
-        return vec![text];
+        return vec![fs::read_to_string(file).unwrap()];
     }
-    let blocks = text.split("```").skip(1).step_by(2);
-    blocks.filter_map(|block| block.strip_prefix("yaml\n")).map(Into::into).collect()
+    code_blocks(file).into_iter().filter(|block| block.language == "yaml").map(|block| block.text).collect()
 }
 
 struct Example {

@@ -1,6 +1,7 @@
 //! The pages of the manual, whose examples the tests follow.
 
 use std::fs;
+use std::path::Path;
 
 use super::repository;
 
@@ -10,8 +11,8 @@ pub struct CodeBlock {
     pub text: String,
 }
 
-/// The code blocks of a page under `docs/`, in their order.
-pub fn code_blocks(page: &str) -> Vec<CodeBlock> {
+/// The code blocks of a page, in their order. A relative path starts at `docs/`.
+pub fn code_blocks(page: impl AsRef<Path>) -> Vec<CodeBlock> {
     let text = fs::read_to_string(repository().join("docs").join(page)).unwrap();
     let blocks = text.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap());
     blocks.map(|(language, text)| CodeBlock { language: language.into(), text: text.into() }).collect()

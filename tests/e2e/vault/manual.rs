@@ -55,7 +55,7 @@ fn the_commands_and_manifests_of_the_vault_page_work() {
     // Vault does not show the reviewer's token again, but its audit log has it.
     vault.audit();
     let pages = ["vault", "vault-persist", "vault-pki", "vault-leases", "vault-access"];
-    for block in pages.iter().flat_map(|page| code_blocks(&format!("guides/{page}.md"))) {
+    for block in pages.iter().flat_map(|page| code_blocks(format!("guides/{page}.md"))) {
         match (&*block.language, &*block.text) {
             ("sh", script) => shell(script),
             ("yaml", manifests) => t.apply(&manifests.replace("https://vault.example.com:8200", &vault.api.url)),
