@@ -28,14 +28,11 @@ use crate::{
         self, Component, Object,
         migrate::{
             ComponentFile, DUMMY_VALUES, HEADER, HELM_PLUGIN, Invocation, KUSTOMIZATION, Migration, Options,
-            POST_RENDERER, Renders, SOURCES, SopsValues, Tool, migrate,
+            POST_RENDERER, RENDER_COUNTS, Renders, SOURCES, SopsValues, Tool, migrate,
         },
     },
     providers::vault::{Session, push::push},
 };
-
-/// With `--chart`, the renders are made in these steps, until more would change nothing.
-const RENDER_COUNTS: [usize; 11] = [8, 16, 24, 32, 40, 52, 68, 96, 140, 200, 300];
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -18,7 +18,7 @@ use serde_json::Value;
 use self::field_patch::ParsedFieldPatch;
 pub use self::{
     output::{Output, UNOWNED_ANNOTATION, known_keys},
-    text_digest::{Omissions, TEXT_ANNOTATION, TextDigest, public_lines, without_omitted},
+    text_digest::{Omissions, TEXT_ANNOTATION, TextDigest, lines_without_pem, public_part, without_user_and_query},
 };
 
 use super::{

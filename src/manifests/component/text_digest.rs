@@ -25,10 +25,10 @@ pub enum TextDigest {
 }
 
 impl TextDigest {
-    /// Takes the digest of the [`public_lines`] of a value.
+    /// Takes the digest of the [`public_part`] of each of the [`lines_without_pem`] of a value.
     pub fn of_lines(value: &[u8], omissions: Omissions) -> Self {
-        let lines = public_lines(value).into_iter().enumerate();
-        let kept: Vec<_> = lines.map(|(index, line)| without_omitted(&line, omissions.get(&index))).collect();
+        let lines = lines_without_pem(value).into_iter().enumerate();
+        let kept: Vec<_> = lines.map(|(index, line)| public_part(&line, omissions.get(&index))).collect();
         let [sha256, _sha1] = hex_digests(&kept.join(&b'\n'));
         Self::Lines { hex: sha256.chars().take(HEX_DIGITS).collect(), omissions }
     }
@@ -42,23 +42,28 @@ impl TextDigest {
     }
 }
 
-pub fn without_omitted(line: &[u8], omitted: Option<&Vec<Range<usize>>>) -> Vec<u8> {
+/// Returns a line without its omitted ranges, the user, password and query of a URL, and the values of names such as
+/// `password:`. The ranges go first, because random text can look like any of the others.
+pub fn public_part(line: &[u8], omitted: Option<&Vec<Range<usize>>>) -> Vec<u8> {
+    without_credentials(without_user_and_query(&without_omitted(line, omitted)).as_bytes())
+}
+
+fn without_omitted(line: &[u8], omitted: Option<&Vec<Range<usize>>>) -> Vec<u8> {
     let Some(ranges) = omitted else { return line.into() };
     let is_kept = |position: &usize| !ranges.is_empty() && !ranges.iter().any(|range| range.contains(position));
     (0..line.len()).filter(is_kept).map(|position| line[position]).collect()
 }
 
-/// Returns the lines of a value without PEM blocks, the users, passwords and queries of URLs, and the values of names
-/// such as `password:`.
-pub fn public_lines(value: &[u8]) -> Vec<Vec<u8>> {
+pub fn lines_without_pem(value: &[u8]) -> Vec<Vec<u8>> {
     let mut text = String::from_utf8_lossy(value).into_owned();
     for block in pem::blocks(value) {
         text = text.replacen(block.text, "\n", 1);
     }
-    text.lines().map(|line| without_credentials(without_user_and_query(line).as_bytes())).collect()
+    text.lines().map(Vec::from).collect()
 }
 
-fn without_user_and_query(line: &str) -> String {
+pub fn without_user_and_query(line: &[u8]) -> String {
+    let line = String::from_utf8_lossy(line);
     let Some((scheme, rest)) = line.split_once("://") else { return line.into() };
     let from_host = rest.rsplit_once('@').map_or(rest, |(_user, after)| after);
     format!("{scheme}://{}", from_host.split_once('?').map_or(from_host, |(before, _query)| before))

@@ -86,7 +86,7 @@ use self::{
 pub use self::{
     files::{ComponentFile, DUMMY_VALUES, HEADER, HELM_PLUGIN, KUSTOMIZATION, POST_RENDERER, SOURCES},
     options::Options,
-    renders::Renders,
+    renders::{RENDER_COUNTS, Renders},
     sops_values::SopsValues,
     steps::Invocation,
     tool::Tool,

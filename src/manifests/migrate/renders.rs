@@ -5,6 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::variable_secrets::{self, VariableSecret};
 use crate::manifests::{Object, object::OwnedId};
 
+/// With `--chart`, the renders are made in these steps, until more would change nothing.
+pub const RENDER_COUNTS: [usize; 11] = [8, 16, 24, 32, 40, 52, 68, 96, 140, 200, 300];
+
 pub struct Renders {
     pub first: Vec<Object>,
     /// Secrets that the chart could have rendered for its environment variables. See [`super::variable_secrets`].

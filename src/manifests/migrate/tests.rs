@@ -1,4 +1,5 @@
 mod certificates;
+mod chance;
 mod configuration;
 mod later_runs;
 mod leftovers;
@@ -10,9 +11,10 @@ mod workloads;
 
 use std::collections::BTreeMap;
 
+use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::{Invocation, Options, Renders, Tool, migrate};
+use super::{Invocation, Options, RENDER_COUNTS, Renders, Tool, migrate};
 use crate::{
     manifests::{
         Component, check,
@@ -32,13 +34,31 @@ struct Outcome {
     problems: String,
     conflicts: String,
     moved: BTreeMap<String, Fields>,
-    needs_more_renders: bool,
     /// All that would be printed or written.
     shown: String,
     folder: tempfile::TempDir,
 }
 
+const CHANGED: &str = "has changed, and the change would not reach the cluster";
 const RANDOM: [&str; 2] = ["q7Zt2LmX9bRw4KcY", "Hn3VdP8sGe5uJa1F"];
+
+fn drawn(rng: &mut Rng, length: usize, draw: fn(&mut Rng) -> char) -> String {
+    (0..length).map(|_| draw(rng)).collect()
+}
+
+/// Adds renders as `--chart` does, but no more than `most`.
+fn enough_renders(most: usize, mut render: impl FnMut() -> Value) -> Renders {
+    let mut renders = Renders::new(parsed(&render()), "apps");
+    for count in RENDER_COUNTS {
+        while renders.count() < count.min(most) {
+            renders.add(parsed(&render()));
+        }
+        if !migrate(&renders, None, None, &options()).unwrap().needs_more_renders {
+            break;
+        }
+    }
+    renders
+}
 
 fn twice(render: impl Fn(&str) -> Value) -> [Value; 2] {
     RANDOM.map(render)
@@ -64,8 +84,12 @@ fn migrated(renders: &[Value], options: &Options) -> Outcome {
 fn succeeding(previous: Option<&Outcome>, renders: &[Value], options: &Options) -> Outcome {
     let mut all = Renders::new(parsed(&renders[0]), "apps");
     renders[1..].iter().for_each(|render| all.add(parsed(render)));
+    outcome_of(&all, previous, options)
+}
+
+fn outcome_of(renders: &Renders, previous: Option<&Outcome>, options: &Options) -> Outcome {
     let previous = previous.map(Outcome::component);
-    let migration = migrate(&all, None, previous.as_ref(), options).unwrap();
+    let migration = migrate(renders, None, previous.as_ref(), options).unwrap();
     let lines = |findings: &[crate::manifests::Finding]| {
         findings.iter().map(|finding| format!("{finding}\n")).collect::<String>()
     };
@@ -91,7 +115,6 @@ fn succeeding(previous: Option<&Outcome>, renders: &[Value], options: &Options) 
         patches,
         stored: migration.stored,
         moved: migration.moved,
-        needs_more_renders: migration.needs_more_renders,
         notes,
         problems,
         conflicts,

@@ -7,15 +7,15 @@ use super::{
     group::{Group, RecognisedKey},
     options::{Options, keep_flag},
     recipe::{Piece, Recipe},
-    recognise::{Split, random_ranges},
+    recognise::words_that_vary,
     secrets::SecretKey,
     sensitive::SensitiveValues,
     times::has_recent_time,
 };
 use crate::manifests::{
-    component::{Omissions, TextDigest, public_lines, without_omitted},
+    component::{Omissions, TextDigest, lines_without_pem, public_part, without_user_and_query},
     configuration::has_settings,
-    heuristics::{hints_at_secret, is_name_of_secret, may_hold_token, name_suggests_secret},
+    heuristics::{has_password, hints_at_secret, is_name_of_secret, may_hold_token, name_suggests_secret},
     pem,
     report::Report,
 };
@@ -82,26 +82,41 @@ fn digest_of(key: &SecretKey, recipe: &Recipe, sensitive: &SensitiveValues) -> O
     if !has_text(key) || (name_suggests_secret(key.name) && !text.varies() && !key.has_placeholder) {
         return None;
     }
-    let lines = text.find_all(public_lines);
+    let lines = text.find_all(lines_without_pem);
     let omissions: Omissions =
         lines.iter().enumerate().filter_map(|(index, line)| Some((index, omission(line, sensitive)?))).collect();
-    let mut kept =
-        lines.iter().enumerate().flat_map(|(index, line)| without_omitted(&line.first, omissions.get(&index)));
+    let mut kept = lines.iter().enumerate().flat_map(|(index, line)| public_part(&line.first, omissions.get(&index)));
     let has_words = kept.any(|byte| byte.is_ascii_alphanumeric());
     has_words.then(|| TextDigest::of_lines(&text.first, omissions))
 }
 
 /// Returns the random parts of a line. It returns none, which omits all of it, if the rest may still hold a secret.
+///
+/// Only the fixed text decides, so that the result is the same whatever was drawn.
 fn omission(line: &Draws, sensitive: &SensitiveValues) -> Option<Vec<Range<usize>>> {
-    let random_parts = line.varies().then(|| random_ranges(line, Split::Exact).unwrap_or_default());
-    let rest = without_omitted(&line.first, random_parts.as_ref());
+    // The user of a URL is left out whatever its length, so a random password there needs no range.
+    let random_parts = line.map(without_user_and_query).varies().then(|| ranges_to_omit(line));
+    let rest = public_part(&line.first, random_parts.as_ref());
     let text = String::from_utf8_lossy(&rest);
     let words: Vec<_> = text.split_whitespace().collect();
     // This is a line such as `requirepass hunter`.
     let names_secret =
         words.split_last().is_some_and(|(_, earlier)| earlier.iter().any(|word| is_name_of_secret(word)));
-    if names_secret || may_hold_token(&text) || sensitive.are_in(&rest) || has_recent_time(&line.first) {
+    if names_secret || may_hold_token(&text) || sensitive.are_in(&rest) || line.iter().all(has_recent_time) {
         return Some(Vec::new());
     }
     random_parts
+}
+
+/// A range behind a fixed password would tell how long that is, and would move with a dummy. There are none then.
+fn ranges_to_omit(line: &Draws) -> Vec<Range<usize>> {
+    let ranges = words_that_vary(line);
+    let mut fixed_start = 0;
+    for range in &ranges {
+        if has_password(&line.first[fixed_start..range.start]) {
+            return Vec::new();
+        }
+        fixed_start = range.end;
+    }
+    ranges
 }

@@ -13,7 +13,7 @@ mod stored;
 mod substitute;
 mod value;
 
-pub use self::random::{Split, is_uuid, random_ranges};
+pub use self::random::{is_uuid, words_that_vary};
 use self::value::RecipeFinder;
 use super::{
     options::{Mode, Options},
@@ -28,8 +28,9 @@ use crate::{
     material::find_bcrypt,
 };
 
-/// With fewer draws, a value may look like no password by chance.
-const DRAWS_BEFORE_GIVING_UP: usize = 16;
+/// With fewer draws, a value may look like no password by chance. The base64 of digits repeats itself most, and in this
+/// many draws it is taken for a counter about once in a million times.
+const DRAWS_BEFORE_GIVING_UP: usize = 40;
 
 pub struct Recognised<'a> {
     /// The sources that the recipes refer to.

@@ -69,6 +69,11 @@ pub fn random_ranges(value: &Draws, split: Split) -> Option<Vec<Range<usize>>> {
     (!is_binary || ranges == [whole]).then_some(ranges)
 }
 
+/// Returns each word in which the draws differ, whether or not it looks random. Draws of several lengths have none.
+pub fn words_that_vary(value: &Draws) -> Vec<Range<usize>> {
+    if value.has_one_length() { varying_words(value, &fixed_positions(value, false)) } else { Vec::new() }
+}
+
 /// Whether the value has both random parts and fixed text.
 pub fn is_text_around_random_parts(value: &Draws) -> bool {
     let Some(ranges) = random_ranges(value, Split::Exact) else { return false };

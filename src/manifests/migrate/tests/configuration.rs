@@ -3,8 +3,6 @@
 use super::*;
 use crate::manifests::configuration::is_configuration;
 
-const CHANGED: &str = "has changed, and the change would not reach the cluster";
-
 #[test]
 fn a_value_is_configuration_only_if_nothing_speaks_against_it() {
     for (key, value) in

@@ -1,7 +1,5 @@
 //! The shape that `migrate` infers must be the same for all draws. The generators follow Sprig's functions.
 
-use fastrand::Rng;
-
 use super::*;
 
 const SEEDS: u64 = 12;
@@ -9,10 +7,6 @@ const LOWER: &str = "abcdefghijklmnopqrstuvwxyz";
 const UPPER: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
 type Generator = fn(&mut Rng) -> String;
-
-fn drawn(rng: &mut Rng, length: usize, draw: fn(&mut Rng) -> char) -> String {
-    (0..length).map(|_| draw(rng)).collect()
-}
 
 fn alphanumeric(rng: &mut Rng, length: usize) -> String {
     drawn(rng, length, Rng::alphanumeric)
@@ -30,26 +24,17 @@ fn strong(rng: &mut Rng, length: usize) -> String {
     characters.into_iter().collect()
 }
 
-/// Adds renders as `--chart` does, up to `most`, and returns the sources and the key.
+/// Returns the key and its sources, from no more than `most` renders.
 fn inferred(generate: Generator, seed: u64, most: usize) -> Value {
     let mut rng = Rng::with_seed(seed);
-    let mut renders = Vec::new();
-    let literal = Options { literal: vec!["s/k".into()], ..options() };
-    for count in [8, 16, 32, 64, 96, 200, 300].map(|count: usize| count.min(most)) {
-        renders.resize_with(count, || secret("s", &[("k", &generate(&mut rng))]));
-        let outcome = migrated(&renders, &options());
-        if !outcome.needs_more_renders || count == most {
-            assert_eq!(outcome.problems, "", "seed {seed}");
-            let has_text = !outcome.stored.is_empty();
-            let outcome = if has_text { migrated(&renders, &literal) } else { outcome };
-            let passwords = outcome.specs["s"]["sources"].as_object().unwrap().values();
-            return json!([
-                outcome.key("s", "k"),
-                Value::from_iter(passwords.map(|source| source["password"].clone()))
-            ]);
-        }
+    let renders = enough_renders(most, || secret("s", &[("k", &generate(&mut rng))]));
+    let mut outcome = outcome_of(&renders, None, &options());
+    assert_eq!(outcome.problems, "", "seed {seed}");
+    if !outcome.stored.is_empty() {
+        outcome = outcome_of(&renders, None, &Options { literal: vec!["s/k".into()], ..options() });
     }
-    unreachable!("the last count is not below `most`")
+    let passwords = outcome.specs["s"]["sources"].as_object().unwrap().values();
+    json!([outcome.key("s", "k"), Value::from_iter(passwords.map(|source| source["password"].clone()))])
 }
 
 fn assert_inferred(cases: &[(Generator, Value)], most: usize) {

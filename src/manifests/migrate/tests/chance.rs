@@ -1,0 +1,77 @@
+//! Random text can look like anything else. That changes neither the Component nor the verdict of `check`.
+
+use super::*;
+
+type Word = fn(&mut Rng) -> String;
+
+fn digits(rng: &mut Rng, length: usize) -> String {
+    drawn(rng, length, |rng| rng.digit(10))
+}
+
+fn printable(rng: &mut Rng) -> String {
+    drawn(rng, 12, |rng| rng.char(' '..='~'))
+}
+
+fn render(text: &str, word: &str) -> Value {
+    secret("s", &[("k", &text.replace('#', word))])
+}
+
+/// `word` gives what stands for `#` in each render.
+fn migrated_chart(text: &str, mut word: impl FnMut() -> String) -> Outcome {
+    outcome_of(&enough_renders(usize::MAX, || render(text, &word())), None, &options())
+}
+
+#[test]
+fn a_draw_that_looks_like_a_name_a_url_a_quote_or_a_time_changes_nothing() {
+    let now = jiff::Timestamp::now().as_second().to_string();
+    let cases: [(&str, Word, &str); 5] = [
+        ("id=# host=one", |rng| to_base64(&rng.u64(..).to_le_bytes()), "q7Zt2Lmpass="),
+        ("id=# host=one", printable, "q7Zkey=t2LmX"),
+        ("id=# host=one", printable, "q7://Zt?2LmX"),
+        (r##"{"key":"#","host":"one"}"##, printable, r#"q7Zt"2LmX9bR"#),
+        ("id=# host=one", |rng| digits(rng, 10), &now),
+    ];
+    for (text, word, unlucky) in cases {
+        let mut rng = Rng::with_seed(1);
+        let usual = migrated_chart(text, || word(&mut rng));
+        let mut first = Some(unlucky.to_owned());
+        let unusual = migrated_chart(text, || first.take().unwrap_or_else(|| word(&mut rng)));
+        assert_eq!(unusual.shown, usual.shown, "{unlucky}");
+        assert_eq!(usual.misfits(&render(text, unlucky)), "", "{unlucky}");
+        assert!(usual.misfits(&render(&text.replace("one", "two"), unlucky)).contains(CHANGED), "{unlucky}");
+    }
+}
+
+#[test]
+fn the_base64_of_digits_is_not_taken_for_a_counter() {
+    let text = "id=# host=one";
+    let encoded = |rng: &mut Rng| to_base64(digits(rng, 48).as_bytes());
+    let outcome = |seed| {
+        let mut rng = Rng::with_seed(seed);
+        migrated_chart(text, || encoded(&mut rng))
+    };
+    let first = outcome(0);
+    assert_eq!(first.problems, "");
+    for seed in 1..20 {
+        assert_eq!(outcome(seed).shown, first.shown, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_value_whose_early_draws_look_like_a_counter_gets_more_renders() {
+    let mut rng = Rng::with_seed(1);
+    let mut count = 0;
+    let outcome = migrated_chart("#", || {
+        count += 1;
+        let start = if (2..=16).contains(&count) { "7".into() } else { drawn(&mut rng, 1, Rng::alphanumeric) };
+        start + &drawn(&mut rng, 15, Rng::alphanumeric)
+    });
+    assert_eq!((&*outcome.problems, outcome.key("s", "k")), ("", &json!({"from": "k"})));
+}
+
+#[test]
+fn the_digest_does_not_tell_the_length_of_a_password_in_front_of_a_random_part() {
+    let text = |password: &str| format!("host one\ndb://app:{password}@db/#\n");
+    let shown = |password| migrated(&twice(|random| render(&text(password), random)), &options()).shown;
+    assert_eq!(shown("hunter"), shown("a-longer-one"));
+}
