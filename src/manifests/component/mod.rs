@@ -18,7 +18,7 @@ use serde_json::Value;
 use self::field_patch::ParsedFieldPatch;
 pub use self::{
     output::{Output, UNOWNED_ANNOTATION, known_keys},
-    text_digest::{Omissions, TEXT_ANNOTATION, TextDigest, lines_without_pem, public_part, without_user_and_query},
+    text_digest::{MASK, Omissions, TEXT_ANNOTATION, TextDigest, lines_without_pem, masked, public_part, without_user},
 };
 
 use super::{

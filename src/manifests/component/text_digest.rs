@@ -12,6 +12,7 @@ use crate::manifests::{encoding::hex_digests, heuristics::without_credentials, p
 pub const TEXT_ANNOTATION: &str = "migrate.secretsource.dev/text";
 const LITERAL: &str = "literal";
 const HEX_DIGITS: usize = 4;
+pub const MASK: u8 = b'*';
 
 /// What a digest leaves out, by the index of the line: these ranges of it, or without any all of it.
 pub type Omissions = BTreeMap<usize, Vec<Range<usize>>>;
@@ -45,13 +46,21 @@ impl TextDigest {
 /// Returns a line without its omitted ranges, the user, password and query of a URL, and the values of names such as
 /// `password:`. The ranges go first, because random text can look like any of the others.
 pub fn public_part(line: &[u8], omitted: Option<&Vec<Range<usize>>>) -> Vec<u8> {
-    without_credentials(without_user_and_query(&without_omitted(line, omitted)).as_bytes())
+    let masked = match omitted {
+        None => line.into(),
+        Some(ranges) if ranges.is_empty() => return Vec::new(),
+        Some(ranges) => masked(line, ranges),
+    };
+    without_credentials(without_query(&without_user(&masked)).as_bytes())
 }
 
-fn without_omitted(line: &[u8], omitted: Option<&Vec<Range<usize>>>) -> Vec<u8> {
-    let Some(ranges) = omitted else { return line.into() };
-    let is_kept = |position: &usize| !ranges.is_empty() && !ranges.iter().any(|range| range.contains(position));
-    (0..line.len()).filter(is_kept).map(|position| line[position]).collect()
+/// Puts one [`MASK`] in the place of each range, so that what follows a range is not taken for its value.
+pub fn masked(line: &[u8], ranges: &[Range<usize>]) -> Vec<u8> {
+    let byte_at = |position| match ranges.iter().find(|range| range.contains(&position)) {
+        Some(range) => (range.start == position).then_some(MASK),
+        None => Some(line[position]),
+    };
+    (0..line.len()).filter_map(byte_at).collect()
 }
 
 pub fn lines_without_pem(value: &[u8]) -> Vec<Vec<u8>> {
@@ -62,11 +71,16 @@ pub fn lines_without_pem(value: &[u8]) -> Vec<Vec<u8>> {
     text.lines().map(Vec::from).collect()
 }
 
-pub fn without_user_and_query(line: &[u8]) -> String {
+/// Returns a line without the user and the password of its URL.
+pub fn without_user(line: &[u8]) -> String {
     let line = String::from_utf8_lossy(line);
     let Some((scheme, rest)) = line.split_once("://") else { return line.into() };
-    let from_host = rest.rsplit_once('@').map_or(rest, |(_user, after)| after);
-    format!("{scheme}://{}", from_host.split_once('?').map_or(from_host, |(before, _query)| before))
+    format!("{scheme}://{}", rest.rsplit_once('@').map_or(rest, |(_user, after)| after))
+}
+
+fn without_query(line: &str) -> String {
+    let Some((scheme, rest)) = line.split_once("://") else { return line.into() };
+    format!("{scheme}://{}", rest.split_once('?').map_or(rest, |(before, _query)| before))
 }
 
 impl fmt::Display for TextDigest {

@@ -85,7 +85,8 @@ fn read_keys<'a>(object: &'a Object, renders: &'a Renders, options: &Options) ->
     for (name, entry) in entries {
         let versions: Vec<_> = all_entries.iter().filter_map(|entries| entries.get(name)).collect();
         let mode = options.mode(object, name);
-        let has_placeholder = plugin.has_placeholder(entry.text);
+        // Random symbols may look like a placeholder in one render.
+        let has_placeholder = versions.iter().all(|version| plugin.has_placeholder(version.text));
         if has_placeholder && versions.iter().any(|version| version.text != entry.text) {
             return Err(Skip::at(&entry.field, "holds a placeholder and also differs between the renders"));
         }
@@ -126,7 +127,7 @@ fn read_value(entry: &Entry, versions: &[&Entry], mode: Mode) -> Result<Draws, S
         let why = if looks_like_placeholder(entry.text.as_bytes()) { STRAY_PLACEHOLDER } else { "is not base64" };
         return Err(Skip::at(&entry.field, why));
     };
-    if mode == Mode::Auto && looks_like_placeholder(&value.first) {
+    if mode == Mode::Auto && value.iter().all(looks_like_placeholder) {
         return Err(Skip::at(&entry.field, STRAY_PLACEHOLDER));
     }
     if value.first.starts_with(b"ENC[AES256_GCM,") {

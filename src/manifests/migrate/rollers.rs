@@ -49,7 +49,7 @@ impl RollerFinder<'_> {
             for (key, node) in object.root.at(mapping).entries() {
                 let (entry, value) = (MetadataEntry { mapping, key }, node.text().unwrap_or_default());
                 let is_roller = if varying_paths.contains(&entry.path()) {
-                    self.means_nothing(entry, value)
+                    self.means_nothing(object, entry)
                 } else {
                     is_shared_time_of_rendering(value, self.options)
                 };
@@ -64,11 +64,18 @@ impl RollerFinder<'_> {
     }
 
     /// Something may read a document or the value of a key there, but hardly a time or one random word.
-    fn means_nothing(&self, entry: MetadataEntry, value: &str) -> bool {
-        let is_word = !value.contains(char::is_whitespace) && entry.mapping != OWN_ANNOTATIONS;
-        (is_word || entry.key.contains("checksum") || has_recent_time(value.as_bytes()))
-            && !value.starts_with(['{', '['])
-            && !self.sensitive.are_in_plain(value.as_bytes())
+    fn means_nothing(&self, object: &Object, entry: MetadataEntry) -> bool {
+        let versions = self.renders.versions(object).unwrap_or_else(|| vec![object]);
+        let values = versions.iter().map(|version| version.root.at(entry.mapping).get(entry.key).text());
+        let values = Vec::from_iter(values.map(Option::unwrap_or_default));
+        // Random text may have any of these forms in some renders, so a form counts only if every render has it.
+        let has_blanks = values.iter().all(|value| value.contains(char::is_whitespace));
+        let is_document = values.iter().all(|value| value.starts_with(['{', '[']));
+        let is_time = values.iter().all(|value| has_recent_time(value.as_bytes()));
+
+        let is_word = !has_blanks && entry.mapping != OWN_ANNOTATIONS;
+        let holds_secret = values.first().is_some_and(|value| self.sensitive.are_in_plain(value.as_bytes()));
+        (is_word || entry.key.contains("checksum") || is_time) && !is_document && !holds_secret
     }
 }
 

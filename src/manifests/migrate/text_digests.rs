@@ -13,9 +13,9 @@ use super::{
     times::has_recent_time,
 };
 use crate::manifests::{
-    component::{Omissions, TextDigest, lines_without_pem, public_part, without_user_and_query},
+    component::{MASK, Omissions, TextDigest, lines_without_pem, masked, public_part, without_user},
     configuration::has_settings,
-    heuristics::{has_password, hints_at_secret, is_name_of_secret, may_hold_token, name_suggests_secret},
+    heuristics::{hints_at_secret, is_name_of_secret, may_hold_token, name_suggests_secret},
     pem,
     report::Report,
 };
@@ -24,6 +24,9 @@ const CHECKED: &str = "has text that goes to Vault, where a change in the chart 
     fails after such a change. If the text is no secret, --literal keeps it in the SecretSource";
 const UNCHECKED: &str = "goes to Vault, where a change in the chart does not reach it, and `check` cannot tell; if it is \
     no secret, name it with --literal";
+
+/// The symbols of base64, of UUIDs and of URL encoding. Unlike a quote, none of them can end the value of a name.
+const HARMLESS_SYMBOLS: &[u8] = b"+/=-_.~%";
 
 /// Returns the entries of the annotation.
 pub fn text_digests(group: &Group, options: &Options, report: &mut Report) -> Vec<String> {
@@ -91,11 +94,8 @@ fn digest_of(key: &SecretKey, recipe: &Recipe, sensitive: &SensitiveValues) -> O
 }
 
 /// Returns the random parts of a line. It returns none, which omits all of it, if the rest may still hold a secret.
-///
-/// Only the fixed text decides, so that the result is the same whatever was drawn.
 fn omission(line: &Draws, sensitive: &SensitiveValues) -> Option<Vec<Range<usize>>> {
-    // The user of a URL is left out whatever its length, so a random password there needs no range.
-    let random_parts = line.map(without_user_and_query).varies().then(|| ranges_to_omit(line));
+    let random_parts = needs_ranges(line).then(|| ranges_to_omit(line));
     let rest = public_part(&line.first, random_parts.as_ref());
     let text = String::from_utf8_lossy(&rest);
     let words: Vec<_> = text.split_whitespace().collect();
@@ -108,15 +108,25 @@ fn omission(line: &Draws, sensitive: &SensitiveValues) -> Option<Vec<Range<usize
     random_parts
 }
 
-/// A range behind a fixed password would tell how long that is, and would move with a dummy. There are none then.
+/// A random part needs no range if it stands where a credential does, and is left out as such whatever is drawn.
+fn needs_ranges(line: &Draws) -> bool {
+    let other_symbols = |draw: &[u8]| -> Vec<u8> {
+        draw.iter().copied().filter(|byte| !byte.is_ascii_alphanumeric() && !HARMLESS_SYMBOLS.contains(byte)).collect()
+    };
+    let line_without_user = line.map(without_user);
+    line_without_user.map(other_symbols).varies() || line.map(|draw| public_part(draw, None)).varies()
+}
+
+/// A range behind a fixed credential would tell how long that is, and would move with a dummy. There are none then.
 fn ranges_to_omit(line: &Draws) -> Vec<Range<usize>> {
     let ranges = words_that_vary(line);
-    let mut fixed_start = 0;
-    for range in &ranges {
-        if has_password(&line.first[fixed_start..range.start]) {
-            return Vec::new();
-        }
-        fixed_start = range.end;
-    }
-    ranges
+    let Some(last) = ranges.last() else { return ranges };
+    // The quotes and blanks around a random credential are left out with it.
+    let fixed_text = |mut text: Vec<u8>| {
+        text.retain(|byte| ![MASK, b'"', b'\'', b' '].contains(byte));
+        text
+    };
+    let in_front = fixed_text(masked(&line.first[..last.start], &ranges));
+    let is_all_public = fixed_text(public_part(&line.first, Some(&ranges))).starts_with(&in_front);
+    if is_all_public { ranges } else { Vec::new() }
 }

@@ -158,6 +158,8 @@ pub fn needs_more_draws(value: &Draws) -> bool {
         return draws < ENOUGH_DRAWS_FOR_SYMBOLS;
     }
     let classes = Classes::of(value.all_bytes());
+    // A few positions of a wider alphabet may look like the others for a while.
+    let is_narrow = narrow_letters_and_digits(value).is_some();
     let is_uniform = (0..value.first.len()).all(|position| Classes::of(value.column(position)) == classes);
     let seen = seen_symbols(value);
     let may_lack_a_symbol = !has_enough_characters(value)
@@ -166,6 +168,6 @@ pub fn needs_more_draws(value: &Draws) -> bool {
             Symbols::Only(symbols) => symbols.chars().any(|symbol| !seen.contains(&symbol)),
         };
     may_lack_a_symbol
-        || (draws < ENOUGH_DRAWS && (!is_uniform || characters < ENOUGH_DRAWS))
+        || (draws < ENOUGH_DRAWS && (is_narrow || !is_uniform || characters < ENOUGH_DRAWS))
         || (draws < ENOUGH_DRAWS_FOR_SYMBOLS && has_many_symbols(value))
 }

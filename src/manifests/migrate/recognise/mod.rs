@@ -29,7 +29,7 @@ use crate::{
 };
 
 /// With fewer draws, a value may look like no password by chance. The base64 of digits repeats itself most, and in this
-/// many draws it is taken for a counter about once in a million times.
+/// many draws it is taken for a counter about once in 100,000 times.
 const DRAWS_BEFORE_GIVING_UP: usize = 40;
 
 pub struct Recognised<'a> {

@@ -70,8 +70,71 @@ fn a_value_whose_early_draws_look_like_a_counter_gets_more_renders() {
 }
 
 #[test]
-fn the_digest_does_not_tell_the_length_of_a_password_in_front_of_a_random_part() {
-    let text = |password: &str| format!("host one\ndb://app:{password}@db/#\n");
-    let shown = |password| migrated(&twice(|random| render(&text(password), random)), &options()).shown;
-    assert_eq!(shown("hunter"), shown("a-longer-one"));
+fn a_fixed_secret_beside_a_random_part_leaves_no_trace_in_the_component() {
+    let lines = [
+        "db://app:FIXED@db/#",
+        "https://FIXED@git/repos/#",
+        "db://app:a/FIXED@db/#",
+        r#"password="{FIXED" id=#"#,
+        "https://host/#?sig=FIXED&n=#",
+        "db://FIXED:#@db/#",
+        r#"user="FIXED" id=#"#,
+        "mysql --password=# 'db' -pFIXED",
+    ];
+    for line in lines {
+        let text = |fixed| format!("host one\n{}\n", line.replace("FIXED", fixed));
+        let [short, long] =
+            ["hunter", "a-longer-one"].map(|fixed| migrated(&twice(|random| render(&text(fixed), random)), &options()));
+        assert_eq!(short.shown, long.shown, "{line}");
+        assert_eq!(short.misfits(&render(&text("dummy"), RANDOM[1])), "", "{line}");
+    }
+}
+
+#[test]
+fn the_text_around_a_random_password_is_checked() {
+    for text in
+        ["Server=one;Password=hunter;Salt=#", r##"{"user":"app","password":"#","host":"one"}"##, "db://app:#@one"]
+    {
+        let outcome = migrated(&twice(|random| render(text, random)), &options());
+        assert_eq!(outcome.misfits(&render(text, "a%20longer%20one%20in%20a%20URL")), "", "{text}");
+        assert!(outcome.misfits(&render(&text.replace("one", "two"), RANDOM[0])).contains(CHANGED), "{text}");
+    }
+}
+
+#[test]
+fn a_few_positions_of_a_wider_alphabet_are_always_seen() {
+    for seed in 0..40 {
+        let mut rng = Rng::with_seed(seed);
+        let word = || drawn(&mut rng, 16, Rng::alphabetic) + &drawn(&mut rng, 1, Rng::alphanumeric);
+        let outcome = migrated_chart("#", word);
+        assert_eq!(outcome.key("s", "k")["template"], "{{ k.value }}{{ k_2.value }}", "seed {seed}");
+    }
+}
+
+#[test]
+fn a_draw_that_looks_like_a_placeholder_is_a_password() {
+    for annotations in [json!({}), json!({"avp.kubernetes.io/path": "secret/data/app"})] {
+        let renders = ["<q7Zt2LmX9bRw4K>", "Hn3V!P8s(e5uJ,1F"].map(|draw| {
+            let mut secret = render("#", draw);
+            secret["metadata"]["annotations"] = annotations.clone();
+            secret
+        });
+        let outcome = migrated(&renders, &options());
+        assert_eq!((&*outcome.problems, outcome.key("s", "k")), ("", &json!({"from": "k"})));
+    }
+}
+
+#[test]
+fn a_roller_goes_although_one_draw_has_a_blank_or_a_bracket() {
+    for first in ["q7 Zt", "{q7Zt"] {
+        let renders = [first, "Hn3Vd"].map(|draw| {
+            let spec = json!({"template": {"metadata": {"annotations": {"rollme": draw}}}});
+            let workload =
+                json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec});
+            json!([secret("db", &[("password", "canary")]), workload])
+        });
+        let outcome = migrated(&renders, &options());
+        assert_eq!(outcome.problems, "", "{first}");
+        assert_eq!(outcome.patch("Deployment")["spec"]["template"]["metadata"]["annotations"], json!({"rollme": null}));
+    }
 }
