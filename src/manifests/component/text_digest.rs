@@ -54,7 +54,7 @@ pub fn public_part(line: &[u8], omitted: Option<&Vec<Range<usize>>>) -> Vec<u8> 
     without_credentials(without_query(&without_user(&masked)).as_bytes())
 }
 
-/// Puts one [`MASK`] in the place of each range, so that what follows a range is not taken for its value.
+/// Puts one [`MASK`] in the place of each range. With nothing there, `password=` would take the next word for its value.
 pub fn masked(line: &[u8], ranges: &[Range<usize>]) -> Vec<u8> {
     let byte_at = |position| match ranges.iter().find(|range| range.contains(&position)) {
         Some(range) => (range.start == position).then_some(MASK),

@@ -15,6 +15,7 @@ use crate::{
         convert::Conversion,
         placeholder::VaultPlugin,
         report::Report,
+        search::contains,
         secret::{self, Entry},
     },
 };
@@ -85,8 +86,9 @@ fn read_keys<'a>(object: &'a Object, renders: &'a Renders, options: &Options) ->
     for (name, entry) in entries {
         let versions: Vec<_> = all_entries.iter().filter_map(|entries| entries.get(name)).collect();
         let mode = options.mode(object, name);
-        // Random symbols may look like a placeholder in one render.
-        let has_placeholder = versions.iter().all(|version| plugin.has_placeholder(version.text));
+        // Random symbols may look like a placeholder in one render, but not like one that names its path.
+        let names_path = contains(&entry.value_or_text(), b"<path:") && plugin.has_placeholder(entry.text);
+        let has_placeholder = names_path || versions.iter().all(|version| plugin.has_placeholder(version.text));
         if has_placeholder && versions.iter().any(|version| version.text != entry.text) {
             return Err(Skip::at(&entry.field, "holds a placeholder and also differs between the renders"));
         }

@@ -66,8 +66,8 @@ impl RollerFinder<'_> {
     /// Something may read a document or the value of a key there, but hardly a time or one random word.
     fn means_nothing(&self, object: &Object, entry: MetadataEntry) -> bool {
         let versions = self.renders.versions(object).unwrap_or_else(|| vec![object]);
-        let values = versions.iter().map(|version| version.root.at(entry.mapping).get(entry.key).text());
-        let values = Vec::from_iter(values.map(Option::unwrap_or_default));
+        let values: Vec<_> =
+            versions.iter().filter_map(|version| version.root.at(entry.mapping).get(entry.key).text()).collect();
         // Random text may have any of these forms in some renders, so a form counts only if every render has it.
         let has_blanks = values.iter().all(|value| value.contains(char::is_whitespace));
         let is_document = values.iter().all(|value| value.starts_with(['{', '[']));

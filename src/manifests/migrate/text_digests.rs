@@ -7,7 +7,7 @@ use super::{
     group::{Group, RecognisedKey},
     options::{Options, keep_flag},
     recipe::{Piece, Recipe},
-    recognise::words_that_vary,
+    recognise::{has_fixed_start_or_end, words_that_vary},
     secrets::SecretKey,
     sensitive::SensitiveValues,
     times::has_recent_time,
@@ -98,7 +98,7 @@ fn omission(line: &Draws, sensitive: &SensitiveValues) -> Option<Vec<Range<usize
     let random_parts = needs_ranges(line).then(|| ranges_to_omit(line));
     let rest = public_part(&line.first, random_parts.as_ref());
     let text = String::from_utf8_lossy(&rest);
-    let words: Vec<_> = text.split_whitespace().collect();
+    let words: Vec<_> = text.split_whitespace().filter(|word| word.as_bytes() != [MASK]).collect();
     // This is a line such as `requirepass hunter`.
     let names_secret =
         words.split_last().is_some_and(|(_, earlier)| earlier.iter().any(|word| is_name_of_secret(word)));
@@ -117,7 +117,8 @@ fn needs_ranges(line: &Draws) -> bool {
     line_without_user.map(other_symbols).varies() || line.map(|draw| public_part(draw, None)).varies()
 }
 
-/// A range behind a fixed credential would tell how long that is, and would move with a dummy. There are none then.
+/// Returns no ranges, which omits the whole line, if they could tell the length of a fixed secret. That is so if one
+/// has fixed letters or digits at an end, or comes after a fixed credential.
 fn ranges_to_omit(line: &Draws) -> Vec<Range<usize>> {
     let ranges = words_that_vary(line);
     let Some(last) = ranges.last() else { return ranges };
@@ -128,5 +129,6 @@ fn ranges_to_omit(line: &Draws) -> Vec<Range<usize>> {
     };
     let in_front = fixed_text(masked(&line.first[..last.start], &ranges));
     let is_all_public = fixed_text(public_part(&line.first, Some(&ranges))).starts_with(&in_front);
-    if is_all_public { ranges } else { Vec::new() }
+    let mut words = ranges.iter().filter_map(|range| line.slice(range.clone()));
+    if is_all_public && !words.any(|word| has_fixed_start_or_end(&word)) { ranges } else { Vec::new() }
 }

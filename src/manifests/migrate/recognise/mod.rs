@@ -13,7 +13,7 @@ mod stored;
 mod substitute;
 mod value;
 
-pub use self::random::{is_uuid, words_that_vary};
+pub use self::random::{has_fixed_start_or_end, is_uuid, words_that_vary};
 use self::value::RecipeFinder;
 use super::{
     options::{Mode, Options},

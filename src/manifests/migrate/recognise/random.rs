@@ -69,9 +69,17 @@ pub fn random_ranges(value: &Draws, split: Split) -> Option<Vec<Range<usize>>> {
     (!is_binary || ranges == [whole]).then_some(ranges)
 }
 
-/// Returns each word in which the draws differ, whether or not it looks random. Draws of several lengths have none.
+/// Returns each word in which the draws differ, whether or not it looks random. A UUID is one word. Draws of several
+/// lengths have none.
 pub fn words_that_vary(value: &Draws) -> Vec<Range<usize>> {
-    if value.has_one_length() { varying_words(value, &fixed_positions(value, false)) } else { Vec::new() }
+    if !value.has_one_length() {
+        return Vec::new();
+    }
+    let mut is_fixed = fixed_positions(value, false);
+    for uuid in find_uuids(value) {
+        is_fixed[uuid].fill(false);
+    }
+    varying_words(value, &is_fixed)
 }
 
 /// Whether the value has both random parts and fixed text.

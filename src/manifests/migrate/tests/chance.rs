@@ -80,11 +80,14 @@ fn a_fixed_secret_beside_a_random_part_leaves_no_trace_in_the_component() {
         "db://FIXED:#@db/#",
         r#"user="FIXED" id=#"#,
         "mysql --password=# 'db' -pFIXED",
+        "db://app:FIXED#@db/#",
+        "#Password=FIXED",
     ];
     for line in lines {
         let text = |fixed| format!("host one\n{}\n", line.replace("FIXED", fixed));
-        let [short, long] =
-            ["hunter", "a-longer-one"].map(|fixed| migrated(&twice(|random| render(&text(fixed), random)), &options()));
+        let mut rng = Rng::with_seed(1);
+        let [short, long] = ["hunter", "alongerone"]
+            .map(|fixed| migrated_chart(&text(fixed), || drawn(&mut rng, 16, Rng::alphanumeric)));
         assert_eq!(short.shown, long.shown, "{line}");
         assert_eq!(short.misfits(&render(&text("dummy"), RANDOM[1])), "", "{line}");
     }
@@ -98,6 +101,17 @@ fn the_text_around_a_random_password_is_checked() {
         let outcome = migrated(&twice(|random| render(text, random)), &options());
         assert_eq!(outcome.misfits(&render(text, "a%20longer%20one%20in%20a%20URL")), "", "{text}");
         assert!(outcome.misfits(&render(&text.replace("one", "two"), RANDOM[0])).contains(CHANGED), "{text}");
+    }
+}
+
+#[test]
+fn the_text_around_a_uuid_or_a_last_argument_is_checked() {
+    let uuids = ["0b1c6f2e-7d3a-4e58-9a41-c2d7e8f90a35", "e94a27d1-05bc-4f63-b87e-61f3a0c5d2b8"];
+    for (line, draws) in [("id=# host=one", uuids), ("redis-server --bind one --requirepass #", RANDOM)] {
+        let text = format!("other line\n{line}\n");
+        let outcome = migrated(&draws.map(|draw| render(&text, draw)), &options());
+        assert_eq!(outcome.misfits(&render(&text, draws[1])), "", "{line}");
+        assert!(outcome.misfits(&render(&text.replace("one", "two"), draws[1])).contains(CHANGED), "{line}");
     }
 }
 
@@ -125,16 +139,34 @@ fn a_draw_that_looks_like_a_placeholder_is_a_password() {
 }
 
 #[test]
+fn a_placeholder_with_a_path_in_one_render_is_refused() {
+    let renders = ["<path:kv/data/a#b>", "Hn3V!P8s(e5uJ,1Fxy"].map(|draw| secret("s", &[("k", draw)]));
+    let problems =
+        migrated(&[json!([renders[0], other_secret()]), json!([renders[1], other_secret()])], &options()).problems;
+    assert!(problems.contains("holds a placeholder and also differs"), "{problems}");
+}
+
+fn other_secret() -> Value {
+    secret("db", &[("password", "canary")])
+}
+
+fn with_pod_annotations(annotations: Value) -> Value {
+    let spec = json!({"template": {"metadata": {"annotations": annotations}}});
+    json!([other_secret(), {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec}])
+}
+
+#[test]
 fn a_roller_goes_although_one_draw_has_a_blank_or_a_bracket() {
     for first in ["q7 Zt", "{q7Zt"] {
-        let renders = [first, "Hn3Vd"].map(|draw| {
-            let spec = json!({"template": {"metadata": {"annotations": {"rollme": draw}}}});
-            let workload =
-                json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec});
-            json!([secret("db", &[("password", "canary")]), workload])
-        });
-        let outcome = migrated(&renders, &options());
+        let outcome = migrated(&[first, "Hn3Vd"].map(|draw| with_pod_annotations(json!({"rollme": draw}))), &options());
         assert_eq!(outcome.problems, "", "{first}");
         assert_eq!(outcome.patch("Deployment")["spec"]["template"]["metadata"]["annotations"], json!({"rollme": null}));
     }
+}
+
+#[test]
+fn a_document_that_one_render_lacks_is_no_roller() {
+    let renders = [json!({"team": "a", "networks": "[1]"}), json!({"team": "a"})].map(with_pod_annotations);
+    let problems = migrated(&renders, &options()).problems;
+    assert!(problems.contains("networks: still differs"), "{problems}");
 }
