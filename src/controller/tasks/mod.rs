@@ -124,7 +124,7 @@ impl Tasks {
         let Some(settings) = settings else { return };
         let mut table = match former {
             Some(mut table) if table.settings.caller == settings.caller => {
-                table.settings = settings;
+                table.change_settings(settings, self.origin, now);
                 table
             }
             _ => Box::new(TaskTable::new(settings)),

@@ -84,6 +84,23 @@ impl TaskTable {
         Self { settings, entries: Vec::new() }
     }
 
+    /// A read that an edit causes can answer before the edit is reconciled, and then sleeps for the former interval.
+    /// So a shorter interval brings the next runs forward.
+    pub fn change_settings(&mut self, settings: Arc<ProviderSettings>, origin: Instant, now: Instant) {
+        let is_shorter = settings.refresh_interval < self.settings.refresh_interval;
+        self.settings = settings;
+        if !is_shorter {
+            return;
+        }
+        for entry in &mut self.entries {
+            if let Some(due) = entry.due()
+                && let Some(next) = entry.next_run(self.settings.refresh_interval, origin, now)
+            {
+                entry.sleep_until(due.min(next));
+            }
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }
@@ -171,9 +188,10 @@ impl TaskTable {
         entry.reply = Some(reply);
         entry.outdated = false;
 
-        let next = entry.next_run(fault, entry.task.refresh_interval(self.settings.refresh_interval), origin, now);
-        entry.phase = next.map_or(Phase::Idle, Phase::Sleeping);
-        entry.fresh_since = next.unwrap_or(now);
+        match entry.next_run(self.settings.refresh_interval, origin, now) {
+            Some(next) => entry.sleep_until(next),
+            None => (entry.phase, entry.fresh_since) = (Phase::Idle, now),
+        }
 
         if !changed {
             Completion::Unchanged
@@ -216,6 +234,11 @@ impl Entry {
         }
     }
 
+    fn sleep_until(&mut self, time: Instant) {
+        self.phase = Phase::Sleeping(time);
+        self.fresh_since = time;
+    }
+
     fn is_read(&self) -> bool {
         self.task.policy().repeat == Repeat::EachRefresh
     }
@@ -254,8 +277,10 @@ impl Entry {
         self.queue(lane)
     }
 
-    /// When to run again after a run that ended with a fault of this class, or with none.
-    fn next_run(&self, fault: Option<Class>, interval: Duration, origin: Instant, now: Instant) -> Option<Instant> {
+    /// When to run again after its last reply. `interval` is that of the SecretSource.
+    fn next_run(&self, interval: Duration, origin: Instant, now: Instant) -> Option<Instant> {
+        let interval = self.task.refresh_interval(interval);
+        let fault = self.reply.as_ref().and_then(AnyReply::fault).map(|fault| fault.class);
         let Policy { repeat, retry, .. } = self.task.policy();
         let pause = match (repeat, fault) {
             (Repeat::Poll, _) | (Repeat::WhilePending, Some(Class::Pending)) => {

@@ -53,12 +53,13 @@ struct Rig {
     tasks: Tasks,
     now: Instant,
     connection: &'static str,
+    interval: Duration,
 }
 
 impl Rig {
     fn wanting(tasks: &[AnyTask]) -> Self {
         let now = Instant::now();
-        let mut rig = Self { tasks: Tasks::new(now), now, connection: "default" };
+        let mut rig = Self { tasks: Tasks::new(now), now, connection: "default", interval: INTERVAL };
         rig.want(tasks, End::Settled);
         rig
     }
@@ -66,7 +67,7 @@ impl Rig {
     fn want(&mut self, tasks: &[AnyTask], end: End) {
         let spec =
             serde_json::from_value(json!({"vaultAuth": {"connection": self.connection}, "sources": {}})).unwrap();
-        let settings = ProviderSettings { caller: Caller::new(&owner("web"), &spec), refresh_interval: INTERVAL };
+        let settings = ProviderSettings { caller: Caller::new(&owner("web"), &spec), refresh_interval: self.interval };
         let tasks = tasks.iter().cloned().collect();
         let wanted = Wanted { tasks, end, lane: Lane::New, fresh_since: self.tasks.origin, span: Span::none() };
         self.tasks.set(&owner("web"), Some(Arc::new(settings)), wanted, self.now);
@@ -202,6 +203,23 @@ fn a_read_that_began_before_a_refresh_is_made_again() {
     assert_eq!(rig.finish(early, Ok(1)), None);
     assert!(!rig.has_reply(&read()));
     assert_eq!(rig.run(Ok(2)), Some(Lane::New));
+}
+
+#[test]
+fn a_shorter_interval_applies_to_a_task_that_answered_before_the_edit_was_reconciled() {
+    for (task, answer) in [(read(), Ok(1)), (read(), stall()), (call(), stall())] {
+        let mut rig = Rig::wanting(&[]);
+        rig.interval = Duration::from_hours(24_000);
+        rig.want(std::slice::from_ref(&task), End::Settled);
+        rig.run(answer);
+        assert!(rig.tasks.next_timer().unwrap() > rig.now + INTERVAL);
+
+        rig.interval = INTERVAL;
+        rig.want(std::slice::from_ref(&task), End::Settled);
+        rig.now += INTERVAL;
+        rig.tasks.queue_due(rig.now);
+        assert!(rig.start().1.fresh_since <= rig.now, "{task:?}");
+    }
 }
 
 #[test]

@@ -73,9 +73,12 @@ spec:
         "tls",
         &format!("sources: {{tls: {{certificate: {{services: [x]}}}}}}\ncaBundles: [{{kind: {HOOKS}, name: $NS}}]"),
     );
-    for name in ["refreshed", "degraded"] {
+    for (name, interval) in [("refreshed", "1000d"), ("degraded", "1s")] {
         vault.put(&format!("{}/{name}", t.ns), json!({"value": "old"}));
-        t.source(name, &format!("refreshInterval: 1000d\nsources: {{kv: {{vault: {{path: secret/$NS/{name}}}}}}}"));
+        t.source(
+            name,
+            &format!("refreshInterval: {interval}\nsources: {{kv: {{vault: {{path: secret/$NS/{name}}}}}}}"),
+        );
     }
     t.source("stalled", "{sources: {a: {password: {}}}, secrets: [{data: {k: {template: '{{ nobody.value }}'}}}]}");
     for name in ["web", "tls", "refreshed", "degraded"] {
@@ -87,8 +90,6 @@ spec:
     t.annotate("tls", "revoke", "1");
     vault.put(&format!("{}/refreshed", t.ns), json!({"value": "new"}));
     t.annotate("refreshed", "refresh", "1");
-    t.patch("SecretSource", "degraded", json!({"spec": {"refreshInterval": "1s"}}));
-    t.ready("degraded");
     t.patch("Secret", "degraded", json!({"stringData": {"value": "to be repaired"}}));
     t.secret_where("degraded", |data| data["value"] == "old");
     vault.api.delete(&format!("/v1/secret/data/{}/degraded", t.ns)).ok();
