@@ -42,8 +42,18 @@ struct Outcome {
 const CHANGED: &str = "has changed, and the change would not reach the cluster";
 const RANDOM: [&str; 2] = ["q7Zt2LmX9bRw4KcY", "Hn3VdP8sGe5uJa1F"];
 
+type Generator = fn(&mut Rng) -> String;
+
 fn drawn(rng: &mut Rng, length: usize, draw: fn(&mut Rng) -> char) -> String {
     (0..length).map(|_| draw(rng)).collect()
+}
+
+fn alphanumeric(rng: &mut Rng, length: usize) -> String {
+    drawn(rng, length, Rng::alphanumeric)
+}
+
+fn ascii(rng: &mut Rng, length: usize) -> String {
+    drawn(rng, length, |rng| rng.char(' '..='~'))
 }
 
 /// Adds renders as `--chart` does, but no more than `most`.

@@ -1,15 +1,9 @@
 //! Random text can look like anything else. That changes neither the Component nor the verdict of `check`.
 
-use super::*;
-
-type Word = fn(&mut Rng) -> String;
+use super::{workloads::workload, *};
 
 fn digits(rng: &mut Rng, length: usize) -> String {
     drawn(rng, length, |rng| rng.digit(10))
-}
-
-fn printable(rng: &mut Rng) -> String {
-    drawn(rng, 12, |rng| rng.char(' '..='~'))
 }
 
 fn render(text: &str, word: &str) -> Value {
@@ -24,11 +18,11 @@ fn migrated_chart(text: &str, mut word: impl FnMut() -> String) -> Outcome {
 #[test]
 fn a_draw_that_looks_like_a_name_a_url_a_quote_or_a_time_changes_nothing() {
     let now = jiff::Timestamp::now().as_second().to_string();
-    let cases: [(&str, Word, &str); 5] = [
+    let cases: [(&str, Generator, &str); 5] = [
         ("id=# host=one", |rng| to_base64(&rng.u64(..).to_le_bytes()), "q7Zt2Lmpass="),
-        ("id=# host=one", printable, "q7Zkey=t2LmX"),
-        ("id=# host=one", printable, "q7://Zt?2LmX"),
-        (r##"{"key":"#","host":"one"}"##, printable, r#"q7Zt"2LmX9bR"#),
+        ("id=# host=one", |rng| ascii(rng, 12), "q7Zkey=t2LmX"),
+        ("id=# host=one", |rng| ascii(rng, 12), "q7://Zt?2LmX"),
+        (r##"{"key":"#","host":"one"}"##, |rng| ascii(rng, 12), r#"q7Zt"2LmX9bR"#),
         ("id=# host=one", |rng| digits(rng, 10), &now),
     ];
     for (text, word, unlucky) in cases {
@@ -63,8 +57,8 @@ fn a_value_whose_early_draws_look_like_a_counter_gets_more_renders() {
     let mut count = 0;
     let outcome = migrated_chart("#", || {
         count += 1;
-        let start = if (2..=16).contains(&count) { "7".into() } else { drawn(&mut rng, 1, Rng::alphanumeric) };
-        start + &drawn(&mut rng, 15, Rng::alphanumeric)
+        let start = if (2..=16).contains(&count) { "7".into() } else { alphanumeric(&mut rng, 1) };
+        start + &alphanumeric(&mut rng, 15)
     });
     assert_eq!((&*outcome.problems, outcome.key("s", "k")), ("", &json!({"from": "k"})));
 }
@@ -86,8 +80,8 @@ fn a_fixed_secret_beside_a_random_part_leaves_no_trace_in_the_component() {
     for line in lines {
         let text = |fixed| format!("host one\n{}\n", line.replace("FIXED", fixed));
         let mut rng = Rng::with_seed(1);
-        let [short, long] = ["hunter", "alongerone"]
-            .map(|fixed| migrated_chart(&text(fixed), || drawn(&mut rng, 16, Rng::alphanumeric)));
+        let [short, long] =
+            ["hunter", "alongerone"].map(|fixed| migrated_chart(&text(fixed), || alphanumeric(&mut rng, 16)));
         assert_eq!(short.shown, long.shown, "{line}");
         assert_eq!(short.misfits(&render(&text("dummy"), RANDOM[1])), "", "{line}");
     }
@@ -119,7 +113,7 @@ fn the_text_around_a_uuid_or_a_last_argument_is_checked() {
 fn a_few_positions_of_a_wider_alphabet_are_always_seen() {
     for seed in 0..40 {
         let mut rng = Rng::with_seed(seed);
-        let word = || drawn(&mut rng, 16, Rng::alphabetic) + &drawn(&mut rng, 1, Rng::alphanumeric);
+        let word = || drawn(&mut rng, 16, Rng::alphabetic) + &alphanumeric(&mut rng, 1);
         let outcome = migrated_chart("#", word);
         assert_eq!(outcome.key("s", "k")["template"], "{{ k.value }}{{ k_2.value }}", "seed {seed}");
     }
@@ -151,8 +145,7 @@ fn other_secret() -> Value {
 }
 
 fn with_pod_annotations(annotations: Value) -> Value {
-    let spec = json!({"template": {"metadata": {"annotations": annotations}}});
-    json!([other_secret(), {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec}])
+    json!([other_secret(), workload("web", annotations, json!({}))])
 }
 
 #[test]

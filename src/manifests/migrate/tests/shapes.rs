@@ -6,16 +6,6 @@ const SEEDS: u64 = 12;
 const LOWER: &str = "abcdefghijklmnopqrstuvwxyz";
 const UPPER: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
-type Generator = fn(&mut Rng) -> String;
-
-fn alphanumeric(rng: &mut Rng, length: usize) -> String {
-    drawn(rng, length, Rng::alphanumeric)
-}
-
-fn ascii(rng: &mut Rng, length: usize) -> String {
-    drawn(rng, length, |rng| rng.char(' '..='~'))
-}
-
 /// Like Bitnami's strong passwords: every symbol but the underscore becomes `@`, and two underscores are shuffled in.
 fn strong(rng: &mut Rng, length: usize) -> String {
     let text = ascii(rng, length - 2).replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "@") + "__";
